@@ -3,7 +3,7 @@
 use crate::model::text::join_and;
 
 const MOST_LISTED: usize = 10;
-const MOST_SUGGESTED: usize = 3;
+pub const MOST_SUGGESTED: usize = 3;
 
 /// The names most like `wanted`. One that contains it comes first: people type short host names.
 pub fn closest<'a>(wanted: &str, names: &[&'a str]) -> Vec<&'a str> {

@@ -28,6 +28,9 @@ pub struct CommonArgs {
     /// Look at one namespace, which needs no cluster-wide right
     #[arg(short, long, global = true, value_parser = NonEmptyStringValueParser::new())]
     namespace: Option<String>,
+    /// Look at every namespace, as all but quota and fit do anyway
+    #[arg(short = 'A', long, global = true)]
+    all_namespaces: bool,
     /// table, wide, json, yaml or csv
     #[arg(
         short,
@@ -95,6 +98,9 @@ fn finding_kinds() -> PossibleValuesParser {
 
 impl CommonArgs {
     pub fn resolve(self, passed_through: Vec<OsString>, program: Program) -> Result<Context> {
+        if self.all_namespaces && self.namespace.is_some() {
+            return Err(Error::usage("-n is one namespace and -A is all, give one"));
+        }
         let verbosity = match self.verbose {
             0 if self.quiet => Verbosity::Quiet,
             0 => Verbosity::Normal,
@@ -123,6 +129,7 @@ impl CommonArgs {
             prometheus: self.prometheus.resolve(&source, verbosity)?,
             source,
             namespace: self.namespace,
+            all_namespaces: self.all_namespaces,
             printer: Printer {
                 format: self.output.unwrap_or_default(),
                 quiet: self.quiet,

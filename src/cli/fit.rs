@@ -1,13 +1,14 @@
 //! The options of `kres fit`.
 
 use std::num::NonZeroU32;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use super::values::{Named, refuse_shared_stdin};
 use crate::commands::fit::{Options, Question};
 use crate::commands::{Command, Context};
 use crate::error::{Error, Result};
-use crate::model::{Kind, Quantity, ResourceList, ResourceName, Target};
-use crate::source::SourceSettings;
+use crate::model::text::shell_word;
+use crate::model::{Kind, Quantity, ResourceList, ResourceName};
 
 /// A bare number below this was not meant as bytes.
 const FEWEST_BYTES: i128 = 1 << 16;
@@ -16,7 +17,10 @@ const FEWEST_BYTES: i128 = 1 << 16;
 pub struct FitArgs {
     /// How many more of a running workload or pod, such as deploy/web
     #[arg(value_name = "KIND/NAME", conflicts_with_all = ["filename", "cpu", "mem", "request"])]
-    target: Option<Target>,
+    target: Option<String>,
+    /// The name, after a kind that stands alone
+    #[arg(hide = true)]
+    name: Option<String>,
     /// A manifest, or a folder of them; - is standard input
     #[arg(short, long, value_name = "FILE", conflicts_with_all = ["cpu", "mem", "request"])]
     filename: Vec<PathBuf>,
@@ -42,20 +46,22 @@ impl FitArgs {
     }
 
     fn question(self, context: &Context) -> Result<Question> {
-        let has_stdin = |paths: &[PathBuf]| paths.iter().any(|path| path == Path::new("-"));
-        if matches!(&context.source, SourceSettings::Files(paths) if has_stdin(paths))
-            && has_stdin(&self.filename)
-        {
-            return Err(Error::usage(
-                "-f and --from cannot both read standard input",
-            ));
-        }
-        match self.target {
+        refuse_shared_stdin("-f", &self.filename, context)?;
+        let target = match self.target {
+            Some(file)
+                if [".yaml", ".yml", ".json"]
+                    .iter()
+                    .any(|it| file.ends_with(it)) =>
+            {
+                return Err(Error::usage("a manifest goes after -f")
+                    .hint(format!("kres fit -f {}", shell_word(&file))));
+            }
+            Some(first) => Some(Named::parse(&first, self.name.as_deref(), context)?.target),
+            None => None,
+        };
+        match target {
             Some(target) if target.kind == Kind::Node => {
                 return Err(Error::usage("fit takes a workload or a pod, not a node"));
-            }
-            Some(target) if target.name.ends_with(".yaml") || target.name.ends_with(".yml") => {
-                return Err(Error::usage("a manifest goes after -f"));
             }
             Some(target) => return Ok(Question::MoreOf(target)),
             None if !self.filename.is_empty() => return Ok(Question::Manifests(self.filename)),

@@ -75,7 +75,8 @@ const EXAMPLES: [(&str, &[&str]); 11] = [
         &[
             "kres record",
             "kres record --db history.db --keep 7d",
-            "kres record --once",
+            "kres record -n shop",
+            "kres record --once -q",
         ],
     ),
     (

@@ -1,9 +1,9 @@
 //! The options of `kres history`.
 
+use super::values::Named;
 use crate::commands::{Command, Context, history};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::moment::Moment;
-use crate::model::{Kind, Target};
 
 #[derive(clap::Args)]
 #[command(
@@ -14,6 +14,9 @@ pub struct HistoryArgs {
     /// A node, a pod, or a workload such as deploy/NAME
     #[arg(value_name = "NODE|POD|KIND/NAME")]
     target: String,
+    /// The name, after a kind that stands alone
+    #[arg(hide = true)]
+    name: Option<String>,
     /// Start here [default for a node: the last 24h that were recorded]
     #[arg(long, value_name = "TIME")]
     since: Option<Moment>,
@@ -27,23 +30,10 @@ pub struct HistoryArgs {
 
 impl HistoryArgs {
     pub fn resolve(self, context: &Context) -> Result<Command> {
-        let mut target: Target = (self.target.parse())
-            .map_err(|fault| Error::usage(format!("{}: {fault}", self.target)))?;
-        match (&target.namespace, &context.namespace) {
-            (Some(one), Some(other)) if one != other => {
-                return Err(
-                    Error::usage(format!("{} is not in namespace {other}", self.target))
-                        .hint("leave out -n"),
-                );
-            }
-            (None, namespace) if target.kind != Kind::Node => {
-                target.namespace.clone_from(namespace)
-            }
-            _ => {}
-        }
+        let named = Named::parse(&self.target, self.name.as_deref(), context)?;
         Ok(Command::History(history::Options {
-            may_be_node: !self.target.contains('/'),
-            target,
+            may_be_node: named.is_bare,
+            target: named.target,
             since: self.since,
             until: self.until,
             at: self.at,

@@ -4,13 +4,13 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::NonEmptyStringValueParser;
 use jiff::SignedDuration;
 
+use super::values::{node_name, root_folder};
 use crate::analysis::processes::Order;
 use crate::analysis::which::Question;
 use crate::commands::{Command, ps, which};
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// The kernel counts cpu time in steps of 10 ms.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
@@ -22,7 +22,7 @@ struct HostArgs {
     #[arg(long, value_name = "DIR", default_value = "/")]
     root: PathBuf,
     /// If the cluster has to be asked for names, read only this node's pods
-    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
+    #[arg(long, value_parser = node_name)]
     node: Option<String>,
 }
 
@@ -65,21 +65,11 @@ fn interval(text: &str) -> Result<Duration, &'static str> {
         .ok_or("give a time from 100ms to 1h, such as 5s")
 }
 
-impl HostArgs {
-    fn root(&self) -> Result<PathBuf> {
-        if !self.root.is_dir() {
-            let root = self.root.display();
-            return Err(Error::not_found(format!("--root {root} is not a folder")));
-        }
-        Ok(self.root.clone())
-    }
-}
-
 impl WhichArgs {
     pub fn resolve(self) -> Result<Command> {
         Ok(Command::Which(which::Options {
             questions: self.questions,
-            root: self.host.root()?,
+            root: root_folder(self.host.root)?,
             node: self.host.node,
         }))
     }
@@ -88,7 +78,7 @@ impl WhichArgs {
 impl PsArgs {
     pub fn resolve(self) -> Result<Command> {
         Ok(Command::Ps(ps::Options {
-            root: self.host.root()?,
+            root: root_folder(self.host.root)?,
             node: self.host.node,
             interval: self.interval,
             order: self.sort,

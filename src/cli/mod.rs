@@ -6,13 +6,14 @@ mod fit;
 mod help;
 mod history;
 mod host;
+mod mistakes;
 mod oom;
 mod prometheus;
-mod quota;
 mod record;
 mod snapshot;
 mod subcommands;
 mod tables;
+mod values;
 mod why;
 
 use std::ffi::OsString;
@@ -76,6 +77,7 @@ pub fn parse(arguments: impl IntoIterator<Item = OsString>, program: Program) ->
         .by_ref()
         .take_while(|argument| argument != "--")
         .collect();
+    let own = mistakes::with_help_as_option(own);
     let mut passed_through: Vec<OsString> = arguments.collect();
     let length = if own.iter().any(|argument| argument == "-h") {
         Length::Short
@@ -83,11 +85,16 @@ pub fn parse(arguments: impl IntoIterator<Item = OsString>, program: Program) ->
         Length::Long
     };
     let args = match definition(length)
-        .try_get_matches_from(own)
+        .try_get_matches_from(&own)
         .and_then(|matches| Args::from_arg_matches(&matches))
     {
         Ok(args) => args,
-        Err(error) if error.use_stderr() => return Err(usage_error(&error)),
+        Err(error) if error.use_stderr() => {
+            let root = definition(length);
+            let command = own.iter().skip(1).find_map(|it| root.find_subcommand(it));
+            let command = command.map(clap::Command::get_name);
+            return Err(mistakes::usage_error(&error, command));
+        }
         Err(help) => return Ok(Request::Show(help::respell(&help, program))),
     };
     if args.command.is_some() && args.tables != TableArgs::default() {
@@ -121,18 +128,4 @@ pub fn parse(arguments: impl IntoIterator<Item = OsString>, program: Program) ->
         }
     };
     Ok(Request::Run(Box::new((command, context))))
-}
-
-/// clap's message in kres's own form, without the synopsis.
-fn usage_error(error: &clap::Error) -> Error {
-    let text = error.render().to_string();
-    let is_said =
-        |part: &&str| !part.starts_with("Usage:") && !part.starts_with("For more information");
-    let mut parts = text
-        .split("\n\n")
-        .filter(is_said)
-        .map(|part| part.split_whitespace().collect::<Vec<_>>().join(" "));
-    let message = parts.next().unwrap_or_default();
-    let error = Error::usage(message.trim_start_matches("error: "));
-    parts.fold(error, Error::hint).hint("see kres --help")
 }

@@ -2,14 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::builder::NonEmptyStringValueParser;
-
+use super::values::{node_name, refuse_shared_stdin, root_folder};
 use crate::commands::oom::{Options, Place};
 use crate::commands::{Command, Context};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::host::kernel_log;
 use crate::model::moment::Moment;
-use crate::source::SourceSettings;
 
 #[derive(clap::Args)]
 pub struct OomArgs {
@@ -19,7 +17,7 @@ pub struct OomArgs {
     #[arg(long, conflicts_with = "file")]
     kernel: bool,
     /// Only this node; with a log, the node that it came from
-    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
+    #[arg(long, value_parser = node_name)]
     node: Option<String>,
     /// Only kills since this time, such as 2h or 03:00
     #[arg(long, value_name = "TIME")]
@@ -31,22 +29,7 @@ pub struct OomArgs {
 
 impl OomArgs {
     pub fn resolve(self, context: &Context) -> Result<Command> {
-        let stdin = PathBuf::from("-");
-        if let SourceSettings::Files(files) = &context.source
-            && files.contains(&stdin)
-            && self.file == Some(stdin)
-        {
-            return Err(
-                Error::usage("the log and --from cannot both be standard input")
-                    .hint("save one of them to a file"),
-            );
-        }
-        if !self.root.is_dir() {
-            return Err(Error::unreadable(format!(
-                "--root {} is not a folder",
-                self.root.display()
-            )));
-        }
+        refuse_shared_stdin("the log", self.file.as_slice(), context)?;
         let place = match self.file {
             // Read as a file, the device would wait for the next message for ever.
             Some(file) if file == Path::new(kernel_log::DEVICE) => Place::Kernel,
@@ -58,7 +41,7 @@ impl OomArgs {
             place,
             node: self.node,
             since: self.since,
-            root: self.root,
+            root: root_folder(self.root)?,
         }))
     }
 }

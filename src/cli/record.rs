@@ -8,11 +8,6 @@ use crate::model::moment;
 use crate::source::SourceSettings;
 
 #[derive(clap::Args)]
-#[command(after_long_help = "Examples:
-  kres record                           until Ctrl-C, to this cluster's own file
-  kres record --db prod.db --keep 90d
-  kres record -n shop                   with rights to one namespace
-  kres record --once -q                 from cron")]
 pub struct RecordArgs {
     /// Forget what ended longer ago than this
     #[arg(long, value_name = "TIME", default_value = "30d", value_parser = retention)]

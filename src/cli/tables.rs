@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use clap::builder::NonEmptyStringValueParser;
 
+use super::values::node_name;
 use crate::analysis::holders::Holder;
 use crate::analysis::listing::{ExtraResources, Listing, SortKey};
 use crate::analysis::pods::Detail;
@@ -17,7 +18,7 @@ use crate::output::Format;
 #[derive(clap::Args, Default, PartialEq)]
 pub struct TableArgs {
     /// List the pods on NODE with their requests and usage
-    #[arg(long, value_name = "NODE", value_parser = NonEmptyStringValueParser::new(), conflicts_with_all = ["by", "selector"])]
+    #[arg(long, value_name = "NODE", value_parser = node_name, conflicts_with_all = ["by", "selector"])]
     pods: Option<String>,
     /// Sort by cpu or mem requests, name, cpu-used, mem-used, cpu-share or mem-share
     #[arg(long, value_name = "KEY", hide_possible_values = true)]

@@ -32,8 +32,9 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
         _ => Manifest::default(),
     };
     let source = context.open()?;
-    let namespace = (context.namespace.clone()).or_else(|| source.default_namespace());
-    let home = namespace.as_deref().unwrap_or("default");
+    let namespace = context.namespace_or_default(&source);
+    let home = namespace.clone().or_else(|| source.default_namespace());
+    let home = home.as_deref().unwrap_or("default");
     let (mut cluster, mut subjects) = match &options.question {
         Question::Size(requests) => {
             let (cluster, ()) = scheduling::read(&source, (), |(), _| {})?;

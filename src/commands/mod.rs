@@ -44,7 +44,7 @@ pub enum Command {
     Why(why::Options),
     Oom(oom::Options),
     Fit(fit::Options),
-    Quota(quota::Options),
+    Quota,
     Record(record::Options),
     Snapshot(snapshot::Options),
 }
@@ -57,6 +57,8 @@ pub struct Context {
     pub db: Option<PathBuf>,
     pub prometheus: Option<PrometheusSettings>,
     pub namespace: Option<String>,
+    /// `-A`, which matters only where the context's namespace would be used.
+    pub all_namespaces: bool,
     pub printer: Printer,
     pub fail_on: Vec<FindingKind>,
 }
@@ -82,7 +84,7 @@ impl Command {
             Self::Holders(options) => holders::run(options, context),
             Self::Why(options) => why::run(options, context),
             Self::Oom(options) => oom::run(options, context),
-            Self::Quota(options) => quota::run(options, context),
+            Self::Quota => quota::run(context),
             Self::Record(options) => record::run(options, context),
             Self::Snapshot(options) => snapshot::run(options, context),
         }
@@ -97,6 +99,12 @@ impl Context {
     fn prometheus(&self, source: Option<&Source>) -> Result<Option<Prometheus>> {
         let open = |settings| Prometheus::open(settings, &self.source, source);
         self.prometheus.as_ref().map(open).transpose()
+    }
+
+    /// The namespace that kubectl would work in. `None` is all of them.
+    fn namespace_or_default(&self, source: &Source) -> Option<String> {
+        let default = || source.default_namespace().filter(|_| !self.all_namespaces);
+        self.namespace.clone().or_else(default)
     }
 
     /// Whether a Prometheus was named that answers with no cluster.

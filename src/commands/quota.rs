@@ -12,14 +12,9 @@ use crate::model::text::shell_word;
 use crate::model::{Node, ObjectKey, Pod, ResourceQuota};
 use crate::source::{Query, Source, SourceSettings};
 
-pub struct Options {
-    pub all_namespaces: bool,
-}
-
-pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
+pub fn run(context: &Context) -> Result<Outcome> {
     let source = context.open()?;
-    let namespace = (context.namespace.clone())
-        .or_else(|| (!options.all_namespaces).then(|| source.default_namespace())?);
+    let namespace = context.namespace_or_default(&source);
     let namespace = namespace.as_deref();
     let everything = Query::all().in_namespace(namespace);
     let quotas = source.list::<ResourceQuota>(everything.clone()).wait();

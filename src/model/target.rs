@@ -40,6 +40,10 @@ pub enum InvalidTarget {
 }
 
 impl Target {
+    pub fn names_a_kind(word: &str) -> bool {
+        kind_named(word).is_some()
+    }
+
     pub fn is_workload(&self) -> bool {
         !matches!(self.kind, Kind::Pod | Kind::Node)
     }

@@ -174,7 +174,11 @@ fn a_bad_question_names_its_fault() {
         ("worker-2 --at 03:00 --since 2h", 2, "cannot be used with"),
         ("worker-2 --since 1h --until 2h", 2, "before --since"),
         ("worker-2 --at 2031-01-01", 2, "yet to come"),
-        ("shop/web -n portal", 2, "not in namespace portal"),
+        (
+            "shop/web -n portal",
+            2,
+            "in namespace shop and -n says portal",
+        ),
         ("worker-9", 1, "no node worker-9. Nodes are control-1"),
         ("deploy/nothing", 1, "no trace of deployment/nothing"),
         ("worker-2 --db missing", 1, "no history file missing"),

@@ -21,6 +21,7 @@ mod record;
 mod saved;
 mod scripted;
 mod support;
+mod typing;
 mod views;
 #[cfg(unix)]
 mod watch;

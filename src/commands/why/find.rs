@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use crate::analysis::owners::{Owners, Parentage, Workload};
-use crate::analysis::suggest::closest;
+use crate::analysis::suggest::{MOST_SUGGESTED, closest};
 use crate::commands::quota::is_withheld;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::text::{join_and, join_some};
-use crate::model::{Object, Pod, PodSet, Target, with_workload_type};
+use crate::model::{Node, Object, Pod, PodSet, Target, with_workload_type};
 use crate::source::{Query, Source};
 
 const MOST_CANDIDATES: usize = 10;
@@ -40,6 +40,11 @@ pub fn named<T: Object>(source: &Source, target: &Target) -> Result<Option<T>> {
         .collect();
     refuse_ambiguity(target, &namespaces)?;
     Ok(found.pop())
+}
+
+pub fn is_node(source: &Source, name: &str) -> bool {
+    let nodes = source.list::<Node>(Query::named(name)).wait();
+    nodes.is_ok_and(|nodes| !nodes.is_empty())
 }
 
 pub fn refuse_ambiguity(target: &Target, namespaces: &[&str]) -> Result<()> {
@@ -149,11 +154,14 @@ fn missing(target: &Target, names: &BTreeSet<String>) -> Error {
         name.rsplit('/').next().unwrap_or(name)
     }
     let shorts: BTreeSet<&str> = names.iter().map(|name| short(name)).collect();
-    let shorts = closest(&target.name, &Vec::from_iter(shorts));
+    let shorts = match shorts.get(target.name.as_str()) {
+        Some(same) => vec![*same],
+        None => closest(&target.name, &Vec::from_iter(shorts)),
+    };
     let spelled = shorts
         .iter()
         .flat_map(|wanted| names.iter().filter(move |it| short(it) == *wanted));
-    match spelled.take(shorts.len()).collect::<Vec<_>>()[..] {
+    match spelled.take(MOST_SUGGESTED).collect::<Vec<_>>()[..] {
         [] => error,
         [only] => error.hint(format!("the closest name is {only}")),
         ref several => error.hint(format!("the closest names are {}", join_and(several))),

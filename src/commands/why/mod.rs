@@ -6,25 +6,40 @@ mod moved;
 mod node;
 mod workloads;
 
-use super::{Context, Outcome};
+use super::{Context, Outcome, past};
 use crate::analysis::report::Report;
 use crate::analysis::why::{self, Why};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::model::{Kind, ObjectKey, Pod, Target};
 use crate::source::Source;
 
 pub struct Options {
     /// `None` is everything that is in trouble. A namespace from `-n` is part of the target.
     pub target: Option<Target>,
+    /// A bare name is a pod's, or failing that a node's.
+    pub may_be_node: bool,
 }
 
 pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
-    match &options.target {
-        None => workloads::all(context),
-        Some(target) if target.is_workload() => moved::answer(target, context, workloads::one),
-        Some(target) if target.kind == Kind::Node => node::run(&target.name, context),
-        Some(target) => moved::answer(target, context, pod),
+    let (target, present): (_, moved::Present) = match &options.target {
+        None => return workloads::all(context),
+        Some(target) if target.kind == Kind::Node => {
+            return node::run(&context.open()?, &target.name, context);
+        }
+        Some(target) if target.is_workload() => (target, workloads::one),
+        Some(target) => (target, pod),
+    };
+    let mut notes = Vec::new();
+    let source = past::source_if_it_answers(context, &mut notes)?;
+    let report = moved::report(source.as_ref(), target, context, present);
+    if let (Err(error), Some(source)) = (&report, &source)
+        && error.kind == ErrorKind::NotFound
+        && options.may_be_node
+        && find::is_node(source, &target.name)
+    {
+        return node::run(source, &target.name, context);
     }
+    context.answer(report?, notes)
 }
 
 /// The answer itself, from a source that is already open.

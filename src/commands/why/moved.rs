@@ -6,21 +6,14 @@ use super::find;
 use crate::analysis::history::subject;
 use crate::analysis::report::Report;
 use crate::analysis::why::{Why, moved};
-use crate::commands::past::{self, Places};
-use crate::commands::{Context, Outcome};
+use crate::commands::Context;
+use crate::commands::past::Places;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Kind, Past, PastQuery, Subject, Target};
 use crate::source::Source;
 
 /// What the cluster says of a target now. It adds notes on what it could not read.
 pub type Present = fn(&Source, &Target, &Context, &mut Vec<String>) -> Result<Why>;
-
-pub fn answer(target: &Target, context: &Context, present: Present) -> Result<Outcome> {
-    let mut notes = Vec::new();
-    let source = past::source_if_it_answers(context, &mut notes)?;
-    let report = report(source.as_ref(), target, context, present)?;
-    context.answer(report, notes)
-}
 
 pub fn report(
     source: Option<&Source>,

@@ -12,23 +12,22 @@ use crate::model::text::shell_word;
 use crate::model::{Event, Field, Node, Origin, Pod, Resources};
 use crate::source::{Query, Source};
 
-pub fn run(name: &str, context: &Context) -> Result<Outcome> {
-    let source = context.open()?;
+pub fn run(source: &Source, name: &str, context: &Context) -> Result<Outcome> {
     let node = source.list::<Node>(Query::named(name));
-    let pods = read_pods(&source, name);
+    let pods = read_pods(source, name);
     let about_node = Query::all().with(Field::InvolvedKind, "Node");
     let events = source.list::<Event>(about_node.with(Field::InvolvedName, name));
     let node = node
         .wait()?
         .pop()
-        .ok_or_else(|| no_such_node(name, &source))?;
+        .ok_or_else(|| no_such_node(name, source))?;
     // Only a name that the cluster has confirmed goes into a proxy path.
     let kubelet = source.kubelet(name, context.source.has_request_timeout());
     let (summary, config) = (kubelet.read::<Summary>(), kubelet.read::<Configz>());
 
     let mut notes = source.missing_pod_notes(None);
     let (pods, coverage) = match optional(pods.wait(), "pods", &mut notes)? {
-        Some(pods) => (pods, coverage(&source)),
+        Some(pods) => (pods, coverage(source)),
         None => (Vec::new(), Coverage::Unread),
     };
     let events = optional(events.wait(), "events", &mut notes)?.unwrap_or_default();
@@ -36,7 +35,7 @@ pub fn run(name: &str, context: &Context) -> Result<Outcome> {
         kubelet.wait(summary).and_then(with_usage),
         kubelet.wait(config),
     );
-    notes.extend(kubelet_notes(&summary, &config, name, &source));
+    notes.extend(kubelet_notes(&summary, &config, name, source));
     let summary = summary.ok();
     let (usage, samples) = match &summary {
         Some(summary) => (
@@ -47,7 +46,7 @@ pub fn run(name: &str, context: &Context) -> Result<Outcome> {
                 .map(|pod| (pod.key(), pod.usage()))
                 .collect(),
         ),
-        None => from_metrics_api(name, &pods, &source, &mut notes),
+        None => from_metrics_api(name, &pods, source, &mut notes),
     };
 
     let facts = Facts {

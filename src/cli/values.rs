@@ -1,0 +1,74 @@
+//! Values that several commands take, read the same way in each.
+
+use std::path::{Path, PathBuf};
+
+use crate::commands::Context;
+use crate::error::{Error, Result};
+use crate::model::{Kind, Target};
+use crate::source::SourceSettings;
+
+/// The object that a command is about.
+pub struct Named {
+    pub target: Target,
+    /// It was typed with no kind and no namespace, so it may be a node's name as well as a pod's.
+    pub is_bare: bool,
+}
+
+impl Named {
+    /// One word, or kubectl's `KIND NAME`. A namespace from `-n` becomes part of the target.
+    pub fn parse(first: &str, second: Option<&str>, context: &Context) -> Result<Self> {
+        let text = match second {
+            None => first.to_owned(),
+            Some(name) if Target::names_a_kind(first) => format!("{first}/{name}"),
+            Some(name) => {
+                return Err(Error::usage(format!(
+                    "{first} and {name} are two names, give one"
+                )));
+            }
+        };
+        let mut target: Target =
+            (text.parse()).map_err(|fault| Error::usage(format!("{text:?}: {fault}")))?;
+        if let Some(given) = &context.namespace
+            && target.kind != Kind::Node
+        {
+            let named = target.namespace.get_or_insert_with(|| given.clone());
+            if named != given {
+                let message = format!("the name is in namespace {named} and -n says {given}");
+                return Err(Error::usage(message).hint("leave out one of them"));
+            }
+        }
+        Ok(Self {
+            target,
+            is_bare: !text.contains('/'),
+        })
+    }
+}
+
+/// Also takes `node/NAME`, which is how kubectl and kres's own hints spell a node.
+pub fn node_name(text: &str) -> Result<String, &'static str> {
+    match text.parse::<Target>() {
+        Ok(target) if target.kind == Kind::Node => Ok(target.name),
+        _ if text.is_empty() => Err("give the name of a node"),
+        _ => Ok(text.to_owned()),
+    }
+}
+
+pub fn root_folder(root: PathBuf) -> Result<PathBuf> {
+    if !root.is_dir() {
+        let root = root.display();
+        return Err(Error::not_found(format!("--root {root} is not a folder")));
+    }
+    Ok(root)
+}
+
+/// `what` names the command's own input, for the error.
+pub fn refuse_shared_stdin(what: &str, inputs: &[PathBuf], context: &Context) -> Result<()> {
+    let has_stdin = |paths: &[PathBuf]| paths.iter().any(|path| path == Path::new("-"));
+    match &context.source {
+        SourceSettings::Files(saved) if has_stdin(saved) && has_stdin(inputs) => Err(Error::usage(
+            format!("{what} and --from cannot both read standard input"),
+        )
+        .hint("save one of them to a file")),
+        _ => Ok(()),
+    }
+}

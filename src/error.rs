@@ -44,6 +44,11 @@ impl Error {
         Self::new(ErrorKind::Usage, message)
     }
 
+    /// The source will not give this data, as opposed to having failed to.
+    pub fn is_withheld(&self) -> bool {
+        matches!(self.kind, ErrorKind::Forbidden | ErrorKind::NotFound)
+    }
+
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hints.push(hint.into());
         self

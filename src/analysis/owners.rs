@@ -25,6 +25,11 @@ impl Workload {
         }
     }
 
+    /// From the pod alone, for when its ReplicaSet was not read or is long gone.
+    pub fn guessed_from(pod: &Pod) -> Self {
+        Owners::default().workload(&Parentage::of(pod)).0
+    }
+
     pub fn key(&self) -> ObjectKey {
         ObjectKey {
             namespace: self.namespace.clone(),

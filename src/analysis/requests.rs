@@ -86,7 +86,7 @@ pub fn ceiling(pod: &Pod, resource: &ResourceName) -> Option<Amount> {
 
 fn containers(pod: &Pod) -> impl Iterator<Item = (&Container, Role)> {
     let role = |init: &Container| {
-        if init.restart_policy == "Always" {
+        if init.is_sidecar() {
             Role::Sidecar
         } else {
             Role::Init

@@ -41,7 +41,7 @@ pub struct Ask {
 impl Ask {
     /// An init container that finishes holds nothing that a smaller request would free.
     pub fn all_in(pod: &Pod) -> impl Iterator<Item = Self> {
-        let sidecars = (pod.spec.init_containers.iter()).filter(|it| it.restart_policy == "Always");
+        let sidecars = pod.sidecars();
         let running = sidecars
             .chain(&pod.spec.containers)
             .filter(|_| pod.node().is_some());
@@ -51,8 +51,7 @@ impl Ask {
             container: container.name.clone(),
             requests: container.resources.requests.rounded(),
             was_oom_killed: ContainerRun::all_in(pod).any(|run| {
-                run.container == container.name
-                    && run.ended.is_some_and(|it| it.reason == "OOMKilled")
+                run.container == container.name && run.ended.is_some_and(|it| it.is_oom_kill())
             }),
         })
     }

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::quota::is_withheld;
 use super::{Context, Outcome, scheduling};
 use crate::analysis::fit::{self, Lookout, Policies, Subject, WEBHOOKS, Wanted};
 use crate::analysis::owners::Workload;
@@ -122,7 +121,7 @@ fn from_cluster(
             };
             sets.into_iter().map(more).collect()
         }
-        Some(Err(error)) if is_withheld(&error) && here.clone().count() > 0 => here
+        Some(Err(error)) if error.is_withheld() && here.clone().count() > 0 => here
             .map(|(workload, it)| Subject::more_like(workload, it))
             .collect(),
         Some(Err(error)) if error.kind == ErrorKind::NotFound => Vec::new(),
@@ -218,7 +217,7 @@ fn gathered<T: Object>(readings: Vec<Reading<Vec<T>>>, unread: &mut Vec<Kind>) -
     for reading in readings {
         match reading.wait() {
             Ok(objects) => all.extend(objects),
-            Err(error) if is_withheld(&error) => unread.push(T::KIND),
+            Err(error) if error.is_withheld() => unread.push(T::KIND),
             Err(error) => return Err(error),
         }
     }

@@ -303,7 +303,7 @@ impl<'a> Places<'a> {
         let ended = past
             .stays
             .iter()
-            .filter(|it| it.to.is_some() || it.pod.metadata.deletion_timestamp.get().is_some());
+            .filter(|it| it.to.is_some() || it.pod.metadata.is_deleting());
         let mut names: BTreeSet<&str> = ended.filter_map(|stay| stay.pod.node()).collect();
         if let Subject::Node(node) = &query.subject {
             names.insert(node);

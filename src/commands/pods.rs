@@ -5,7 +5,7 @@ use super::{Context, Outcome, outside_pods, suggest_namespace};
 use crate::analysis::listing::Listing;
 use crate::analysis::pods::{self, Detail, PodScope, PodSet, PodUsage};
 use crate::analysis::suggest;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::model::sampled::Window;
 use crate::model::{Field, Node, Pod, PodMetrics};
 use crate::source::{PodChoice, Query, Reading, Source};
@@ -110,10 +110,7 @@ fn settle_node(
         Ok(None) => notes.push(format!(
             "there is no node {name}, but these pods are still bound to it."
         )),
-        Err(error)
-            if matches!(error.kind, ErrorKind::Forbidden | ErrorKind::NotFound)
-                && !pods.is_empty() =>
-        {
+        Err(error) if error.is_withheld() && !pods.is_empty() => {
             notes.push(format!(
                 "node {name} could not be read, so no pod is compared with its size."
             ));

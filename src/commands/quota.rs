@@ -38,7 +38,7 @@ pub fn run(context: &Context) -> Result<Outcome> {
     let blank = Ledger::new(quotas);
     let (ledger, has_pods) = match source.fold(everything, blank.clone(), Ledger::add).wait() {
         Ok(ledger) => (ledger, true),
-        Err(error) if is_withheld(&error) => {
+        Err(error) if error.is_withheld() => {
             notes.push(format!("only the recorded use is shown: {error}"));
             (blank, false)
         }
@@ -68,10 +68,6 @@ pub fn run(context: &Context) -> Result<Outcome> {
 }
 
 /// The account may not read it, or the source does not have it.
-pub(super) fn is_withheld(error: &Error) -> bool {
-    matches!(error.kind, ErrorKind::Forbidden | ErrorKind::NotFound)
-}
-
 /// Only the nodes that these pods are bound to.
 pub(super) fn read_nodes_of<'a>(
     source: &Source,
@@ -91,7 +87,7 @@ pub(super) fn read_nodes_of<'a>(
     });
     match nodes.wait() {
         Ok(nodes) => Ok(Some(nodes)),
-        Err(error) if is_withheld(&error) => {
+        Err(error) if error.is_withheld() => {
             notes.push(
                 "nodes cannot be read, so a lost one is inferred from pods that are overdue for deletion or marked as lost.".into(),
             );

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::Time;
 use super::kind::plain_objects;
 use super::wire::wire;
@@ -83,6 +85,17 @@ impl ObjectMeta {
         self.owner_references.iter().find(|owner| owner.controller)
     }
 
+    pub fn is_deleting(&self) -> bool {
+        self.deletion_timestamp.get().is_some()
+    }
+
+    /// A deletion timestamp is a deadline, one grace period after the request.
+    pub fn deletion_asked(&self) -> Option<Timestamp> {
+        let grace = self.deletion_grace_period_seconds.unwrap_or(0).max(0);
+        let deadline = self.deletion_timestamp.get()?;
+        deadline.checked_sub(SignedDuration::from_secs(grace)).ok()
+    }
+
     pub fn config_hash(&self) -> Option<&str> {
         self.annotations.get(CONFIG_HASH).map(String::as_str)
     }
@@ -100,6 +113,16 @@ impl ObjectMeta {
 impl Condition {
     pub fn is_true(&self) -> bool {
         self.status == "True"
+    }
+
+    /// Whether a node is short of memory, disk or pids. Old kubelets report `OutOfDisk`.
+    pub fn is_pressure(&self) -> bool {
+        self.is_true() && (self.kind.ends_with("Pressure") || self.kind == "OutOfDisk")
+    }
+
+    pub(super) fn newest_change(conditions: &[Self]) -> Time {
+        let changes = conditions.iter().map(|it| it.last_transition_time);
+        changes.max().unwrap_or_default()
     }
 }
 

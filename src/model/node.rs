@@ -78,13 +78,8 @@ impl Object for Node {
     }
 
     fn last_activity(&self) -> Time {
-        let changes = self
-            .status
-            .conditions
-            .iter()
-            .map(|condition| condition.last_transition_time);
         let taints = self.spec.taints.iter().map(|taint| taint.time_added);
-        changes.chain(taints).max().unwrap_or_default()
+        taints.fold(Condition::newest_change(&self.status.conditions), Time::max)
     }
 
     fn settle(&mut self) -> Result<(), String> {

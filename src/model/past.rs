@@ -184,7 +184,7 @@ impl Stay {
 impl ContainerRun {
     /// Its end, if that was an OOM kill. Exit code 137 alone is any SIGKILL.
     pub fn oom_kill(&self) -> Option<&Terminated> {
-        self.ended.as_ref().filter(|end| end.reason == "OOMKilled")
+        self.ended.as_ref().filter(|end| end.is_oom_kill())
     }
 
     /// The runs that a pod's status tells of: each container's previous one, then its latest.

@@ -1,5 +1,7 @@
 //! A pod. Commands, arguments and environment values are left out on purpose.
 
+use jiff::Timestamp;
+
 use super::placement::{Affinity, ContainerPort, Named, SpreadConstraint, Toleration};
 use super::storage::{Volume, VolumeSource};
 use super::wire::wire;
@@ -173,15 +175,24 @@ impl Pod {
         }
     }
 
+    /// It has ended, and holds nothing on its node.
+    pub fn is_finished(&self) -> bool {
+        matches!(self.phase(), Phase::Succeeded | Phase::Failed)
+    }
+
+    /// When it was given to its node, if its status says.
+    pub fn arrived(&self) -> Option<Timestamp> {
+        let scheduled = self.condition("PodScheduled").filter(|it| it.is_true());
+        (scheduled.and_then(|it| it.last_transition_time.get())).or(self.status.start_time.get())
+    }
+
     pub fn node(&self) -> Option<&str> {
         Some(self.spec.node_name.as_str()).filter(|name| !name.is_empty())
     }
 
     /// The scheduler has yet to place it, and still means to.
     pub fn awaits_node(&self) -> bool {
-        self.node().is_none()
-            && self.phase() == Phase::Pending
-            && self.metadata.deletion_timestamp.get().is_none()
+        self.node().is_none() && self.phase() == Phase::Pending && !self.metadata.is_deleting()
     }
 
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
@@ -199,6 +210,10 @@ impl Pod {
             .chain(&self.spec.containers)
     }
 
+    pub fn sidecars(&self) -> impl Iterator<Item = &Container> {
+        (self.spec.init_containers.iter()).filter(|init| init.is_sidecar())
+    }
+
     pub fn container_statuses(&self) -> impl Iterator<Item = &ContainerStatus> {
         self.status
             .init_container_statuses
@@ -209,6 +224,19 @@ impl Pod {
     pub fn status_of(&self, container: &Container) -> Option<&ContainerStatus> {
         self.container_statuses()
             .find(|status| status.name == container.name)
+    }
+}
+
+impl Container {
+    /// Of an init container: whether it keeps running beside the app.
+    pub fn is_sidecar(&self) -> bool {
+        self.restart_policy == "Always"
+    }
+}
+
+impl Terminated {
+    pub fn is_oom_kill(&self) -> bool {
+        self.reason == "OOMKilled"
     }
 }
 
@@ -250,11 +278,7 @@ impl Object for Pod {
     }
 
     fn last_activity(&self) -> Time {
-        let changes = self
-            .status
-            .conditions
-            .iter()
-            .map(|condition| condition.last_transition_time);
+        let changed = Condition::newest_change(&self.status.conditions);
         let states = self
             .container_statuses()
             .flat_map(|status| [&status.state, &status.last_state]);
@@ -262,7 +286,7 @@ impl Object for Pod {
             (Some(running), _) => Some(running.started_at),
             (_, ended) => ended.as_ref().map(|ended| ended.finished_at),
         });
-        changes.chain(runs).fold(self.status.start_time, Time::max)
+        runs.fold(self.status.start_time.max(changed), Time::max)
     }
 
     fn field(&self, field: Field) -> &str {

@@ -7,7 +7,7 @@ use rusqlite::{Connection, OptionalExtension, Params, Result, Row, named_params,
 
 use super::moments::{self, Moment};
 use super::rows::{Json, Ms, amounts, unless_empty};
-use crate::analysis::owners::{Owners, Parentage};
+use crate::analysis::owners::Workload;
 use crate::analysis::requests;
 use crate::model::{ContainerRun, Event, Node, NodeMetrics, ObjectMeta, Pod};
 
@@ -105,7 +105,7 @@ impl Batch<'_> {
     /// The kubelet's final deletion moves the deadline to now, which hides when the first was asked for.
     fn keep_first_deletion(&self, pod: &mut Pod) -> Result<()> {
         let meta = &mut pod.metadata;
-        if meta.deletion_timestamp.get().is_none() {
+        if !meta.is_deleting() {
             return Ok(());
         }
         let stored: Option<Json<Pod>> =
@@ -115,7 +115,7 @@ impl Batch<'_> {
         if let Some(Json(Pod {
             metadata: first, ..
         })) = stored
-            && first.deletion_timestamp.get().is_some()
+            && first.is_deleting()
         {
             meta.deletion_timestamp = first.deletion_timestamp;
             meta.deletion_grace_period_seconds = first.deletion_grace_period_seconds;
@@ -161,7 +161,7 @@ impl Batch<'_> {
             UPDATE stays SET owner_kind = ?, owner_name = ?, owner_uid = ?, workload_kind = ?,
                 workload_name = ? WHERE id = ?";
         let (meta, owner) = (&pod.metadata, pod.metadata.controller());
-        let (workload, _) = Owners::default().workload(&Parentage::of(pod));
+        let workload = Workload::guessed_from(pod);
         let [cpu_request, memory_request] = amounts(&requests::held(pod));
         let [cpu_limit, memory_limit] = amounts(&requests::limits(pod).rounded());
         let values = named_params! {

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::Seen;
-use crate::model::{Phase, Pod};
+use crate::model::Pod;
 
 const REST_OF_A_SECOND: SignedDuration = SignedDuration::from_millis(999);
 /// A change that arrives later than this says nothing about the fraction of its second.
@@ -40,10 +40,7 @@ impl Moment {
 }
 
 pub fn arrival(pod: &Pod, seen: Seen) -> Moment {
-    let scheduled = pod.condition("PodScheduled").filter(|it| it.is_true());
-    let said = (scheduled.and_then(|it| it.last_transition_time.get()))
-        .or_else(|| pod.status.start_time.get());
-    match (said, pod.metadata.creation_timestamp.get()) {
+    match (pod.arrived(), pod.metadata.creation_timestamp.get()) {
         (Some(said), _) => Moment::stated(said, seen),
         // With no scheduler's word, it was most likely made with its node already named.
         (None, Some(created)) => Moment {
@@ -56,7 +53,7 @@ pub fn arrival(pod: &Pod, seen: Seen) -> Moment {
 
 /// When the pod let go of its node by finishing, if it has.
 pub fn finish(pod: &Pod, seen: Seen) -> Option<Moment> {
-    if !matches!(pod.phase(), Phase::Succeeded | Phase::Failed) {
+    if !pod.is_finished() {
         return None;
     }
     let ends = pod.status.container_statuses.iter();

@@ -286,7 +286,7 @@ fn pod_detail(pod: &PodRow, among: &Among) -> String {
 
 /// What a rollout's watcher looks for in `kubectl get pods`.
 fn status(pod: &Pod) -> String {
-    if pod.metadata.deletion_timestamp.get().is_some() {
+    if pod.metadata.is_deleting() {
         return "Terminating".to_owned();
     }
     let mut waits = (pod.container_statuses()).filter_map(|it| it.state.waiting.as_ref());

@@ -9,7 +9,7 @@ use crate::analysis::nodes::groups::{self, NodeGroups};
 use crate::analysis::nodes::{self, Cluster, NodeUsage, Nodes};
 use crate::analysis::pods::{self, Detail, PodScope, PodSet, PodUsage, Pods};
 use crate::analysis::report::Report;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::model::{Node, ObjectKey, Origin, Pod, Selector};
 use crate::source::{Query, Source};
 
@@ -112,10 +112,7 @@ impl Mirror {
             Update::Pod(pod) => return self.pods.put(*pod, 0),
             Update::PodGone(pod) => self.pods.remove(&pod),
             // A pod table can do without its node.
-            Update::Lost(Feed::Nodes, loss)
-                if self.scope.is_some()
-                    && matches!(loss.error.kind, ErrorKind::Forbidden | ErrorKind::NotFound) =>
-            {
+            Update::Lost(Feed::Nodes, loss) if self.scope.is_some() && loss.error.is_withheld() => {
                 self.listed(Feed::Nodes);
             }
             Update::Lost(feed, loss) => self.feeds[feed as usize].loss = Some(loss),

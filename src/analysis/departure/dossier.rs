@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::analysis::owners::{Owners, Parentage, Workload};
-use crate::model::{Event, NodeChange, Past, Pod, Stay};
+use crate::analysis::owners::Workload;
+use crate::model::{Event, NodeChange, Past, Stay};
 
 /// The API keeps most times in whole seconds, and the clocks of a cluster differ a little.
 pub(super) const SLACK: SignedDuration = SignedDuration::from_secs(2);
@@ -50,15 +50,10 @@ impl<'a> Dossier<'a> {
                 .push(change);
         }
         for stay in &past.stays {
-            let workload = Self::workload(&stay.pod);
+            let workload = Workload::guessed_from(&stay.pod);
             dossier.workloads.entry(workload).or_default().push(stay);
         }
         dossier
-    }
-
-    /// From the pod alone, because its ReplicaSet may be long gone.
-    pub fn workload(pod: &Pod) -> Workload {
-        Owners::default().workload(&Parentage::of(pod)).0
     }
 
     /// Oldest first.
@@ -73,7 +68,7 @@ impl<'a> Dossier<'a> {
 
     /// The other pods of its workload.
     pub(super) fn siblings(&self, stay: &'a Stay) -> impl Iterator<Item = &'a Stay> {
-        let family = self.workloads.get(&Self::workload(&stay.pod));
+        let family = self.workloads.get(&Workload::guessed_from(&stay.pod));
         let family = family.into_iter().flatten().copied();
         family.filter(move |other| !std::ptr::eq(*other, stay))
     }

@@ -1,9 +1,9 @@
 //! When a pod's end came, and whether the pod chose it.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::sign::Sign;
-use crate::model::{Condition, Event, Phase, Pod, Stay};
+use crate::model::{Condition, Event, Pod, Stay};
 
 /// Their containers are restarted in place, so these pods never finish of their own accord.
 const LONG_RUNNING: [&str; 4] = [
@@ -13,17 +13,9 @@ const LONG_RUNNING: [&str; 4] = [
     "DaemonSet",
 ];
 
-/// A deletion timestamp is a deadline, one grace period after the request.
-pub fn deletion_asked(pod: &Pod) -> Option<Timestamp> {
-    let grace = pod.metadata.deletion_grace_period_seconds.unwrap_or(0);
-    let deadline = pod.metadata.deletion_timestamp.get()?;
-    let asked = deadline.checked_sub(SignedDuration::from_secs(grace.max(0)));
-    asked.ok()
-}
-
 /// When a Failed or Succeeded pod stopped, if its status says.
 pub fn finished(pod: &Pod) -> Option<Timestamp> {
-    if !matches!(pod.phase(), Phase::Failed | Phase::Succeeded) {
+    if !pod.is_finished() {
         return None;
     }
     let ends = (pod.container_statuses())
@@ -72,7 +64,7 @@ pub(super) fn decided(
     let said = final_events(events).map(|(_, event)| event).take(1);
     let said = said.chain(by_owner).chain(stopped).map(Event::last_seen);
     let stated = [
-        deletion_asked(pod),
+        pod.metadata.deletion_asked(),
         finished(pod),
         disruption(pod).and_then(|it| it.last_transition_time.get()),
         stay.to.filter(|_| !stay.to_uncertain),
@@ -82,13 +74,13 @@ pub(super) fn decided(
 
 /// A pod that is told to stop also ends as Failed or Succeeded, so the phase alone does not say.
 pub(super) fn ended_by_itself(pod: &Pod, events: &[&Event]) -> bool {
-    if !matches!(pod.phase(), Phase::Failed | Phase::Succeeded) {
+    if !pod.is_finished() {
         return false;
     }
     let disrupted = disruption(pod).map(|it| it.last_transition_time.get());
     let said = final_events(events).map(|(_, event)| event.last_seen());
     let mut requests: Vec<_> = said.chain(disrupted).collect();
-    requests.extend(deletion_asked(pod).map(Some));
+    requests.extend(pod.metadata.deletion_asked().map(Some));
     if requests.is_empty() {
         return true;
     }
@@ -106,6 +98,6 @@ pub(super) fn ended_by_itself(pod: &Pod, events: &[&Event]) -> bool {
                     .iter()
                     .all(|asked| asked.is_some_and(|it| end <= it))
         }
-        None => requests.len() == 1 && deletion_asked(pod).is_some(),
+        None => requests.len() == 1 && pod.metadata.deletion_asked().is_some(),
     }
 }

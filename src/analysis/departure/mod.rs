@@ -13,7 +13,7 @@ mod tests;
 use jiff::Timestamp;
 
 pub use self::dossier::{Dossier, born, pod_named_in};
-pub use self::ending::{deletion_asked, finished};
+pub use self::ending::finished;
 use self::node_state::NodeThen;
 use self::sign::Sign;
 use super::cause::{Cause, Evidence};
@@ -99,8 +99,8 @@ impl<'a> Dossier<'a> {
     pub fn departure(&self, stay: &'a Stay) -> Option<Departure> {
         let pod = &stay.pod;
         let is_leaving = stay.to.is_some()
-            || pod.metadata.deletion_timestamp.get().is_some()
-            || matches!(pod.phase(), Phase::Failed | Phase::Succeeded)
+            || pod.metadata.is_deleting()
+            || pod.is_finished()
             || pod.status.reason == "NodeLost";
         if !is_leaving {
             return None;
@@ -193,11 +193,16 @@ impl Case<'_> {
     }
 
     fn deleted(&self) -> Option<Departure> {
-        let asked = deletion_asked(&self.stay.pod).map(|time| Evidence {
-            time: Some(time),
-            source: "pod metadata".to_owned(),
-            message: "deletion was requested".to_owned(),
-        });
+        let asked = self
+            .stay
+            .pod
+            .metadata
+            .deletion_asked()
+            .map(|time| Evidence {
+                time: Some(time),
+                source: "pod metadata".to_owned(),
+                message: "deletion was requested".to_owned(),
+            });
         let stopped = ending::told_to_stop(&self.events).filter(|_| self.stay.gone);
         let evidence: Vec<Evidence> = asked.into_iter().chain(stopped.map(Into::into)).collect();
         (!evidence.is_empty()).then(|| {

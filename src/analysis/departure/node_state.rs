@@ -86,7 +86,7 @@ impl NodeThen {
         };
         let conditions = || state.conditions.iter();
         let unready = conditions().find(|it| it.kind == "Ready" && !it.is_true());
-        let pressure = conditions().filter(|it| it.kind.ends_with("Pressure") && it.is_true());
+        let pressure = conditions().filter(|it| it.is_pressure());
         Self {
             down: (state.gone.then(|| said("deleted"))).or(unready.map(|it| said_by("node", it))),
             cordon: state.cordoned.then(|| said("cordoned")),

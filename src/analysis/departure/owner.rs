@@ -6,8 +6,9 @@ use jiff::Timestamp;
 
 use super::dossier::{born, order};
 use super::eviction::{after, word};
-use super::{Case, Departure, Dossier, pod_named_in};
+use super::{Case, Departure, pod_named_in};
 use crate::analysis::cause::{Cause, Evidence};
+use crate::analysis::owners::Workload;
 use crate::model::{Event, Pod, Stay};
 
 /// In seconds from a deletion: when the pod that a rollout puts in its place is created.
@@ -171,7 +172,7 @@ fn by_recreation(case: &Case, deletion: &Event) -> Option<Departure> {
 }
 
 fn scalings<'a>(case: &Case<'a>) -> Vec<Scaling<'a>> {
-    let workload = Dossier::workload(&case.stay.pod);
+    let workload = Workload::guessed_from(&case.stay.pod);
     let events = case
         .dossier
         .events_about((&workload.kind, &workload.namespace, &workload.name));

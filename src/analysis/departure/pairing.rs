@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::owner::revision;
 use super::{Departure, Dossier, born};
 use crate::analysis::cause::Cause;
+use crate::analysis::owners::Workload;
 use crate::model::{Gap, Object, Stay};
 
 /// Seconds by which a replacement can seem to come first, since a kubelet has its own clock.
@@ -47,7 +48,7 @@ pub fn lives<'a>(dossier: &Dossier<'a>) -> Vec<Life<'a>> {
     let mut families: HashMap<_, Vec<usize>> = HashMap::new();
     for (place, life) in lives.iter().enumerate() {
         families
-            .entry(Dossier::workload(&life.stay.pod))
+            .entry(Workload::guessed_from(&life.stay.pod))
             .or_default()
             .push(place);
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::admission;
-use crate::analysis::owners::{Owners, Parentage, Workload};
+use crate::analysis::owners::Workload;
 use crate::model::text::{count, join_and};
 use crate::model::{Container, Kind, ObjectMeta, Pod, PodSet, Requirements, ResourceList, Time};
 
@@ -248,7 +248,7 @@ impl Lookout {
         if !self.names.iter().any(may_be_wanted) {
             return;
         }
-        let mut owners = vec![Owners::default().workload(&Parentage::of(&pod)).0];
+        let mut owners = vec![Workload::guessed_from(&pod)];
         owners.extend(controller.map(|owner| Workload {
             namespace: meta.namespace.clone(),
             kind: owner.kind.clone(),

@@ -8,7 +8,7 @@ use super::subject;
 use crate::analysis::departure::sign::Sign;
 use crate::analysis::departure::{finished, pod_named_in};
 use crate::model::{
-    ContainerRun, Event, ObjectKey, OwnerReference, Past, PastQuery, Phase, Pod, Span, Stay,
+    ContainerRun, Event, ObjectKey, OwnerReference, Past, PastQuery, Pod, Span, Stay,
 };
 
 const OWNERS_REASONS: [&str; 2] = ["SuccessfulCreate", "SuccessfulDelete"];
@@ -72,13 +72,11 @@ impl Remains<'_> {
 }
 
 fn present(pod: Pod, said_to_end: Option<Timestamp>, now: Timestamp) -> Stay {
-    let scheduled = pod.condition("PodScheduled").filter(|it| it.is_true());
-    let arrived =
-        (scheduled.and_then(|it| it.last_transition_time.get())).or(pod.status.start_time.get());
+    let arrived = pod.arrived();
     let from = arrived
         .or(pod.metadata.creation_timestamp.get())
         .unwrap_or(now);
-    let is_over = matches!(pod.phase(), Phase::Failed | Phase::Succeeded);
+    let is_over = pod.is_finished();
     let end = finished(&pod).or(said_to_end);
     Stay {
         from,

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::analysis::cause::{Cause, Evidence};
-use crate::analysis::departure::{Departure, Dossier};
+use crate::analysis::departure::Departure;
+use crate::analysis::owners::Workload;
 use crate::analysis::requests;
 use crate::model::{Amount, ResourceName, Stay};
 
@@ -71,7 +72,7 @@ impl StayRow {
             pod: meta.name.clone(),
             uid: Some(meta.uid.clone()).filter(|uid| !uid.is_empty()),
             node: pod.node().map(str::to_owned),
-            workload: Dossier::workload(pod).to_string(),
+            workload: Workload::guessed_from(pod).to_string(),
             from: stay.from,
             to: stay.to,
             from_uncertain: stay.from_uncertain,

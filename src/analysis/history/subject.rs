@@ -1,6 +1,6 @@
 //! Which pods a question about the past is about.
 
-use crate::analysis::departure::Dossier;
+use crate::analysis::owners::Workload;
 use crate::model::{ContainerRun, Kind, Pod, PodUid, Subject, Target};
 
 /// A CronJob ends a Job's name with the minutes since 1970.
@@ -21,7 +21,7 @@ pub fn of_target(target: &Target) -> Subject {
 
 /// The pods among which this one's predecessor and successor are.
 pub fn family_of(pod: &Pod) -> Subject {
-    let workload = Dossier::workload(pod);
+    let workload = Workload::guessed_from(pod);
     let (namespace, name) = (Some(workload.namespace), workload.name);
     let kind = Kind::ALL.iter().find(|kind| kind.name() == workload.kind);
     match (kind, pod.metadata.controller()) {
@@ -66,7 +66,7 @@ pub fn includes(subject: &Subject, pod: &Pod) -> bool {
                 })
         }
         Subject::Workload { kind, name, .. } => {
-            let workload = Dossier::workload(pod);
+            let workload = Workload::guessed_from(pod);
             (workload.kind == kind.name() && workload.name == *name)
                 || owner.is_some_and(|owner| owner.kind == kind.name() && owner.name == *name)
         }

@@ -36,7 +36,7 @@ impl PodSum {
     pub fn add(&mut self, pod: &Pod) {
         self.requests.add_all(&requests::held(pod));
         self.limits.add_all(&requests::limits(pod).rounded());
-        self.terminating += usize::from(pod.metadata.deletion_timestamp.get().is_some());
+        self.terminating += usize::from(pod.metadata.is_deleting());
         for resource in &requests::OVERCOMMITTABLE {
             if requests::ceiling(pod, resource).is_none() {
                 self.unlimited.add_one(resource, 1);

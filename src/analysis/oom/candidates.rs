@@ -147,21 +147,16 @@ fn score(pod: &Pod, container: &Container, capacity: Amount) -> Option<(i32, Str
 /// A sidecar counts at least the smallest app's request, and all share a pod-level surplus.
 fn counted_request(pod: &Pod, container: &Container) -> Amount {
     let request = |it: &Container| it.resources.requests.of(&ResourceName::Memory).units();
-    let floor = (pod.spec.containers.iter().map(request).min())
-        .filter(|_| container.restart_policy == "Always");
+    let floor = (pod.spec.containers.iter().map(request).min()).filter(|_| container.is_sidecar());
     let of_pod = pod
         .spec
         .resources
         .requests
         .of(&ResourceName::Memory)
         .units();
-    let running = pod
-        .spec
-        .init_containers
-        .iter()
-        .filter(|it| it.restart_policy == "Always");
     let surplus = of_pod
-        - running
+        - pod
+            .sidecars()
             .chain(&pod.spec.containers)
             .map(request)
             .sum::<Amount>();

@@ -7,7 +7,6 @@ use crate::model::text::{count, shell_word};
 use crate::model::units::amount;
 use crate::model::{Amount, ContainerStatus, Pod, ResourceName, Terminated};
 
-pub(super) const OOM_KILLED: &str = "OOMKilled";
 /// The kubelet lost track of the container, and made up the exit code.
 const NOT_OBSERVED: [&str; 2] = ["ContainerStatusUnknown", "Unknown"];
 const SIGKILL: i32 = 128 + 9;
@@ -33,9 +32,9 @@ pub fn failure(pod: &Pod) -> Option<Failure> {
         .filter_map(|status| Some((status, latest_failure(pod, status)?)))
         .max_by_key(|(status, end)| {
             let is_down = status.state.running.is_none();
-            (is_down, end.reason == OOM_KILLED, end.finished_at)
+            (is_down, end.is_oom_kill(), end.finished_at)
         })?;
-    let (cause, (what, advice)) = if end.reason == OOM_KILLED {
+    let (cause, (what, advice)) = if end.is_oom_kill() {
         (Cause::OomKilled, oom_kill(pod, status))
     } else {
         (Cause::Crashed, crash(pod, status, end))
@@ -60,7 +59,7 @@ pub(super) fn memory_limit(pod: &Pod, container: &str) -> Option<Amount> {
 fn latest_failure<'a>(pod: &Pod, status: &'a ContainerStatus) -> Option<&'a Terminated> {
     let current = status.state.terminated.as_deref();
     // A pod that is told to stop exits however it likes.
-    let is_stopping = pod.metadata.deletion_timestamp.get().is_some()
+    let is_stopping = pod.metadata.is_deleting()
         || !pod.status.reason.is_empty()
         || (pod.condition("DisruptionTarget")).is_some_and(|target| target.is_true());
     let end = current.or(status.last_state.terminated.as_deref())?;
@@ -68,7 +67,7 @@ fn latest_failure<'a>(pod: &Pod, status: &'a ContainerStatus) -> Option<&'a Term
     let crashed = (end.exit_code != 0 || end.reason == "Error")
         && !NOT_OBSERVED.contains(&end.reason.as_str())
         && !(is_stopping && current.is_some());
-    (end.reason == OOM_KILLED || crashed).then_some(end)
+    (end.is_oom_kill() || crashed).then_some(end)
 }
 
 fn oom_kill(pod: &Pod, status: &ContainerStatus) -> (String, Vec<String>) {

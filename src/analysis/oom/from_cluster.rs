@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use super::failure::{OOM_KILLED, memory_limit};
+use super::failure::memory_limit;
 use super::kill::{Kill, Scope, TimeBasis, Witness};
 use crate::analysis::names::Identity;
 use crate::model::oom::{Message, Shortage};
@@ -24,7 +24,7 @@ pub fn of_pod(pod: &Pod) -> Vec<Kill> {
         let mut ends: Vec<_> = states
             .filter_map(|state| state.terminated.as_deref())
             .collect();
-        ends.retain(|end| end.reason == OOM_KILLED);
+        ends.retain(|end| end.is_oom_kill());
         // For a moment after it dies, a container is in both states.
         ends.dedup_by_key(|end| (end.container_id.clone(), end.finished_at));
         kills.extend(ends.into_iter().map(|end| Kill {

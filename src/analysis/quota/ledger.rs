@@ -37,11 +37,11 @@ impl Ledger {
     }
 
     pub fn add(&mut self, pod: Pod) {
-        let is_leaving = pod.metadata.deletion_timestamp.get().is_some();
+        let is_leaving = pod.metadata.is_deleting();
         if let Some(book) = self.by_namespace.get_mut(&pod.metadata.namespace) {
             book.has_pods = true;
             if !is_leaving {
-                book.charge(&pod, !rules::is_finished(&pod));
+                book.charge(&pod, !pod.is_finished());
             }
         }
         if is_leaving {

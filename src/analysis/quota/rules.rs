@@ -4,8 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::analysis::requests::{self, QosClass};
 use crate::model::{
-    Amount, Phase, Pod, Quantity, ResourceList, ResourceName, ResourceQuota, ServerVersion,
-    Version, units,
+    Amount, Pod, Quantity, ResourceList, ResourceName, ResourceQuota, ServerVersion, Version, units,
 };
 
 /// Before this release, a pod that could not finish terminating was charged for ever.
@@ -88,10 +87,6 @@ impl Charge {
     }
 }
 
-pub fn is_finished(pod: &Pod) -> bool {
-    matches!(pod.phase(), Phase::Succeeded | Phase::Failed)
-}
-
 /// When the controller lets go of pods that are being deleted.
 #[derive(Clone, Copy)]
 pub struct Clock {
@@ -117,7 +112,7 @@ impl Clock {
     }
 
     pub fn charges(&self, pod: &Pod) -> bool {
-        !is_finished(pod) && self.release_time(pod).is_none_or(|time| self.now <= time)
+        !pod.is_finished() && self.release_time(pod).is_none_or(|time| self.now <= time)
     }
 }
 

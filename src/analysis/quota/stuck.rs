@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::rules::{self, Charge, Clock, Measure};
@@ -65,7 +65,7 @@ fn seems_lost(pod: &Pod, now: Timestamp) -> bool {
     let is_overdue = deadline.is_some_and(|deadline| deadline < now);
     let is_expelled = (pod.condition("DisruptionTarget"))
         .is_some_and(|it| it.is_true() && it.reason == "DeletionByTaintManager");
-    !rules::is_finished(pod) && (is_overdue || is_expelled || pod.status.reason == "NodeLost")
+    !pod.is_finished() && (is_overdue || is_expelled || pod.status.reason == "NodeLost")
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -94,8 +94,7 @@ impl StuckPod {
     pub fn of(pod: &Pod, nodes: &KnownNodes, now: Timestamp) -> Option<Self> {
         let deadline = pod.metadata.deletion_timestamp.get()?;
         let (node_state, node_lost_at) = NodeState::of(pod, nodes, now)?;
-        let grace = pod.metadata.deletion_grace_period_seconds.unwrap_or(0);
-        let since = deadline.checked_sub(SignedDuration::from_secs(grace.max(0)));
+        let since = pod.metadata.deletion_asked();
         Some(Self {
             namespace: pod.metadata.namespace.clone(),
             name: pod.metadata.name.clone(),
@@ -121,7 +120,7 @@ impl StuckPod {
                 .map(|it| (it.name.clone(), rules::rounded(&it.name, it.value)))
                 .collect()
         };
-        let (holds, mut releasable) = (cost(clock.charges(pod)), cost(!rules::is_finished(pod)));
+        let (holds, mut releasable) = (cost(clock.charges(pod)), cost(!pod.is_finished()));
         releasable.retain(|entry| Measure::of(&entry.name) != Some(Measure::StoredPods));
         let is_released = !releasable.is_empty() && !clock.charges(pod);
         (!cost(true).is_empty()).then(|| Self {

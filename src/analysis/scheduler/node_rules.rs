@@ -147,7 +147,7 @@ impl fmt::Display for HostPort {
 /// Those of the containers that keep running.
 pub(super) fn host_ports(pod: &Pod) -> impl Iterator<Item = HostPort> {
     let or = |text: &str, default: &str| if text.is_empty() { default } else { text }.to_owned();
-    let sidecars = (pod.spec.init_containers.iter()).filter(|init| init.restart_policy == "Always");
+    let sidecars = pod.sidecars();
     (sidecars.chain(&pod.spec.containers))
         .flat_map(|container| &container.ports)
         .filter(|port| port.host_port > 0)

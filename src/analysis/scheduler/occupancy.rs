@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::affinity::Term;
 use super::node_rules::{HostPort, host_ports};
 use crate::analysis::requests;
-use crate::model::{Amount, ObjectKey, Phase, Pod, Resources, Selector};
+use crate::model::{Amount, ObjectKey, Pod, Resources, Selector};
 
 #[derive(Clone, Debug, Default)]
 pub struct Occupancy {
@@ -53,7 +53,7 @@ impl Occupancy {
     pub fn add(&mut self, pod: &Pod) {
         let nominated = &pod.status.nominated_node_name;
         match pod.node() {
-            _ if matches!(pod.phase(), Phase::Succeeded | Phase::Failed) => {}
+            _ if pod.is_finished() => {}
             Some(node) => {
                 let slot = self.slot(node);
                 self.seat(pod, slot, 1);
@@ -86,7 +86,7 @@ impl Occupancy {
             (load.requested).add_one(&entry.name, entry.value * replicas as Amount);
         }
         load.ports.extend(host_ports(pod));
-        let terminating = pod.metadata.deletion_timestamp.get().is_some();
+        let terminating = pod.metadata.is_deleting();
         let seats = std::iter::repeat_n(Seat { slot, terminating }, replicas);
         self.groups.entry(Look::of(pod)).or_default().extend(seats);
 

@@ -94,7 +94,7 @@ impl<'a> Volumes<'a> {
                 claim: name,
                 volume,
             })
-        } else if claim.metadata.deletion_timestamp.get().is_some() {
+        } else if claim.metadata.is_deleting() {
             Err(Reason::ClaimDeleted(name))
         } else if claim.is_bound() {
             self.add_bound(volume)

@@ -7,7 +7,6 @@ use jiff::{SignedDuration, Timestamp};
 use super::Symptom;
 use crate::analysis::oom::failure::failure;
 use crate::analysis::owners::{Parentage, Workload};
-use crate::analysis::quota::rules::is_finished;
 use crate::model::{Object, Pod};
 
 /// How long a container that runs again still counts as trouble.
@@ -60,7 +59,7 @@ impl Survey {
             _ => true,
         };
         let members = self.members.entry(parentage.clone()).or_default();
-        members.active += usize::from(symptom != Symptom::Deleting && !is_finished(&pod));
+        members.active += usize::from(symptom != Symptom::Deleting && !pod.is_finished());
         members.old_failures += usize::from(symptom == Symptom::Failed && !is_trouble);
         if is_trouble {
             let apart = match symptom {

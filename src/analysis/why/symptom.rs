@@ -35,7 +35,7 @@ impl Symptom {
     pub fn of(pod: &Pod) -> Self {
         let is_unready = pod.condition("Ready").is_some_and(|ready| !ready.is_true());
         match pod.phase() {
-            _ if pod.metadata.deletion_timestamp.get().is_some() => Self::Deleting,
+            _ if pod.metadata.is_deleting() => Self::Deleting,
             Phase::Succeeded => Self::Completed,
             Phase::Failed => Self::Failed,
             _ if pod.awaits_node() && pod.spec.scheduling_gates.is_empty() => Self::Unscheduled,

@@ -87,9 +87,8 @@ fn of_event(event: &Event) -> Option<Obstacle> {
 
 /// A running container shows that the mounts and the sandbox are done, whatever older events say.
 fn of_progress(pod: &Pod) -> Option<Obstacle> {
-    let is_unfinished = |name: &String| {
-        (pod.containers()).any(|it| it.name == *name && it.restart_policy != "Always")
-    };
+    let is_unfinished =
+        |name: &String| (pod.containers()).any(|it| it.name == *name && !it.is_sidecar());
     let running = (pod.status.init_container_statuses.iter()).find(|status| {
         status.state.running.is_some() && (is_unfinished(&status.name) || !status.ready)
     })?;

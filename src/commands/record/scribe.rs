@@ -208,7 +208,7 @@ impl Scribe {
     fn lose(&mut self, kind: Kind, error: &Error, lost_for: SignedDuration, at: Timestamp) {
         let (has_pods, once) = (self.feed(Kind::Pod).is_current, self.once);
         let feed = self.feed(kind);
-        let is_refused = matches!(error.kind, ErrorKind::Forbidden | ErrorKind::NotFound);
+        let is_refused = error.is_withheld();
         // A server that has just restarted refuses everyone for a moment.
         let is_first = !std::mem::replace(&mut feed.was_lost, true);
         feed.is_current = false;

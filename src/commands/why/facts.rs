@@ -6,7 +6,7 @@ use crate::analysis::quota::rules::Clock;
 use crate::analysis::scheduler::{Cluster, Occupancy};
 use crate::analysis::why::uncreated::{FAILED_CREATE, SUCCESSFUL_CREATE};
 use crate::analysis::why::{Diagnosis, Events, Facts, Symptom};
-use crate::commands::quota::{is_withheld, kubectl, read_nodes_of};
+use crate::commands::quota::{kubectl, read_nodes_of};
 use crate::commands::{Context, scheduling};
 use crate::error::Result;
 use crate::model::{Event, Field, ObjectKey, Pod, PodMetrics, ResourceQuota};
@@ -98,7 +98,7 @@ fn read_cluster(source: &Source, notes: &mut Vec<String>) -> Result<Option<Clust
             notes.extend(source.missing_pod_notes(None));
             Ok(Some(cluster))
         }
-        Err(error) if is_withheld(&error) => {
+        Err(error) if error.is_withheld() => {
             notes.push(format!("room on the nodes is not checked: {error}"));
             Ok(None)
         }

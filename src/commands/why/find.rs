@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::analysis::owners::{Owners, Parentage, Workload};
+use crate::analysis::owners::{Parentage, Workload};
 use crate::analysis::suggest::{MOST_SUGGESTED, closest};
-use crate::commands::quota::is_withheld;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::text::{join_and, join_some};
 use crate::model::{Node, Object, Pod, PodSet, Target, with_workload_type};
@@ -66,9 +65,9 @@ pub fn refuse_ambiguity(target: &Target, namespaces: &[&str]) -> Result<()> {
 /// People type a workload's or a node's name where a pod's is meant, so those are offered too.
 pub fn no_such_pod(source: &Source, target: &Target) -> Error {
     let read = |namespace: Option<&str>| {
-        let (wanted, owners) = (target.name.clone(), Owners::default());
+        let wanted = target.name.clone();
         let add = move |names: &mut BTreeSet<String>, pod: Pod| {
-            let (workload, _) = owners.workload(&Parentage::of(&pod));
+            let workload = Workload::guessed_from(&pod);
             if pod.spec.node_name == wanted {
                 names.insert(format!("node/{wanted}"));
             } else if workload.name == wanted {
@@ -98,7 +97,7 @@ pub fn workload(
     match found.transpose().map(Option::flatten) {
         Ok(Some(set)) => Ok((id(&set.metadata.namespace), Some(set))),
         Ok(None) => Err(no_such_workload(source, target)),
-        Err(error) if is_withheld(&error) => {
+        Err(error) if error.is_withheld() => {
             let homes = namespaces_of_pods(source, target).unwrap_or_default();
             let homes: Vec<&str> = homes.iter().map(String::as_str).collect();
             refuse_ambiguity(target, &homes)?;
@@ -112,11 +111,11 @@ pub fn workload(
 
 fn namespaces_of_pods(source: &Source, target: &Target) -> Result<BTreeSet<String>> {
     within_reach(source, target, |namespace| {
-        let (kind, name, owners) = (target.kind.name(), target.name.clone(), Owners::default());
+        let (kind, name) = (target.kind.name(), target.name.clone());
         let add = move |homes: &mut BTreeSet<String>, pod: Pod| {
             let parentage = Parentage::of(&pod);
             let is_named = |it: &Workload| it.kind == kind && it.name == name;
-            if is_named(parentage.controller()) || is_named(&owners.workload(&parentage).0) {
+            if is_named(parentage.controller()) || is_named(&Workload::guessed_from(&pod)) {
                 homes.insert(pod.metadata.namespace);
             }
         };

@@ -67,7 +67,7 @@ pub fn run(source: &Source, name: &str, context: &Context) -> Result<Outcome> {
 /// What is forbidden or was never saved limits the answer. What is damaged ends it.
 fn optional<T>(read: Result<T>, what: &str, notes: &mut Vec<String>) -> Result<Option<T>> {
     match read {
-        Err(error) if matches!(error.kind, ErrorKind::Forbidden | ErrorKind::NotFound) => {
+        Err(error) if error.is_withheld() => {
             notes.push(format!("the node's {what} are left out: {error}."));
             Ok(None)
         }

@@ -11,7 +11,6 @@ use crate::analysis::why::survey::{RECENT_FAILURE, Survey};
 use crate::analysis::why::troubles;
 use crate::analysis::why::uncreated::{Creator, FAILED_CREATE};
 use crate::analysis::why::{Facts, Why};
-use crate::commands::quota::is_withheld;
 use crate::commands::{Context, Outcome, scheduling};
 use crate::error::{ErrorKind, Result};
 use crate::model::text::{count, join_some, shell_word};
@@ -25,7 +24,7 @@ pub fn all(context: &Context) -> Result<Outcome> {
     let whole = namespace.is_none().then(|| survey_cluster(&source));
     let (cluster, survey) = match whole {
         Some(Ok((cluster, survey))) => (Some(cluster), survey),
-        Some(Err(error)) if !is_withheld(&error) => return Err(error),
+        Some(Err(error)) if !error.is_withheld() => return Err(error),
         _ => match survey(&source, namespace.as_deref()) {
             Err(error) if error.kind == ErrorKind::Forbidden && namespace.is_none() => {
                 namespace = source.default_namespace();

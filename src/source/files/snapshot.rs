@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use jiff::Timestamp;
 
 use super::spool::{Span, Spool};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::model::text::escaped;
 use crate::model::{Kind, Object, with_object_type};
 use crate::source::{Query, Reading, Source};
@@ -70,11 +70,7 @@ impl Snapshot {
                 reading.wait()
             } {
                 Ok(items) => kinds.push((kind, items?)),
-                Err(error)
-                    if is_usage
-                        || kind != Kind::Pod
-                            && matches!(error.kind, ErrorKind::Forbidden | ErrorKind::NotFound) =>
-                {
+                Err(error) if is_usage || kind != Kind::Pod && error.is_withheld() => {
                     left_out.push((kind, error));
                 }
                 Err(error) => return Err(error),

@@ -3,8 +3,6 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
-use jiff::SignedDuration;
-
 use super::kubelets::Kubelets;
 use super::spool::{Span, Spool};
 use crate::error::{Error, Result};
@@ -170,19 +168,12 @@ fn key(namespace: &str, name: &str) -> Box<str> {
     [namespace, name].join("/").into()
 }
 
-/// A deletion timestamp is a deadline. The deletion was asked for one grace period earlier.
 fn last_change(meta: &ObjectMeta) -> Time {
-    let asked = meta
-        .deletion_timestamp
-        .get()
-        .zip(meta.deletion_grace_period_seconds);
-    let asked = asked.and_then(|(deadline, grace)| {
-        deadline
-            .checked_sub(SignedDuration::from_secs(grace.max(0)))
-            .ok()
-    });
-    asked
-        .map(Time::from)
-        .unwrap_or_default()
-        .max(meta.creation_timestamp)
+    // With no grace period to take off, the deadline may lie in the future.
+    (meta
+        .deletion_grace_period_seconds
+        .and(meta.deletion_asked()))
+    .map(Time::from)
+    .unwrap_or_default()
+    .max(meta.creation_timestamp)
 }

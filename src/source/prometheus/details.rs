@@ -153,7 +153,7 @@ fn learn(scope: &Scope, stay: &mut Stay, series: &Series, watch: &Watch) {
         "start_time" if value > 0.0 && time <= stay.from => {
             (pod.status.start_time, stay.from, stay.from_uncertain) = (time.into(), time, false);
         }
-        "completion_time" if is_finished(pod) && Some(time) <= stay.to && value > 0.0 => {
+        "completion_time" if pod.is_finished() && Some(time) <= stay.to && value > 0.0 => {
             (stay.to, stay.to_uncertain) = (Some(time), false);
         }
         "deletion_timestamp" => pod.metadata.deletion_timestamp = time.into(),
@@ -217,7 +217,7 @@ fn learn_end(scope: &Scope, stay: &mut Stay, series: &Series) {
             let grace = (value as i64).saturating_sub(end.as_second());
             pod.metadata.deletion_grace_period_seconds = Some(grace.max(0));
         }
-        "kube_pod_container_status_terminated_reason" if value > 0.0 && is_finished(pod) => {
+        "kube_pod_container_status_terminated_reason" if value > 0.0 && pod.is_finished() => {
             let status = status_of(pod, scope.get(series, Label::Container));
             // Its series stays from an earlier run too, and a pod that succeeded ended well.
             let reason = series.label("reason");
@@ -227,10 +227,6 @@ fn learn_end(scope: &Scope, stay: &mut Stay, series: &Series) {
         }
         _ => {}
     }
-}
-
-fn is_finished(pod: &Pod) -> bool {
-    ["Failed", "Succeeded"].contains(&pod.status.phase.as_str())
 }
 
 /// Only the exit code of an OOM kill follows from its reason.

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, Result, Row};
 
 use super::{Range, all};
-use crate::analysis::owners::{Owners, Parentage};
+use crate::analysis::owners::Workload;
 use crate::model::{Event, Stay, Subject};
 use crate::store::rows::{Json, Ms};
 
@@ -36,7 +36,7 @@ impl<'a> Wanted<'a> {
         let Some(owner) = meta.controller().filter(|owner| owner.kind != "Node") else {
             return;
         };
-        let (workload, _) = Owners::default().workload(&Parentage::of(&stay.pod));
+        let workload = Workload::guessed_from(&stay.pod);
         let namespace = Some(meta.namespace.as_str());
         self.add(&owner.kind, namespace, &owner.name, range);
         self.add(&workload.kind, namespace, &workload.name, range);
@@ -53,9 +53,7 @@ impl Range {
 
     /// From when the pod was told to go until it went.
     fn of_departure(stay: &Stay) -> Option<Self> {
-        let meta = &stay.pod.metadata;
-        let grace = SignedDuration::from_secs(meta.deletion_grace_period_seconds.unwrap_or(0));
-        let told = (meta.deletion_timestamp.get()).and_then(|due| due.checked_sub(grace).ok());
+        let told = stay.pod.metadata.deletion_asked();
         let ends = || told.into_iter().chain(stay.to);
         Some(Self {
             since: ends().min()?,

@@ -78,7 +78,7 @@ pub fn parse(arguments: impl IntoIterator<Item = OsString>, program: Program) ->
         .take_while(|argument| argument != "--")
         .collect();
     let own = mistakes::with_help_as_option(own);
-    let mut passed_through: Vec<OsString> = arguments.collect();
+    let passed_through: Vec<OsString> = arguments.collect();
     let length = if own.iter().any(|argument| argument == "-h") {
         Length::Short
     } else {
@@ -103,23 +103,23 @@ pub fn parse(arguments: impl IntoIterator<Item = OsString>, program: Program) ->
                 .hint("see kres --help"),
         );
     }
-    if matches!(args.command, Some(Choice::Completions(_))) {
-        passed_through = completions::connection_options(&passed_through);
+    if let Some(Choice::Completions(CompletionsArgs {
+        names: Some(names), ..
+    })) = args.command
+    {
+        let table = parse(completions::line::source_only(&passed_through), program)?;
+        return Ok(match table {
+            Request::Run(table) => Request::Run(Box::new((Command::Completions(names), table.1))),
+            shown => shown,
+        });
     }
     let context = args.common.resolve(passed_through, program)?;
     let command = match args.command {
         None => args.tables.resolve(&context)?,
         Some(Choice::Question(command)) => command.resolve(&context)?,
-        Some(Choice::Completions(CompletionsArgs {
-            shell: Some(shell), ..
-        })) => {
-            return Ok(Request::Show(completions::script(
-                shell,
-                definition(length),
-            )));
-        }
-        Some(Choice::Completions(CompletionsArgs { names, .. })) => {
-            Command::Completions(names.unwrap_or_default())
+        Some(Choice::Completions(CompletionsArgs { shell, .. })) => {
+            let script = shell.map(|shell| completions::script(shell, definition(length)));
+            return Ok(Request::Show(script.unwrap_or_default()));
         }
         Some(Choice::Man) => {
             return help::man_page(definition(length))

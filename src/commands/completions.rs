@@ -6,9 +6,8 @@ use crate::model::Node;
 use crate::model::text::shell_word;
 use crate::source::{self, Query};
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Names {
-    #[default]
     Nodes,
     Contexts,
 }

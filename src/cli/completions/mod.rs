@@ -1,6 +1,6 @@
 //! `kres completions`: clap's scripts, taught to ask kres for node and context names.
 
-use std::ffi::OsString;
+pub mod line;
 
 use clap::Command;
 
@@ -33,32 +33,31 @@ pub fn script(shell: Shell, mut command: Command) -> String {
     match shell {
         Shell::Bash => generated(clap_complete::Shell::Bash) + include_str!("names.bash"),
         Shell::Fish => generated(clap_complete::Shell::Fish) + include_str!("names.fish"),
-        Shell::Zsh => generated(clap_complete::Shell::Zsh)
-            .replace(":NODE:_default", ":NODE:{_kres_names nodes}")
-            .replace(":CONTEXT:_default", ":CONTEXT:{_kres_names contexts}")
-            .replacen(
+        Shell::Zsh => {
+            let script = generated(clap_complete::Shell::Zsh);
+            let lines: String = script.lines().map(with_zsh_names).collect();
+            lines.replacen(
                 "_kres() {",
                 concat!(include_str!("names.zsh"), "\n_kres() {"),
                 1,
-            ),
-        Shell::Powershell => generated(clap_complete::Shell::PowerShell),
+            )
+        }
+        Shell::Powershell => generated(clap_complete::Shell::PowerShell).replacen(
+            "    $commandElements =",
+            concat!(include_str!("names.ps1"), "\n    $commandElements ="),
+            1,
+        ),
     }
 }
 
-/// Those words of a half-typed line that choose the cluster, and a limit so that Tab cannot hang.
-pub fn connection_options(line: &[OsString]) -> Vec<OsString> {
-    let line: Vec<_> = line.iter().map(|word| word.to_string_lossy()).collect();
-    // bash hands over `--context=a` as three words.
-    let words: Vec<&str> = line
-        .iter()
-        .flat_map(|word| word.splitn(2, '='))
-        .filter(|word| !word.is_empty())
-        .collect();
-    let chosen = words.windows(2).filter(|pair| {
-        ["--context", "--kubeconfig"].contains(&pair[0]) && !pair[1].starts_with('-')
-    });
-    chosen
-        .map(|pair| pair.join("=").into())
-        .chain(["--request-timeout=3s".into()])
-        .collect()
+/// Of the commands, only `history` has a target that cannot be left out, and it is usually a node.
+fn with_zsh_names(line: &str) -> String {
+    let names = if line.contains(":NODE:") || line.starts_with("':target ") {
+        "nodes"
+    } else if line.contains(":CONTEXT:") {
+        "contexts"
+    } else {
+        return format!("{line}\n");
+    };
+    line.replace(":_default", &format!(":{{_kres_names {names}}}")) + "\n"
 }

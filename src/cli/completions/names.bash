@@ -1,11 +1,18 @@
 
 _kres_with_names() {
-    local names
-    case "$3" in
-        --pods | --node) names=nodes ;;
-        --context) names=contexts ;;
+    # bash breaks words at = and :, and a context's name can hold colons, so the line is split here.
+    local line="${COMP_LINE-${COMP_WORDS[*]}}" words current option names
+    read -ra words <<<"${line:0:${COMP_POINT-${#line}}}_"
+    current="${words[${#words[@]} - 1]%_}" option="${words[${#words[@]} - 2]}"
+    [[ $current == --*=* ]] && option="${current%%=*}" current="${current#*=}"
+    case "$option $current" in
+        *" -"*) _kres "$@"; return ;;
+        "--pods "* | "--node "* | "history "*) names=nodes ;;
+        "--context "*) names=contexts ;;
         *) _kres "$@"; return ;;
     esac
-    COMPREPLY=($(compgen -W "$("$1" completions --names "$names" -- "${COMP_WORDS[@]}" 2>/dev/null </dev/null)" -- "$2"))
+    read -ra words <<<"$line"
+    COMPREPLY=($(compgen -W "$("$1" completions --names "$names" -- "${words[@]}" 2>/dev/null </dev/null)" -- "$current"))
+    COMPREPLY=("${COMPREPLY[@]#"${current%"$2"}"}")
 }
 complete -F _kres_with_names -o bashdefault -o default kres

@@ -2,6 +2,7 @@
 
 mod busy_node;
 mod causes;
+mod completions;
 mod credentials;
 mod credentials_plugins;
 mod fit;

@@ -118,23 +118,3 @@ fn the_archive_holds_a_working_kubectl_plugin() -> Result<()> {
     assert!(refusal.contains("see kubectl kres --help"), "{refusal}");
     Ok(())
 }
-
-#[test]
-fn bash_completes_nodes_contexts_and_options() -> Result<()> {
-    let sandbox = Sandbox::new()?;
-    symlink(kres_binary(Profile::Debug)?, sandbox.path("bin/kres"))?;
-    fs::copy(manual::shared().kubeconfig(), sandbox.kubeconfig())?;
-    let script = r#"source <(kres completions bash)
-        tab() { COMP_WORDS=(kres "$@"); COMP_CWORD=$#; _kres_with_names kres "${@: -1}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[*]}"; }
-        tab --pods k8s-w; tab --context kin; tab --context nope --pods ''; tab --cont"#;
-    let offered = sandbox
-        .command("/bin/bash")
-        .args(["-c", script])
-        .succeeds()?
-        .stdout;
-    assert_eq!(
-        offered,
-        "k8s-worker-1 k8s-worker-2\nkind-kind\n\n--containers --context\n"
-    );
-    Ok(())
-}

@@ -3,6 +3,7 @@
 use serde::{Serialize, Serializer};
 
 use crate::model::ResourceName;
+use crate::model::text::{shell_word, wrap};
 
 const LINE_WIDTH: usize = 86;
 
@@ -63,15 +64,10 @@ impl Finding {
 
     /// For a sentence of any length, which is broken between words.
     pub fn wrapped(kind: FindingKind, subject: impl ToString, sentence: &str) -> Self {
-        let mut finding = Self::new(kind, subject, String::new());
-        for word in sentence.split_whitespace() {
-            match finding.lines.last_mut() {
-                Some(line) if line.is_empty() => line.push_str(word),
-                Some(line) if line.len() + word.len() < LINE_WIDTH => line.extend([" ", word]),
-                _ => finding.lines.push(word.to_owned()),
-            }
+        Self {
+            lines: wrap(sentence, LINE_WIDTH),
+            ..Self::new(kind, subject, String::new())
         }
-        finding
     }
 
     pub fn then(mut self, line: impl Into<String>) -> Self {
@@ -79,12 +75,19 @@ impl Finding {
         self
     }
 
-    /// Ends the sentence with the command that explains it.
+    /// Ends the sentence with the command that explains it, which is never broken.
     pub fn see(mut self, command: &str) -> Self {
-        if let Some(last) = self.lines.last_mut() {
-            *last += &format!(", see {command}");
+        let mut last = self.lines.pop().unwrap_or_default() + ",";
+        let pointer = format!("see {command}");
+        if last.len() + pointer.len() < LINE_WIDTH {
+            last.extend([" ", &pointer]);
+            return self.then(last);
         }
-        self
+        self.then(last).then(pointer)
+    }
+
+    pub fn see_node(self, node: &str) -> Self {
+        self.see(&format!("kres why node/{}", shell_word(node)))
     }
 
     pub fn about(self, resource: &ResourceName) -> Self {

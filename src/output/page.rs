@@ -9,7 +9,7 @@ use super::{Format, View};
 use crate::analysis::finding::{Finding, FindingKind};
 use crate::analysis::report::Report;
 use crate::model::ResourceName;
-use crate::model::text::printable;
+use crate::model::text::{printable, wrap};
 
 pub const FLAGGED: Style = AnsiColor::Yellow.on_default().bold();
 const MOST_FLAGS_OF_A_KIND: usize = 20;
@@ -76,15 +76,11 @@ impl<'a> Page<'a> {
 
     /// Prose, broken between words. `lead` starts the first line, and the others align after it.
     pub fn paragraph(&mut self, lead: &str, text: &str) {
-        let mut line = lead.to_owned();
-        for word in text.split_whitespace() {
-            if line.len() > lead.len() && line.len() + word.len() > self.prose_width {
-                self.line(&line);
-                line = " ".repeat(lead.len());
-            }
-            line.extend([word, " "]);
+        let indent = " ".repeat(lead.len());
+        let lines = wrap(text, self.prose_width.saturating_sub(lead.len()));
+        for (at, line) in lines.iter().enumerate() {
+            self.line(&format!("{}{line}", if at == 0 { lead } else { &indent }));
         }
-        self.line(&line);
     }
 
     /// A line that `--quiet` leaves out, such as a legend.

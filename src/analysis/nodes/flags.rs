@@ -34,7 +34,7 @@ pub fn of_nodes(rows: &[NodeRow], tally: &Tally) -> Vec<Finding> {
 pub fn unscheduled(pods: usize, namespace: Option<&str>) -> Option<Finding> {
     let scope = namespace.map_or(String::new(), |name| format!(" -n {}", shell_word(name)));
     let line = format!(
-        "{} {} Pending with no node, see kres why{scope}",
+        "{} {} Pending with no node",
         count(pods, "pod"),
         if pods == 1 { "is" } else { "are" }
     );
@@ -44,6 +44,7 @@ pub fn unscheduled(pods: usize, namespace: Option<&str>) -> Option<Finding> {
             namespace.unwrap_or("cluster"),
             line,
         )
+        .see(&format!("kres why{scope}"))
     })
 }
 
@@ -54,6 +55,11 @@ fn high_requests(node: &str, resource: &ResourceName, figures: &Figures) -> Opti
         return (figures.requests > 0).then(|| {
             flag(format!(
                 "{node} offers no {resource}, and its pods request {requests}"
+            ))
+            .see(&format!(
+                "kres --pods {} --resource {}",
+                shell_word(node),
+                shell_word(resource.as_str())
             ))
         });
     };
@@ -101,12 +107,8 @@ fn high_usage(node: &str, resource: &ResourceName, figures: &Figures) -> Option<
     Some(
         Finding::new(FindingKind::NodeUsageHigh, node, line)
             .about(resource)
-            .see(&why_node(node)),
+            .see_node(node),
     )
-}
-
-fn why_node(node: &str) -> String {
-    format!("kres why node/{}", shell_word(node))
 }
 
 fn of_state(row: &NodeRow, tally: &Tally) -> impl Iterator<Item = Finding> {
@@ -117,10 +119,10 @@ fn of_state(row: &NodeRow, tally: &Tally) -> impl Iterator<Item = Finding> {
         (row.ready == Some(false)).then(|| {
             let state = format!("is NotReady, with {pods} bound to it");
             match tally.by_node.get(node).map_or(0, |sum| sum.terminating) {
-                0 => flag(FindingKind::NodeNotReady, state).see(&why_node(node)),
-                stuck => flag(FindingKind::NodeNotReady, state + ",").then(format!(
-                    "{stuck} of them stuck terminating, see kres quota -A"
-                )),
+                0 => flag(FindingKind::NodeNotReady, state).see_node(node),
+                stuck => flag(FindingKind::NodeNotReady, state + ",")
+                    .then(format!("{stuck} of them stuck terminating"))
+                    .see("kres quota -A"),
             }
         }),
         row.cordoned.then(|| {
@@ -128,14 +130,14 @@ fn of_state(row: &NodeRow, tally: &Tally) -> impl Iterator<Item = Finding> {
                 FindingKind::NodeCordoned,
                 "is cordoned, new pods will not go there".into(),
             )
-            .see(&why_node(node))
+            .see_node(node)
         }),
         (!row.pressure.is_empty()).then(|| {
             flag(
                 FindingKind::NodePressure,
                 format!("reports {}", join_and(&row.pressure)),
             )
-            .see(&why_node(node))
+            .see_node(node)
         }),
     ]
     .into_iter()

@@ -4,6 +4,7 @@ use super::PodRow;
 use crate::analysis::finding::{Finding, FindingKind};
 use crate::analysis::requests;
 use crate::model::ResourceName::{self, Cpu, Memory};
+use crate::model::text::shell_word;
 use crate::model::units::{Share, amount};
 use crate::model::{Amount, Node, Pod};
 
@@ -49,7 +50,9 @@ fn no_request(row: &PodRow, resource: &ResourceName, node: &Node) -> Option<Find
             "{name} {verb} {used} {resource}, {}% of the node, and requests none",
             share.percent()
         );
-        Finding::new(FindingKind::PodNoRequest, &row.key, line).about(resource)
+        Finding::new(FindingKind::PodNoRequest, &row.key, line)
+            .about(resource)
+            .see_node(node.name())
     })
 }
 
@@ -60,7 +63,12 @@ fn near_limits(row: &PodRow, pod: &Pod) -> Vec<Finding> {
         Share::new(used?, limit).filter(|share| share.reaches(NEAR_LIMIT_PERCENT))?;
         let (used, limit) = (amount(&Memory, used?), amount(&Memory, limit));
         let line = format!("{who} {verb} {used} of its {limit} memory limit, close to an OOM kill");
-        Some(Finding::new(FindingKind::PodNearLimit, &row.key, line).about(&Memory))
+        let kills = format!("kres oom -n {}", shell_word(&row.key.namespace));
+        Some(
+            Finding::new(FindingKind::PodNearLimit, &row.key, line)
+                .about(&Memory)
+                .see(&kills),
+        )
     };
     let of_containers: Vec<_> = (row.containers.iter())
         .filter_map(|part| {

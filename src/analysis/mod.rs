@@ -1,5 +1,6 @@
 //! Pure functions: model objects in, a report out.
 
+pub mod absent;
 pub mod cause;
 pub mod departure;
 pub mod finding;

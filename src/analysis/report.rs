@@ -1,5 +1,6 @@
 //! What every command answers with.
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::finding::Finding;
@@ -19,6 +20,19 @@ pub struct Report<Body> {
     pub findings: Vec<Finding>,
     /// What limits the answer itself, such as data that could not be read.
     pub notes: Vec<String>,
+}
+
+/// A report as one of the series that `--watch` prints.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Dated<Body> {
+    #[serde(flatten)]
+    pub report: Report<Body>,
+    /// When it was printed. For saved files, the newest time in them.
+    pub time: Timestamp,
+    /// Set while the connection is lost: nothing after this time has been seen.
+    pub stale_since: Option<Timestamp>,
 }
 
 impl<Body> Report<Body> {

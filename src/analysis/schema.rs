@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
-use super::report::Report;
+use super::report::{Dated, Report};
 use super::{
     fit, history, holders, node_health, nodes, oom, pods, processes, quota, saved, which, why,
 };
@@ -32,10 +32,14 @@ macro_rules! written_as {
 written_as!(ResourceName => String, Peak => Option<Amount>, Version => String, Resources => BTreeMap<String, Amount>);
 
 fn publish<Body: JsonSchema>(name: &str) {
+    publish_whole::<Report<Body>>(name);
+}
+
+fn publish_whole<Whole: JsonSchema>(name: &str) {
     let generator = SchemaSettings::draft2020_12()
         .for_serialize()
         .into_generator();
-    let mut schema = generator.into_root_schema_for::<Report<Body>>();
+    let mut schema = generator.into_root_schema_for::<Whole>();
     schema.insert("title".into(), format!("kres {name} report").into());
     assert_current(
         &format!("docs/schema/{name}.json"),
@@ -59,4 +63,7 @@ fn the_published_schemas_are_current() {
     publish::<processes::Processes>("ps");
     publish::<history::Timeline>("history");
     publish::<saved::Saved>("snapshot");
+    publish_whole::<Dated<nodes::Nodes>>("watch-nodes");
+    publish_whole::<Dated<nodes::groups::NodeGroups>>("watch-node-groups");
+    publish_whole::<Dated<pods::Pods>>("watch-pods");
 }

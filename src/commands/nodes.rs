@@ -3,7 +3,7 @@
 use super::sampled::Sampled;
 use super::{Context, Outcome, outside_pods, suggest_namespace, usage};
 use crate::analysis::listing::Listing;
-use crate::analysis::nodes::{self, Cluster, NodeUsage, Tally, groups};
+use crate::analysis::nodes::{self, Cluster, Tally, groups};
 use crate::error::Result;
 use crate::model::sampled::Window;
 use crate::model::{Node, Pod, Selector};
@@ -32,9 +32,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
     let usage = usage.wait_briefly();
 
     let mut notes = source.missing_pod_notes(None);
-    if !nodes.is_empty() && usage.as_ref().is_ok_and(NodeUsage::is_empty) {
-        notes.push(usage::NO_SAMPLES_YET.to_owned());
-    }
+    notes.extend(usage::if_no_samples(&usage).filter(|_| !nodes.is_empty()));
     let sampled = Sampled::open(context, &source, options.peak)?;
     let peaks = sampled.node_peaks(&nodes, &mut notes)?;
     let usage = sampled.node_usage(usage, &nodes, &mut notes)?;

@@ -4,7 +4,7 @@ use super::sampled::Sampled;
 use super::{Context, Outcome, outside_pods, suggest_namespace};
 use crate::analysis::listing::Listing;
 use crate::analysis::pods::{self, Detail, PodScope, PodSet, PodUsage};
-use crate::analysis::suggest;
+use crate::analysis::{absent, suggest};
 use crate::error::{Error, Result};
 use crate::model::sampled::Window;
 use crate::model::{Field, Node, Pod, PodMetrics};
@@ -52,7 +52,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
         }
     };
     if let Some(namespace) = namespace.filter(|_| pods.is_empty() && options.node.is_none()) {
-        notes.push(format!("no pod in namespace {namespace} holds any requests. Check the name with: kubectl get namespaces"));
+        notes.push(absent::no_pod_in(namespace));
     }
     let node_usage = (node
         .as_ref()
@@ -107,13 +107,9 @@ fn settle_node(
     match read.map(|mut nodes| nodes.pop()) {
         Ok(Some(node)) => return Ok(Some(node)),
         Ok(None) if pods.is_empty() => return Err(no_such_node(name, source)),
-        Ok(None) => notes.push(format!(
-            "there is no node {name}, but these pods are still bound to it."
-        )),
+        Ok(None) => notes.push(absent::node_is_gone(name)),
         Err(error) if error.is_withheld() && !pods.is_empty() => {
-            notes.push(format!(
-                "node {name} could not be read, so no pod is compared with its size."
-            ));
+            notes.push(absent::node_is_unread(name))
         }
         Err(error) => return Err(error),
     }

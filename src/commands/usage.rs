@@ -3,15 +3,20 @@
 use crate::analysis::nodes::NodeUsage;
 use crate::error::{ErrorKind, Result};
 use crate::model::{Kind, NodeMetrics, Origin};
-use crate::source::{Query, Reading, Source};
+use crate::source::{Query, Reading, Source, WAIT_LONGER};
 
-pub const NO_SAMPLES_YET: &str = "the metrics API has no samples yet, usage columns are empty.";
+const NO_SAMPLES_YET: &str = "the metrics API has no samples yet, usage columns are empty.";
 
 pub fn of_nodes(source: &Source) -> Reading<NodeUsage> {
     let add = |usage: &mut NodeUsage, sample: NodeMetrics| {
         usage.insert(sample.metadata.name, sample.usage.rounded());
     };
     source.fold(Query::all(), NodeUsage::new(), add)
+}
+
+/// The note for a metrics API that answers and knows of no node.
+pub fn if_no_samples(read: &Result<NodeUsage>) -> Option<String> {
+    (read.as_ref().is_ok_and(NodeUsage::is_empty)).then(|| NO_SAMPLES_YET.to_owned())
 }
 
 /// The samples, or else none and a note that says why.
@@ -54,6 +59,7 @@ pub fn or_note<Samples: Default>(
             ),
         };
         notes.extend([format!("{cause}, usage columns are empty."), next_step]);
+        notes.extend(error.hints.into_iter().filter(|hint| hint == WAIT_LONGER));
         Samples::default()
     })
 }

@@ -9,8 +9,8 @@ use crate::analysis::pods::PodUsage;
 use crate::error::Result;
 use crate::model::{Kind, ObjectKey};
 use crate::output::Format;
-use crate::source::{Query, Source, SourceSettings, Verbosity};
-use crate::tui::{Explained, Noted, Reads, Watch};
+use crate::source::{Query, Reading, Source, SourceSettings, Verbosity};
+use crate::tui::{Explained, IfLate, Noted, Reads, Watch};
 pub use crate::tui::{Options, Subject};
 
 pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
@@ -20,11 +20,13 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
         && io::stdout().is_terminal()
         && std::env::var_os("TERM").is_none_or(|kind| kind != "dumb");
     let mut context = context.clone();
-    if let SourceSettings::Live(live) = &mut context.source
-        && has_screen
-        && io::stderr().is_terminal()
-    {
-        live.verbosity = Verbosity::Quiet;
+    if has_screen && io::stderr().is_terminal() {
+        if let SourceSettings::Live(live) = &mut context.source {
+            live.verbosity = Verbosity::Quiet;
+        }
+        if let Some(prometheus) = &mut context.prometheus {
+            prometheus.verbosity = Verbosity::Quiet;
+        }
     }
     let reader = Arc::new(Reader {
         source: context.open()?,
@@ -49,7 +51,10 @@ fn start(options: &Options, reader: &Arc<Reader>) -> Result<Watch> {
     match &options.subject {
         Subject::Pods {
             node: Some(node), ..
-        } if watch.is_empty() => Err(pods::no_such_node(node, source)),
+        } if watch.is_empty() => Err(match watch.node_refusal() {
+            Some(error) => error.clone(),
+            None => pods::no_such_node(node, source),
+        }),
         _ => Ok(watch),
     }
 }
@@ -59,20 +64,38 @@ struct Reader {
     context: Context,
 }
 
-impl Reads for Reader {
-    fn node_usage(&self) -> Noted<NodeUsage> {
-        let (read, mut notes) = (usage::of_nodes(&self.source).wait(), Vec::new());
-        if read.as_ref().is_ok_and(NodeUsage::is_empty) {
-            notes.push(usage::NO_SAMPLES_YET.to_owned());
-        }
-        let samples = usage::or_note(read, Kind::NodeMetrics, &self.source, &mut notes);
-        Noted { samples, notes }
+impl Reader {
+    fn wait<Samples: Clone + Default + Send + 'static>(
+        &self,
+        reading: Reading<Samples>,
+        kind: Kind,
+        if_late: IfLate,
+    ) -> Result<Samples> {
+        reading.wait_or_tell(&|error| if_late(self.noted::<Samples>(Err(error), kind).notes))
     }
 
-    fn pod_usage(&self, query: Query) -> Noted<PodUsage> {
-        let (read, mut notes) = (pods::read_usage(&self.source, query).wait(), Vec::new());
-        let samples = usage::or_note(read, Kind::PodMetrics, &self.source, &mut notes);
+    fn noted<Samples: Default>(&self, read: Result<Samples>, kind: Kind) -> Noted<Samples> {
+        let mut notes = Vec::new();
+        let samples = usage::or_note(read, kind, &self.source, &mut notes);
         Noted { samples, notes }
+    }
+}
+
+impl Reads for Reader {
+    fn node_usage(&self, if_late: IfLate) -> Noted<NodeUsage> {
+        let read = self.wait(usage::of_nodes(&self.source), Kind::NodeMetrics, if_late);
+        let no_samples = usage::if_no_samples(&read);
+        let mut usage = self.noted(read, Kind::NodeMetrics);
+        usage.notes.extend(no_samples);
+        usage
+    }
+
+    fn pod_usage(&self, query: Query, if_late: IfLate) -> Noted<PodUsage> {
+        let reading = pods::read_usage(&self.source, query);
+        self.noted(
+            self.wait(reading, Kind::PodMetrics, if_late),
+            Kind::PodMetrics,
+        )
     }
 
     fn why(&self, pod: &ObjectKey) -> Result<Explained> {

@@ -1,11 +1,14 @@
 //! What a source has to do: fetch. Decoding, filtering and folding are the same for all.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 
 use super::Query;
 use super::decode::{BadObject, Encoded};
-use super::document::Failure;
-use super::watch::Link;
+use super::document::{Document, Failure};
+use super::kubelet;
+use super::link::Link;
 use crate::error::Result;
 use crate::model::{Kind, Origin, Version};
 
@@ -22,6 +25,12 @@ pub trait Backend: Send + Sync {
         None
     }
 
+    /// How long a read that a report can do without is given to start answering. `None` where
+    /// it ends by itself, and so gets all the time that it takes. `kind` is what it lists.
+    fn patience(&self, _kind: Option<Kind>) -> Option<Duration> {
+        None
+    }
+
     fn origin(&self) -> Origin;
 
     fn now(&self) -> Timestamp;
@@ -30,12 +39,14 @@ pub trait Backend: Send + Sync {
     fn stated_version(&self) -> Option<Version>;
 
     /// The JSON that a node's kubelet serves at this path, such as `stats/summary`.
-    fn kubelet_page(&self, node: &str, path: &str) -> Result<Vec<u8>>;
+    fn kubelet_page(&self, node: &str, path: &str) -> Result<Vec<u8>> {
+        (self.document(&kubelet::page(node, path))).map_err(kubelet::explain)
+    }
 
-    fn announce_kubelet_page(&self, _node: &str, _path: &str) {}
+    fn announce_document(&self, _document: &Document) {}
 
-    /// Any JSON that the API server gives for a GET. An answer to `probe` shows that it is at work.
-    fn document(&self, _address: &str, _probe: &str) -> Result<Vec<u8>, Failure> {
+    /// Asked of the API server.
+    fn document(&self, _document: &Document) -> Result<Vec<u8>, Failure> {
         Err(Failure::Other(
             "cannot be reached from saved files".to_owned(),
         ))

@@ -3,7 +3,14 @@
 use std::io::{self, Read};
 use std::time::Duration;
 
-const MOST_BYTES: usize = 256 << 20;
+/// Any JSON that a server gives for a GET.
+pub struct Document {
+    /// The path and the query, escaped.
+    pub address: String,
+    /// A quick request whose answer shows that a silent server is at work on this one.
+    pub probe: Option<String>,
+    pub most_bytes: usize,
+}
 
 /// Each message follows the name of the server.
 #[derive(Debug, thiserror::Error)]
@@ -16,19 +23,22 @@ pub enum Failure {
     Late(Duration),
     #[error("answered with an HTML page, probably a login page")]
     WebPage,
-    #[error("sent more than {} MiB", MOST_BYTES >> 20)]
-    TooLarge,
+    #[error("sent more than {} MiB", .0 >> 20)]
+    TooLarge(usize),
     #[error("{0}")]
     Other(String),
 }
 
-pub fn read_whole(body: impl Read) -> io::Result<Result<Vec<u8>, Failure>> {
-    let mut bytes = Vec::new();
-    Ok(
-        match body.take(MOST_BYTES as u64).read_to_end(&mut bytes)? {
-            MOST_BYTES => Err(Failure::TooLarge),
-            _ if bytes.trim_ascii_start().starts_with(b"<") => Err(Failure::WebPage),
-            _ => Ok(bytes),
-        },
-    )
+impl Document {
+    pub fn read_whole(&self, body: impl Read) -> io::Result<Result<Vec<u8>, Failure>> {
+        let mut bytes = Vec::new();
+        let length = body.take(self.most_bytes as u64).read_to_end(&mut bytes)?;
+        Ok(if length == self.most_bytes {
+            Err(Failure::TooLarge(length))
+        } else if bytes.trim_ascii_start().starts_with(b"<") {
+            Err(Failure::WebPage)
+        } else {
+            Ok(bytes)
+        })
+    }
 }

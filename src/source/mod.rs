@@ -8,6 +8,8 @@ mod document;
 mod files;
 mod kubectl;
 mod kubelet;
+mod link;
+mod list;
 mod live;
 mod prometheus;
 mod query;
@@ -19,7 +21,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-pub use self::access::children::on_stop;
+pub use self::access::WAIT_LONGER;
+pub use self::access::children::stop_children;
+pub use self::access::signals::{before_dying, on_stop, stop_on_hangup};
 use self::backend::Backend;
 pub use self::files::Snapshot;
 pub use self::files::{Manifest, Planned};
@@ -61,6 +65,18 @@ impl Source {
         }
     }
 
+    /// For a command that can do without a cluster. `None` where none is set up, in which case
+    /// kubectl would try whatever listens on localhost:8080.
+    #[expect(dead_code)]
+    pub fn open_if_configured(settings: &SourceSettings) -> Result<Option<Self>> {
+        let SourceSettings::Live(settings) = settings else {
+            return Self::open(settings).map(Some);
+        };
+        Ok(live::Live::open_if_configured(settings)?.map(|live| Self {
+            backend: Arc::new(live),
+        }))
+    }
+
     /// Adds each object to a total as it arrives, so that memory does not grow with the list.
     pub fn fold<T: Object, A: Clone + Send + 'static>(
         &self,
@@ -68,7 +84,7 @@ impl Source {
         empty: A,
         add: impl FnMut(&mut A, T) + Send + 'static,
     ) -> Reading<A> {
-        Reading::start(self.backend.clone(), query, empty, add, |_, _| {})
+        Reading::start(self.backend.clone(), query, empty, Box::new(add), |_, _| {})
     }
 
     /// The objects in the source's order, which for a cluster is the order that kubectl shows.
@@ -77,7 +93,7 @@ impl Source {
             self.backend.clone(),
             query,
             Vec::new(),
-            Vec::push,
+            Box::new(Vec::push),
             |objects: &mut Vec<T>, backend| {
                 if !backend.keeps_order() {
                     // etcd orders by the bytes of `namespace/name`, so `a-b/x` comes before `a/x`.
@@ -99,13 +115,13 @@ impl Source {
     /// What the server states. Where that cannot be had, the newest kubelet's version.
     pub fn server_version(&self) -> Reading<ServerVersion> {
         let backend = self.backend.clone();
-        Reading::spawn(move || {
+        Reading::spawn(backend.clone(), move |_| {
             let stated = backend.stated_version();
             let of_kubelets = || {
                 let add = |newest: &mut Option<Version>, node: Node| {
                     *newest = Version::parse(&node.status.node_info.kubelet_version).max(*newest);
                 };
-                let reading = Reading::start(backend, Query::all(), None, add, |_, _| {});
+                let reading = Reading::start(backend, Query::all(), None, Box::new(add), |_, _| {});
                 reading.wait().ok()?
             };
             let (version, inferred) = (stated.or_else(of_kubelets), stated.is_none());

@@ -92,7 +92,7 @@ impl Query {
         (!self.tests.is_empty()).then(|| self.tests.iter().map(spell).collect::<Vec<_>>().join(","))
     }
 
-    /// Applied to whatever a source delivers, so a source may deliver more than was asked.
+    /// Applied to whatever a source lists, so a source may deliver more than was asked.
     pub fn matches<T: Object>(&self, object: &T) -> bool {
         let meta = object.meta();
         let passes = |test: &FieldTest| {

@@ -1,5 +1,7 @@
 //! A read that runs in the background, so that a command's reads overlap.
 
+use std::any::Any;
+use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -7,19 +9,26 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Query;
+use super::access::WAIT_LONGER;
 use super::backend::{Backend, Sink};
 use super::decode::{BadObject, Encoded, decode};
 use crate::error::{Error, Result};
-use crate::model::Object;
+use crate::model::{Kind, Object};
 
 /// How long a read that a report can do without may stay silent once all else has arrived.
-const PATIENCE: Duration = Duration::from_millis(2500);
+pub(super) const LONGEST_SILENCE: Duration = Duration::from_millis(2500);
 const POLL: Duration = Duration::from_millis(100);
+
+/// Every answer has one type here, so that the channel and the thread are compiled once.
+type Outcome = Result<Box<dyn Any + Send>>;
+/// Sets the flag at each sign of life.
+type Job = Box<dyn FnOnce(&dyn Backend, &AtomicBool) -> Outcome + Send>;
+type Add<A, T> = Box<dyn FnMut(&mut A, T) + Send>;
 
 #[must_use]
 pub struct Reading<A> {
-    outcome: Receiver<Result<A>>,
-    delivered: Arc<AtomicBool>,
+    running: Running,
+    answer: PhantomData<fn() -> A>,
 }
 
 impl<A: Clone + Send + 'static> Reading<A> {
@@ -27,67 +36,121 @@ impl<A: Clone + Send + 'static> Reading<A> {
         backend: Arc<dyn Backend>,
         query: Query,
         empty: A,
-        mut add: impl FnMut(&mut A, T) + Send + 'static,
-        finish: impl FnOnce(&mut A, &dyn Backend) + Send + 'static,
+        mut add: Add<A, T>,
+        finish: fn(&mut A, &dyn Backend),
     ) -> Self {
         backend.announce(T::KIND, &query);
-        let (sender, outcome) = mpsc::channel();
-        let delivered = Arc::new(AtomicBool::new(false));
-        let flag = delivered.clone();
-        // Not joined: a read that hangs must not hold up the answer or another read's error.
-        thread::spawn(move || {
+        let job: Job = Box::new(move |backend, delivered| {
             let mut fold = Fold {
                 query: &query,
                 total: empty.clone(),
                 empty,
-                add: &mut add,
-                delivered: &flag,
+                add: &mut *add,
+                delivered,
             };
-            let outcome = backend.read(T::KIND, &query, &mut fold).map(|()| {
-                finish(&mut fold.total, &*backend);
-                fold.total
-            });
-            // Nobody listens once the command has given up on this read.
-            let _ = sender.send(outcome);
+            backend.read(T::KIND, &query, &mut fold)?;
+            finish(&mut fold.total, backend);
+            Ok(Box::new(fold.total))
         });
-        Self { outcome, delivered }
+        Self::of(Running::start(backend, Some(T::KIND), job))
     }
 
     /// Something other than a list of objects.
-    pub(super) fn spawn(read: impl FnOnce() -> Result<A> + Send + 'static) -> Self {
-        let (sender, outcome) = mpsc::channel();
-        thread::spawn(move || sender.send(read()).is_ok());
-        Self {
-            outcome,
-            delivered: Arc::default(),
-        }
+    pub(super) fn spawn(
+        backend: Arc<dyn Backend>,
+        read: impl FnOnce(&dyn Backend) -> Result<A> + Send + 'static,
+    ) -> Self {
+        let job: Job = Box::new(|backend, _| Ok(Box::new(read(backend)?)));
+        Self::of(Running::start(backend, None, job))
     }
 
     pub fn wait(self) -> Result<A> {
-        self.outcome.recv().unwrap_or_else(|_| Err(died()))
+        Self::unpack(self.running.wait())
     }
 
     /// `None` if there is no answer by then.
     pub(super) fn wait_until(self, deadline: Instant) -> Option<Result<A>> {
-        let patience = deadline.saturating_duration_since(Instant::now());
-        self.outcome.recv_timeout(patience).ok()
+        let time_left = deadline.saturating_duration_since(Instant::now());
+        self.running.wait_for(time_left).map(Self::unpack)
     }
 
-    /// Waits only while objects keep coming. For data that a report can do without.
+    /// Waits only as long as the source finds worth while. For data that a report can do without.
     pub fn wait_briefly(self) -> Result<A> {
+        Self::unpack(self.running.wait_briefly().unwrap_or_else(|| Err(late())))
+    }
+
+    /// Tells `if_late` where [`Self::wait_briefly`] would have given up, and goes on waiting.
+    pub fn wait_or_tell(self, if_late: &dyn Fn(Error)) -> Result<A> {
+        Self::unpack(self.running.wait_briefly().unwrap_or_else(|| {
+            if_late(late());
+            self.running.wait()
+        }))
+    }
+
+    fn of(running: Running) -> Self {
+        let answer = PhantomData;
+        Self { running, answer }
+    }
+
+    fn unpack(outcome: Outcome) -> Result<A> {
+        Ok(*outcome?.downcast().expect("each constructor boxes an A"))
+    }
+}
+
+struct Running {
+    outcome: Receiver<Outcome>,
+    delivered: Arc<AtomicBool>,
+    started: Instant,
+    backend: Arc<dyn Backend>,
+    kind: Option<Kind>,
+}
+
+impl Running {
+    fn start(backend: Arc<dyn Backend>, kind: Option<Kind>, job: Job) -> Self {
+        let ((sender, outcome), delivered) = (mpsc::channel(), Arc::<AtomicBool>::default());
+        let (reader, flag) = (backend.clone(), delivered.clone());
+        // Not joined: a read that hangs must not hold up the answer or another read's error.
+        // Nobody listens once the command has given up on it.
+        thread::spawn(move || drop(sender.send(job(&*reader, &flag))));
+        Self {
+            outcome,
+            delivered,
+            started: Instant::now(),
+            backend,
+            kind,
+        }
+    }
+
+    fn wait(&self) -> Outcome {
+        self.outcome.recv().unwrap_or_else(|_| Err(died()))
+    }
+
+    fn wait_for(&self, time: Duration) -> Option<Outcome> {
+        match self.outcome.recv_timeout(time) {
+            Ok(outcome) => Some(outcome),
+            Err(RecvTimeoutError::Disconnected) => Some(Err(died())),
+            Err(RecvTimeoutError::Timeout) => None,
+        }
+    }
+
+    fn wait_briefly(&self) -> Option<Outcome> {
         let mut heard = Instant::now();
-        while heard.elapsed() < PATIENCE {
-            match self.outcome.recv_timeout(POLL) {
-                Ok(outcome) => return outcome,
-                Err(RecvTimeoutError::Disconnected) => return Err(died()),
-                Err(RecvTimeoutError::Timeout) if self.delivered.swap(false, Ordering::Relaxed) => {
-                    heard = Instant::now()
-                }
-                Err(RecvTimeoutError::Timeout) => {}
+        // Asked each time, since the source may fall back to kubectl meanwhile.
+        while let Some(patience) = self.backend.patience(self.kind) {
+            if let Some(outcome) = self.wait_for(POLL) {
+                return Some(outcome);
+            } else if self.delivered.swap(false, Ordering::Relaxed) {
+                heard = Instant::now();
+            } else if heard.elapsed() >= LONGEST_SILENCE && self.started.elapsed() >= patience {
+                return None;
             }
         }
-        Err(Error::unreadable("it did not answer in time"))
+        Some(self.wait())
     }
+}
+
+fn late() -> Error {
+    Error::unreadable("it did not answer in time").hint(WAIT_LONGER)
 }
 
 fn died() -> Error {

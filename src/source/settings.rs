@@ -3,6 +3,10 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use super::access::Options;
+use super::kubectl::Program;
+use crate::model::text::shell_word;
+
 #[derive(Clone, Debug)]
 pub enum SourceSettings {
     Live(LiveSettings),
@@ -14,9 +18,28 @@ pub enum SourceSettings {
 impl SourceSettings {
     /// Whether the user has said how long to wait for a cluster.
     pub fn has_request_timeout(&self) -> bool {
-        let is_timeout =
-            |option: &OsString| option.to_string_lossy().starts_with("--request-timeout");
-        matches!(self, Self::Live(live) if live.kubectl_options.iter().any(is_timeout))
+        self.options().request_timeout.is_some()
+    }
+
+    /// How a printed command starts, so that pasting it reaches the cluster that was read.
+    #[expect(dead_code)]
+    pub fn kubectl_command(&self) -> String {
+        let (program, options) = (Program::from_environment(), self.options());
+        let words = program
+            .shown_words()
+            .map(|word| shell_word(&word).into_owned());
+        words
+            .chain(options.to_repeat())
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    /// None where they are bad usage, which opening the source reports.
+    pub(super) fn options(&self) -> Options {
+        match self {
+            Self::Live(live) => Options::parse(&live.kubectl_options).unwrap_or_default(),
+            _ => Options::default(),
+        }
     }
 }
 

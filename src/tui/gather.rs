@@ -48,10 +48,13 @@ impl Explained {
     }
 }
 
+/// Takes the notes that stand in for samples that are late, and may still come.
+pub type IfLate<'a> = &'a dyn Fn(Vec<String>);
+
 /// What no watch delivers. Each call may take long.
 pub trait Reads: Send + Sync {
-    fn node_usage(&self) -> Noted<NodeUsage>;
-    fn pod_usage(&self, query: Query) -> Noted<PodUsage>;
+    fn node_usage(&self, if_late: IfLate) -> Noted<NodeUsage>;
+    fn pod_usage(&self, query: Query, if_late: IfLate) -> Noted<PodUsage>;
     fn why(&self, pod: &ObjectKey) -> Result<Explained>;
 }
 
@@ -134,10 +137,13 @@ impl Gatherer {
         let last = self.pod_usage.as_ref().filter(|(last, _)| last == among);
         if last.is_none_or(|(_, poll)| self.is_due(poll)) {
             let (asked, query) = (among.clone(), mirror.usage_query(among));
-            let poll = self.read(move |reads| {
-                let usage = query.map(|query| reads.pod_usage(query));
-                Update::PodUsage(asked, usage.unwrap_or_default())
-            });
+            let poll = self.read_usage(
+                last.is_none(),
+                |reads, if_late| {
+                    query.map_or_else(Noted::default, |it| reads.pod_usage(it, if_late))
+                },
+                move |usage| Update::PodUsage(asked.clone(), usage),
+            );
             self.pod_usage = Some((among.clone(), poll));
         }
     }
@@ -151,7 +157,26 @@ impl Gatherer {
     }
 
     fn read_node_usage(&mut self) {
-        self.node_usage = Some(self.read(|reads| Update::NodeUsage(reads.node_usage())));
+        let read = |reads: &dyn Reads, if_late: IfLate| reads.node_usage(if_late);
+        self.node_usage = Some(self.read_usage(self.node_usage.is_none(), read, Update::NodeUsage));
+    }
+
+    /// Only a first read says that it is late. After that, the last samples stay on show.
+    fn read_usage<Samples: Default>(
+        &self,
+        is_first: bool,
+        read: impl FnOnce(&dyn Reads, IfLate) -> Noted<Samples> + Send + 'static,
+        update: impl Fn(Noted<Samples>) -> Update + Send + 'static,
+    ) -> Poll {
+        let sender = self.sender();
+        self.read(move |reads| {
+            update(read(reads, &|notes| {
+                if is_first {
+                    let samples = Samples::default();
+                    send(&sender, update(Noted { samples, notes }));
+                }
+            }))
+        })
     }
 
     fn is_due(&self, poll: &Poll) -> bool {

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::held::{Among, HeldPods};
 use super::{Explained, Noted, Subject};
+use crate::analysis::absent;
 use crate::analysis::listing::{Listing, SortKey};
 use crate::analysis::nodes::groups::{self, NodeGroups};
 use crate::analysis::nodes::{self, Cluster, NodeUsage, Nodes};
@@ -44,6 +45,12 @@ struct FeedState {
     loss: Option<Loss>,
 }
 
+/// What the account may not do with the node of a pod table, which can do without it.
+enum Withheld {
+    List(Error),
+    Watch,
+}
+
 pub struct Mirror {
     pub origin: Origin,
     pub is_live: bool,
@@ -58,6 +65,7 @@ pub struct Mirror {
     /// The newest time in saved files.
     saved_at: Option<Timestamp>,
     feeds: [FeedState; 2],
+    withheld: Option<Withheld>,
     node_usage: Option<(Timestamp, Noted<NodeUsage>)>,
     pod_usage: Option<(Timestamp, Among, Noted<PodUsage>)>,
 }
@@ -81,6 +89,7 @@ impl Mirror {
             scope,
             saved_at: None,
             feeds,
+            withheld: None,
             node_usage: None,
             pod_usage: None,
         }
@@ -101,6 +110,7 @@ impl Mirror {
                 if self.is_live {
                     self.nodes.sort_by(|a, b| a.name().cmp(b.name()));
                 }
+                self.withheld = None;
                 self.listed(Feed::Nodes);
             }
             Update::Node(node) => return self.put_node(unversioned(*node)),
@@ -111,12 +121,21 @@ impl Mirror {
             }
             Update::Pod(pod) => return self.pods.put(*pod, 0),
             Update::PodGone(pod) => self.pods.remove(&pod),
-            // A pod table can do without its node.
             Update::Lost(Feed::Nodes, loss) if self.scope.is_some() && loss.error.is_withheld() => {
+                let was_read =
+                    self.feeds[Feed::Nodes as usize].is_listed && self.node_refusal().is_none();
+                self.withheld = Some(if was_read {
+                    Withheld::Watch
+                } else {
+                    Withheld::List(loss.error)
+                });
                 self.listed(Feed::Nodes);
             }
             Update::Lost(feed, loss) => self.feeds[feed as usize].loss = Some(loss),
-            Update::Resumed(feed) => self.feeds[feed as usize].loss = None,
+            Update::Resumed(feed) => {
+                self.feeds[feed as usize].loss = None;
+                self.withheld.take_if(|_| matches!(feed, Feed::Nodes));
+            }
             // It failed for the same reason, and the last samples belong with the last pods.
             Update::NodeUsage(usage) if self.loss().is_some() && usage.samples.is_empty() => {}
             Update::PodUsage(_, usage) if self.loss().is_some() && usage.samples.is_empty() => {}
@@ -164,6 +183,13 @@ impl Mirror {
 
     pub fn is_empty(&self) -> bool {
         self.nodes.is_empty() && self.pods.is_empty()
+    }
+
+    pub fn node_refusal(&self) -> Option<&Error> {
+        match &self.withheld {
+            Some(Withheld::List(error)) => Some(error),
+            _ => None,
+        }
     }
 
     /// The oldest break that has not healed.
@@ -253,17 +279,25 @@ impl Mirror {
             peaks: None,
             usage: &usage.samples,
         };
-        let mut report = pods::report(&set, &listing(sort), Detail::Pods);
-        if let Some(name) = name.filter(|_| node.is_none()) {
-            report.notes.push(format!(
-                "node {name} is gone or cannot be read, so no pod is compared with its size."
-            ));
-        }
-        self.noted(report, &usage.notes)
+        let absence = match (name, node, &self.withheld) {
+            (None, ..) => self
+                .namespace()
+                .filter(|_| self.pods.is_empty())
+                .map(absent::no_pod_in),
+            (Some(name), _, Some(Withheld::List(_))) => Some(absent::node_is_unread(name)),
+            (Some(name), None, _) if pods.is_empty() => Some(format!("node {name} is gone.")),
+            (Some(name), None, _) => Some(absent::node_is_gone(name)),
+            (Some(name), _, Some(Withheld::Watch)) => Some(format!(
+                "node {name} is shown as it was last read, ask for watch on nodes to follow it."
+            )),
+            (Some(_), Some(_), None) => None,
+        };
+        let notes: Vec<_> = absence.into_iter().chain(usage.notes.clone()).collect();
+        self.noted(pods::report(&set, &listing(sort), Detail::Pods), &notes)
     }
 
-    fn noted<Body>(&self, mut report: Report<Body>, on_usage: &[String]) -> Report<Body> {
-        let notes = self.notes.iter().chain(on_usage).cloned();
+    fn noted<Body>(&self, mut report: Report<Body>, own: &[String]) -> Report<Body> {
+        let notes = self.notes.iter().chain(own).cloned();
         report.notes.splice(0..0, notes);
         report
     }

@@ -19,10 +19,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::gather::{Event, Gatherer};
-pub use self::gather::{Explained, Noted, Reads};
+pub use self::gather::{Explained, IfLate, Noted, Reads};
 use self::mirror::Mirror;
 use crate::analysis::listing::SortKey;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::Selector;
 use crate::output::Printer;
 use crate::source::Source;
@@ -82,6 +82,11 @@ impl Watch {
             mirror,
             options,
         })
+    }
+
+    /// Why the node of a pod table could not be listed.
+    pub fn node_refusal(&self) -> Option<&Error> {
+        self.mirror.node_refusal()
     }
 
     /// Whether there is neither a node nor a pod.

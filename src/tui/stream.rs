@@ -3,30 +3,17 @@
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use serde::Serialize;
 
 use super::Watch;
 use super::gather::Event;
 use super::state::{Place, State};
-use crate::analysis::report::Report;
-use crate::error::Result;
+use crate::analysis::report::{Dated, Report};
+use crate::error::{Error, Result};
+use crate::model::text::escaped;
 use crate::output::{self, Format, Printer, View};
 
 /// However fast the cluster changes, no more often than this.
 const PRINT_PERIOD: Duration = Duration::from_secs(1);
-/// How long the first report waits for its usage.
-const USAGE_PATIENCE: Duration = Duration::from_millis(2500);
-
-/// A report as one of a series.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Dated<'a, Body> {
-    #[serde(flatten)]
-    report: &'a Report<Body>,
-    time: Timestamp,
-    /// Set while the connection is lost.
-    stale_since: Option<Timestamp>,
-}
 
 #[derive(PartialEq)]
 struct Printout {
@@ -39,11 +26,9 @@ impl Watch {
     pub fn print(mut self, printer: &Printer) -> Result<()> {
         let state = State::new(&self.options);
         let pods = state.level.place.pods();
-        self.gatherer.poll(&self.mirror, pods);
-        let started = Instant::now();
-        while self.mirror.usage_read_at(pods).is_none()
-            && (!self.mirror.is_live || started.elapsed() < USAGE_PATIENCE)
-        {
+        // Usage comes, or else a note that it is late, when a table's would.
+        while self.mirror.usage_read_at(pods).is_none() && self.mirror.loss().is_none() {
+            self.gatherer.poll(&self.mirror, pods);
             self.absorb(Duration::from_millis(10));
         }
 
@@ -114,15 +99,21 @@ impl Watch {
             format!("stale since {since:.0}, trying again: {error}")
         }));
         let dated = Dated {
-            report: &report,
+            report,
             time,
             stale_since: loss.map(|loss| loss.since),
         };
         let text = match printer.format {
             Format::Json => output::json_line(&dated)?,
-            _ => printer.render(&report)?,
+            Format::Yaml => {
+                let yaml = serde_saphyr::to_string(&dated).map_err(|cause| {
+                    Error::unreadable(format!("cannot write the output: {cause}"))
+                })?;
+                escaped(&yaml).into_owned()
+            }
+            _ => printer.render(&dated.report)?,
         };
-        let notes = report.notes;
+        let notes = dated.report.notes;
         Ok(Printout { text, notes })
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Stdout};
 use std::mem::ManuallyDrop;
 use std::sync::mpsc::SyncSender;
-use std::{panic, process, thread};
+use std::{mem, panic, process, thread};
 
 use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
@@ -12,7 +12,7 @@ use ratatui::crossterm::terminal::{self, ClearType};
 use ratatui::crossterm::{cursor, execute, style};
 
 use super::gather::Event;
-use crate::source::on_stop;
+use crate::source::{before_dying, on_stop, stop_children, stop_on_hangup};
 
 const PANIC_STATUS: i32 = 101;
 /// Holds a whole frame, so that the terminal never shows half of one.
@@ -31,7 +31,8 @@ impl Terminal {
         restore_on_panic();
         let stop = events.clone();
         on_stop(move || drop(stop.send(Event::Stop)));
-        platform::stop_on_hangup(events.clone())?;
+        before_dying(restore_for_good);
+        stop_on_hangup()?;
         // Whether there is colour has been decided, with `--color` as well as `NO_COLOR`.
         style::force_color_output(true);
         let terminal = Self {
@@ -84,14 +85,20 @@ fn restore() {
     let _ = execute!(io::stdout(), terminal::LeaveAlternateScreen, cursor::Show);
 }
 
+/// Keeps stdout locked, so that no frame is drawn over the shell or over a last message.
+fn restore_for_good() {
+    let _ = terminal::disable_raw_mode();
+    mem::forget(io::stdout().lock());
+    restore();
+}
+
 /// A panic on any thread ends kres: a view that had lost a watch would look live.
 fn restore_on_panic() {
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
-        // Held to the end, so that no frame is drawn over the message.
-        let _screen = io::stdout().lock();
-        restore();
+        restore_for_good();
         report(panic);
+        stop_children();
         process::exit(PANIC_STATUS);
     }));
 }
@@ -112,20 +119,9 @@ fn forward_input(events: &SyncSender<Event>) {
 
 #[cfg(unix)]
 mod platform {
-    use std::sync::mpsc::SyncSender;
-    use std::{io, thread};
+    use std::io;
 
     use rustix::process::{Signal, kill_current_process_group};
-    use signal_hook::consts::{SIGHUP, SIGQUIT};
-    use signal_hook::iterator::Signals;
-
-    use super::Event;
-
-    pub fn stop_on_hangup(events: SyncSender<Event>) -> io::Result<()> {
-        let mut signals = Signals::new([SIGHUP, SIGQUIT])?;
-        thread::spawn(move || (signals.forever().next()).map(|_| events.send(Event::Stop).is_ok()));
-        Ok(())
-    }
 
     /// The whole job, as Ctrl-Z does: the shell may be waiting for a kubectl that started kres.
     pub fn suspend() -> io::Result<()> {
@@ -136,11 +132,6 @@ mod platform {
 #[cfg(not(unix))]
 mod platform {
     use std::io;
-    use std::sync::mpsc::SyncSender;
-
-    pub fn stop_on_hangup(_: SyncSender<super::Event>) -> io::Result<()> {
-        Ok(())
-    }
 
     pub fn suspend() -> io::Result<()> {
         Ok(())

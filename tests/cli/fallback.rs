@@ -10,7 +10,7 @@ use std::process::Stdio;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::scripted::{Encoding, Scripted};
+use crate::scripted::{Encoding, Scripted, watch_until};
 use crate::support::{Ran, Sandbox, node, pod};
 
 fn install(sandbox: &Sandbox, name: &str, body: &str) {
@@ -161,6 +161,65 @@ fn when_both_paths_fail_both_causes_are_given() {
         "{ran}"
     );
     assert!(ran.stderr.contains("kubectl failed: log in"), "{ran}");
+}
+
+#[test]
+fn a_watch_and_a_service_fall_back_as_a_table_does() {
+    let server = refusing(401);
+    install(
+        &server.sandbox,
+        "kubectl",
+        "echo 'error: log in' >&2; exit 1",
+    );
+    for arguments in ["--watch", "history a --prometheus mon/prom:9090"] {
+        let ran = server.kres(&format!("-v {arguments}"));
+        assert_eq!(
+            ran.stderr.matches("using kubectl, because").count(),
+            1,
+            "{ran}"
+        );
+        let error = ran.stderr.lines().filter(|line| !line.contains("because"));
+        let error: String = error.collect();
+        assert!(
+            ran.code == 1 && error.contains("answered 401") && error.contains(": log in"),
+            "{ran}"
+        );
+    }
+}
+
+#[test]
+fn a_watch_keeps_every_command_on_its_context_and_lists_again_when_cut() {
+    let sandbox = Sandbox::new();
+    let nodes = json!({"items": [node("a", "4", "8Gi")]});
+    let pods = json!({"items": [pod("shop/web", "a", "1", "1Gi")]});
+    let body = format!(
+        r#"case "$*" in
+*current-context*) echo theirs ;;
+*watch=true*) ;;
+*/nodes*) echo '{nodes}' ;;
+*/pods*resourceVersion=0*) echo '{{"items": ['; exit 1 ;;
+*/pods*) echo '{pods}' ;;
+"top pods"*--context=theirs*) echo 'shop web 5m 6Mi' ;;
+"top pods"*) echo 'shop web 999m 6Mi' ;;
+esac"#
+    );
+    // Each watch stays open for as long as kres, its parent, is there.
+    let wait = "*watch=true*) while kill -0 $PPID 2>&-; do /bin/sleep 1; done";
+    install(&sandbox, "kubectl", &body.replace("*watch=true*)", wait));
+    let ran = watch_until(&sandbox, "--pods a", |_| true);
+    assert_eq!(ran.json()["pods"][0]["cpu"]["used"], 5, "{ran}");
+}
+
+#[test]
+fn a_slow_top_pods_still_gives_its_usage() {
+    let sandbox = Sandbox::new();
+    install_kubectl(&sandbox, "quick", "");
+    let slow = r#"case "$*" in "top pods"*) /bin/sleep 7 ;; esac; exec quick "$@""#;
+    install(&sandbox, "kubectl", slow);
+    assert_eq!(
+        sandbox.kres("--pods a -o json").json()["pods"][0]["cpu"]["used"],
+        5
+    );
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::scripted::{Delivery, Encoding, Reply, Request, Scripted, sandbox_for};
+use crate::scripted::{Delivery, Encoding, Reply, Request, Scripted, sandbox_for, watch_until};
 use crate::support::{Ran, node, node_usage, pod, pod_usage};
 
 const PODS: &str = "/api/v1/pods";
@@ -38,17 +38,23 @@ fn healthy(request: &Request) -> Reply {
     }
 }
 
-/// Runs kres in both encodings at once, with `script` answering under `path`.
+/// `script` answers under `path`. Watches stay open and quiet.
+fn faulty(encoding: Encoding, path: &'static str, script: Script) -> Scripted {
+    Scripted::start(encoding, move |request| {
+        if request.has("watch=true") {
+            healthy(request).delivered(Delivery::Silent)
+        } else if request.address.starts_with(path) {
+            script(request)
+        } else {
+            healthy(request)
+        }
+    })
+}
+
+/// Runs kres in both encodings at once.
 fn with_fault(path: &'static str, script: Script, arguments: &str) -> [(Scripted, Ran); 2] {
     let run = |encoding| {
-        let server = Scripted::start(encoding, move |request| {
-            let answer = if request.address.starts_with(path) {
-                script
-            } else {
-                healthy
-            };
-            answer(request)
-        });
+        let server = faulty(encoding, path, script);
         let ran = server.kres(arguments);
         (server, ran)
     };
@@ -59,10 +65,23 @@ fn with_fault(path: &'static str, script: Script, arguments: &str) -> [(Scripted
     })
 }
 
-/// Returns the requests for pods.
+/// Runs the table in both encodings and, at the same time, `--watch` up to its first report.
+fn with_pod_fault(script: Script, arguments: &str) -> [(Scripted, Ran); 3] {
+    thread::scope(|scope| {
+        let watched = scope.spawn(|| {
+            let server = faulty(Encoding::Protobuf, PODS, script);
+            let ran = watch_until(&server.sandbox, arguments, |_| true);
+            (server, ran)
+        });
+        let [json, protobuf] = with_fault(PODS, script, &format!("-o json {arguments}"));
+        [json, protobuf, watched.join().unwrap()]
+    })
+}
+
+/// Returns the table's requests for pods.
 #[track_caller]
 fn survives(script: Script) -> Vec<Request> {
-    let runs = with_fault(PODS, script, "-o json");
+    let runs = with_pod_fault(script, "");
     for (_, ran) in &runs {
         let cpu = &ran.json()["nodes"][0]["cpu"];
         assert_eq!(
@@ -84,7 +103,7 @@ fn assert_fails(ran: &Ran, server: &str, cause: &str) {
 
 #[track_caller]
 fn fails(script: Script, arguments: &str, cause: &str) {
-    for (server, ran) in with_fault(PODS, script, arguments) {
+    for (server, ran) in with_pod_fault(script, arguments) {
         assert_fails(&ran, &server.url, cause);
     }
 }
@@ -367,6 +386,57 @@ fn a_broken_metrics_api_costs_only_the_usage() {
             }
         }
     }
+}
+
+#[test]
+fn request_timeout_is_how_long_usage_is_waited_for() {
+    let server = faulty(Encoding::Json, METRICS, |it| {
+        thread::sleep(Duration::from_secs(6));
+        healthy(it)
+    });
+    let used = |report: &Value| report["nodes"][0]["cpu"]["used"].clone();
+    thread::scope(|scope| {
+        for option in ["--request-timeout 2m", "-- --request_timeout=0"] {
+            let server = &server;
+            scope.spawn(move || {
+                assert_eq!(
+                    used(&server.kres(&format!("-o json {option}")).json()),
+                    1000
+                )
+            });
+        }
+        // A watch says that usage is late, and shows it when it comes.
+        scope.spawn(|| {
+            let ran = watch_until(&server.sandbox, "", |report| used(report) == 1000);
+            assert_eq!(ran.json()["notes"], json!([]));
+            assert!(ran.stderr.contains("did not answer in time"), "{ran}");
+        });
+        let ran = server.kres("-o json");
+        assert!(
+            used(&ran.json()).is_null() && ran.stderr.contains("--request-timeout"),
+            "{ran}"
+        );
+    });
+}
+
+#[test]
+fn a_token_for_prometheus_is_hidden_however_long_it_is() {
+    let server = Scripted::start(Encoding::Json, |it| {
+        let sent = it
+            .head
+            .lines()
+            .find(|line| line.starts_with("authorization"));
+        it.status(401, sent.unwrap(), "")
+    });
+    server.sandbox.write("token", "s3cret".repeat(150));
+    let ran = server.kres(&format!(
+        "history a --prometheus {} --prometheus-token-file token",
+        server.url
+    ));
+    assert!(
+        ran.stderr.contains("bearer REDACTED") && !ran.stderr.contains("s3cret"),
+        "{ran}"
+    );
 }
 
 #[track_caller]

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
+use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
@@ -213,6 +214,40 @@ impl Scripted {
             .iter()
             .filter(|it| it.address.starts_with(path_start));
         wanted.cloned().collect()
+    }
+}
+
+/// Runs `kres --watch -o json` until a line passes, which is then the whole of `stdout`.
+/// A watch that had to be ended there has the code 0.
+pub fn watch_until(sandbox: &Sandbox, arguments: &str, test: impl Fn(&Value) -> bool) -> Ran {
+    let mut command = sandbox.process();
+    command
+        .args(["--watch", "-o", "json"])
+        .args(arguments.split_whitespace());
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let (stdout, (sender, found)) = (child.stdout.take().unwrap(), std::sync::mpsc::channel());
+    thread::spawn(move || {
+        let mut lines = BufReader::new(stdout).lines().map_while(Result::ok);
+        lines.try_for_each(|line| sender.send(line))
+    });
+    let mut lines = std::iter::from_fn(|| found.recv_timeout(Duration::from_secs(60)).ok());
+    let line = lines.find(|line| test(&serde_json::from_str(line).unwrap()));
+    if line.is_none() {
+        // Its output ends a moment before it has a status.
+        thread::sleep(Duration::from_millis(500));
+    }
+    child.kill().unwrap();
+    let output = child.wait_with_output().unwrap();
+    Ran {
+        code: line
+            .as_ref()
+            .map_or(output.status.code().unwrap_or(-1), |_| 0),
+        stdout: line.unwrap_or_default(),
+        stderr: String::from_utf8(output.stderr).unwrap(),
     }
 }
 

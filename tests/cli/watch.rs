@@ -1,13 +1,15 @@
-//! `kres --watch` on saved clusters: on a terminal, and into a pipe.
+//! `kres --watch` on a terminal, and into a pipe.
 
 use std::path::Path;
+use std::time::Duration;
 
 use rustix::process::Signal;
 use vt100::Color;
 
 use crate::docs::assert_current;
 use crate::pty::Terminal;
-use crate::support::Sandbox;
+use crate::scripted::{Delivery, Encoding, Scripted, watch_until};
+use crate::support::{Sandbox, node, pod};
 
 /// The sample's first whole frame, usage included.
 fn demo(sandbox: &Sandbox, variables: &[(&str, &str)], rows: u16) -> Terminal {
@@ -53,6 +55,18 @@ fn the_terminal_is_restored_however_the_view_ends() {
 }
 
 #[test]
+fn two_signals_in_a_row_leave_the_terminal_fit_for_a_shell() {
+    let sandbox = Sandbox::new();
+    for micros in (0..400).step_by(25) {
+        let mut terminal = demo(&sandbox, &[], 24);
+        terminal.signal(Signal::TERM).unwrap();
+        std::thread::sleep(Duration::from_micros(micros));
+        terminal.signal(Signal::TERM).unwrap();
+        terminal.finish().unwrap();
+    }
+}
+
+#[test]
 fn no_color_leaves_the_same_text_and_no_colour() {
     let sandbox = Sandbox::new();
     let has_colour = |terminal: &Terminal| {
@@ -73,6 +87,7 @@ fn a_pipe_gets_the_report_of_the_plain_command() {
         "--demo -q --sort mem",
         "--demo --pods k8s-worker-2",
         "--demo --pods nope",
+        "--demo -n typo",
         "--demo -n kube-system -o wide",
         "--demo=incident -o wide -l kubernetes.io/hostname!=worker-1",
         "--demo=incident --by label:kubernetes.io/hostname",
@@ -88,6 +103,63 @@ fn a_pipe_gets_the_report_of_the_plain_command() {
     assert!(fields.remove("time").unwrap().is_string());
     assert!(fields.remove("staleSince").unwrap().is_null());
     assert_eq!(report, sandbox.kres("--demo -o json").json());
+}
+
+#[test]
+fn each_line_matches_its_published_schema() {
+    let sandbox = Sandbox::new();
+    for (name, options) in [
+        ("nodes", ""),
+        ("node-groups", "--by label:kubernetes.io/hostname"),
+        ("pods", "--pods worker-2"),
+    ] {
+        let path = format!(
+            "{}/docs/schema/watch-{name}.json",
+            env!("CARGO_MANIFEST_DIR")
+        );
+        let mut schemas = boon::Schemas::new();
+        let schema = boon::Compiler::new().compile(&path, &mut schemas).unwrap();
+        let command = format!("--watch --demo=incident {options}");
+        let line = sandbox.kres(&format!("{command} -o json")).json();
+        schemas.validate(&line, schema).unwrap();
+        let yaml = sandbox.kres(&format!("{command} -o yaml")).stdout;
+        for field in ["time", "staleSince"] {
+            let mut line = line.clone();
+            line.as_object_mut().unwrap().remove(field);
+            assert!(schemas.validate(&line, schema).is_err(), "{name} {field}");
+            assert!(yaml.contains(&format!("\n{field}: ")), "{yaml}");
+        }
+    }
+}
+
+/// Node a with one pod in shop, on a server that forbids the requests for nodes that hold `text`.
+fn forbidding_nodes(text: &'static str) -> Scripted {
+    Scripted::start(Encoding::Json, move |request| match request.path() {
+        "/api/v1/nodes" if request.has(text) => request.status(403, "no", ""),
+        _ if request.has("watch=true") => request.list("", &[], "").delivered(Delivery::Silent),
+        "/api/v1/nodes" => request.list("Node", &[node("a", "4", "8Gi")], ""),
+        path if path.starts_with("/apis") => request.status(404, "", ""),
+        _ => request.list("Pod", &[pod("shop/web", "a", "1", "1Gi")], ""),
+    })
+}
+
+#[test]
+fn a_node_that_is_forbidden_is_not_called_absent() {
+    let server = forbidding_nodes("");
+    let ran = server.kres("--watch --pods a -n empty");
+    assert!(
+        ran.code == 1 && ran.stderr.contains("needs list on nodes"),
+        "{ran}"
+    );
+    assert_eq!(
+        watch_until(&server.sandbox, "--pods a -n shop", |_| true).json()["notes"],
+        server.kres("--pods a -n shop -o json").json()["notes"]
+    );
+
+    let server = forbidding_nodes("watch=true");
+    let says_so =
+        |report: &serde_json::Value| report["notes"].to_string().contains("watch on nodes");
+    assert_eq!(watch_until(&server.sandbox, "--pods a", says_so).code, 0);
 }
 
 #[test]

@@ -1,23 +1,27 @@
 //! Runs other programs so that none outlives kres.
 
-use std::io;
 use std::process::{self, ChildStderr, ChildStdout, Command, ExitStatus};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Once, Weak};
 use std::thread;
 use std::time::Duration;
+use std::{io, mem};
+
+use super::{lock, signals};
 
 const POLL: Duration = Duration::from_millis(2);
 
 /// A signal reaches the whole process, so its handler needs every family in the process.
 static FAMILIES: Mutex<Vec<Weak<Family>>> = Mutex::new(Vec::new());
 
-/// Takes the place of the first SIGINT or SIGTERM.
-static ON_STOP: Mutex<Option<Box<dyn FnOnce() + Send>>> = Mutex::new(None);
-
-/// Lets a long command finish its work when asked to stop. A second signal ends kres at once.
-pub fn on_stop(finish: impl FnOnce() + Send + 'static) {
-    *lock(&ON_STOP) = Some(Box::new(finish));
-    platform::listen();
+/// Kills every program, for a process that is about to end.
+pub fn stop_children() {
+    let families: Vec<_> = lock(&FAMILIES).iter().filter_map(Weak::upgrade).collect();
+    for family in &families {
+        let mut state = lock(&family.state);
+        state.close();
+        // Held to the end, so that no read reports its killed child as a failure.
+        mem::forget(state);
+    }
 }
 
 /// The programs that one source has started.
@@ -50,6 +54,8 @@ impl Family {
     }
 
     pub fn spawn(&self, command: &mut Command) -> io::Result<Child<'_>> {
+        static GUARDED: Once = Once::new();
+        GUARDED.call_once(|| signals::before_dying(stop_children));
         platform::prepare(command);
         let mut state = lock(&self.state);
         if state.closed {
@@ -119,32 +125,15 @@ fn kill(mut process: process::Child) {
     let _ = process.wait();
 }
 
-/// No state behind these locks is left half-changed by a panic.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 #[cfg(unix)]
 mod platform {
     use std::fs::File;
     use std::os::unix::process::CommandExt;
     use std::process::{Child, Command};
-    use std::sync::{Once, Weak};
-    use std::thread;
 
     use rustix::process::{Pid, Signal, kill_process_group};
-    use signal_hook::consts::{SIGINT, SIGTERM};
-    use signal_hook::iterator::Signals;
-
-    use super::{FAMILIES, ON_STOP, lock};
-
-    pub fn listen() {
-        static WATCHING: Once = Once::new();
-        WATCHING.call_once(watch_signals);
-    }
 
     pub fn prepare(command: &mut Command) {
-        listen();
         // A group of its own lets kres stop what a wrapper script started. On a terminal that
         // would keep a login from prompting, and there Ctrl-C reaches every descendant anyway.
         if File::open("/dev/tty").is_err() {
@@ -156,32 +145,11 @@ mod platform {
         // There is no such group if the child shares ours.
         let _ = kill_process_group(Pid::from_child(child), Signal::KILL);
     }
-
-    fn watch_signals() {
-        let Ok(mut signals) = Signals::new([SIGINT, SIGTERM]) else {
-            return;
-        };
-        thread::spawn(move || {
-            for signal in signals.forever() {
-                if let Some(finish) = lock(&ON_STOP).take() {
-                    thread::spawn(finish);
-                    continue;
-                }
-                let families: Vec<_> = lock(&FAMILIES).iter().filter_map(Weak::upgrade).collect();
-                // Held to the end, so that no read reports its killed child as a failure.
-                let mut states: Vec<_> = families.iter().map(|each| lock(&each.state)).collect();
-                states.iter_mut().for_each(|state| state.close());
-                let _ = signal_hook::low_level::emulate_default_handler(signal);
-            }
-        });
-    }
 }
 
 /// A Windows console sends Ctrl-C to every process attached to it.
 #[cfg(not(unix))]
 mod platform {
-    pub fn listen() {}
-
     pub fn prepare(_: &mut std::process::Command) {}
 
     pub fn kill_descendants(_: &std::process::Child) {}

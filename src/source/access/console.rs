@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 
-use super::children::lock;
+use super::lock;
 use crate::model::Kind;
 use crate::model::text::{join_and, printable};
 use crate::source::Verbosity;

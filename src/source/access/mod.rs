@@ -4,11 +4,20 @@ pub mod children;
 mod console;
 mod options;
 pub mod redact;
+pub mod signals;
+
+use std::fmt::Display;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub use self::console::Console;
 pub use self::options::Options;
 use crate::error::{Error, ErrorKind};
 use crate::model::Kind;
+
+/// The hint of an error that more time might have avoided.
+pub const WAIT_LONGER: &str = "to wait longer, pass --request-timeout 2m";
 
 /// Names the missing permission. `explanation` is the server's, which also names the account.
 pub fn forbidden(
@@ -47,4 +56,15 @@ pub fn resource(kind: Kind) -> String {
 /// Usage comes from an add-on that is often absent or broken, and reports can do without it.
 pub fn is_usage(kind: Kind) -> bool {
     matches!(kind, Kind::NodeMetrics | Kind::PodMetrics)
+}
+
+/// Text that stays one segment of a path, or one value in a query.
+pub fn percent_encoded(text: &str) -> impl Display {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    utf8_percent_encode(text, RESERVED)
+}
+
+/// No state behind these locks is left half-changed by a panic.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

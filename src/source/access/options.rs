@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 
-use super::redact::{HIDDEN, hide_login};
+use super::redact::{HIDDEN, hide_login, split_login};
 use crate::error::{Error, Result};
+use crate::model::text::shell_word;
 
 const SHORT_NAMES: [(char, &str); 12] = [
     ('A', "all-namespaces"),
@@ -161,18 +162,42 @@ impl Options {
                 _ => given
                     .words
                     .iter()
-                    .map(|word| hide_login(&word.to_string_lossy()))
+                    .map(|word| given.without_login(&word.to_string_lossy()))
                     .collect(),
             }
         })
     }
 
+    /// The server that `--server` names, fit to print.
+    pub fn shown_server(&self) -> Option<String> {
+        let given = self.given.iter().rfind(|given| given.name == "server")?;
+        Some(given.without_login(self.value("server")?))
+    }
+
+    /// The options that choose a cluster and an account, as a shell would take them. No secret.
+    pub fn to_repeat(&self) -> impl Iterator<Item = String> {
+        self.given.iter().filter_map(|given| {
+            let (name, value) = (given.name.as_str(), given.value.as_deref());
+            let value = match (name, role(name)) {
+                ("namespace" | "request-timeout" | "disable-compression", _) => return None,
+                _ if given.is_secret() => return None,
+                ("server", _) => bare_server(value?),
+                (_, Role::Value) => value?.to_owned(),
+                (_, Role::Switch) if value.is_none() => return Some(format!("--{name}")),
+                (_, Role::Switch) => return Some(format!("--{name}={}", value?)),
+                _ => return None,
+            };
+            Some(format!("--{name} {}", shell_word(&value)))
+        })
+    }
+
     pub fn secrets(&self) -> Vec<&str> {
-        self.given
-            .iter()
-            .filter(|given| given.is_secret())
+        let secrets = self.given.iter().filter(|given| given.is_secret());
+        let logins = self.given.iter().filter_map(Given::login);
+        (secrets
             .filter_map(|given| given.value.as_deref())
-            .collect()
+            .chain(logins))
+        .collect()
     }
 
     fn passed(&self, with_namespace: bool) -> impl Iterator<Item = &Given> {
@@ -231,11 +256,30 @@ impl Given {
             .hint("only kubectl's connection options go there; the options of kres go before --"))
     }
 
+    /// The user and password in the address of a server.
+    fn login(&self) -> Option<&str> {
+        let server = self.value.as_deref().filter(|_| self.name == "server")?;
+        split_login(server).map(|(_, login, _)| login)
+    }
+
+    fn without_login(&self, word: &str) -> String {
+        match self.login() {
+            Some(login) => word.replace(&format!("{login}@"), &format!("{HIDDEN}@")),
+            None => hide_login(word),
+        }
+    }
+
     fn is_secret(&self) -> bool {
         ["token", "password", "secret"]
             .iter()
             .any(|word| self.name.contains(word))
     }
+}
+
+/// Without the login and the query, which may hold credentials.
+fn bare_server(server: &str) -> String {
+    let (scheme, _, rest) = split_login(server).unwrap_or(("", "", server));
+    format!("{scheme}{}", rest.split('?').next().unwrap_or(rest))
 }
 
 /// Go's spellings.
@@ -330,5 +374,34 @@ mod tests {
             options.shown_words(true).collect::<Vec<_>>().join(" "),
             "--token REDACTED --password=REDACTED -s https://REDACTED@host"
         );
+        let options = Options::typed("-sadmin:pw@host:6443 --as oidc:me@corp").unwrap();
+        assert_eq!(
+            options.shown_words(true).collect::<Vec<_>>().join(" "),
+            "-sREDACTED@host:6443 --as oidc:me@corp"
+        );
+        assert_eq!(options.shown_server().unwrap(), "REDACTED@host:6443");
+        assert_eq!(options.secrets(), ["admin:pw"]);
+    }
+
+    #[test]
+    fn a_printed_command_keeps_the_cluster_and_the_account_and_no_secret() {
+        for (typed, repeated) in [
+            (
+                "--context=a;b --user u --as me --as-group g",
+                "--context 'a;b' --user u --as me --as-group g",
+            ),
+            (
+                "-s https://u:p@ss@host/k8s?key=1 --token t",
+                "--server https://host/k8s",
+            ),
+            (
+                "-s u:p@host --insecure-skip-tls-verify",
+                "--server host --insecure-skip-tls-verify",
+            ),
+            ("-n shop --request-timeout 1m --password p -v 6", ""),
+        ] {
+            let words: Vec<_> = Options::typed(typed).unwrap().to_repeat().collect();
+            assert_eq!(words.join(" "), repeated);
+        }
     }
 }

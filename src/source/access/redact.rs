@@ -29,6 +29,13 @@ pub fn hide_login(url: &str) -> String {
     url.to_owned()
 }
 
+/// A server's address, which needs no scheme: what is before its login, the login, and the rest.
+pub fn split_login(server: &str) -> Option<(&str, &str, &str)> {
+    let (scheme, rest) = server.split_at(server.find("://").map_or(0, |at| at + "://".len()));
+    let (login, host) = rest.rsplit_once('@')?;
+    Some((scheme, login, host))
+}
+
 /// What a server or a program said, as one short line that is safe to print.
 pub fn quote(text: &str, secrets: &[impl AsRef<str>]) -> String {
     let hidden = hide(text, secrets);

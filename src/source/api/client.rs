@@ -14,8 +14,8 @@ use super::request::Request;
 use super::response::Response;
 use super::target::Target;
 use super::{Obstacle, proxy};
-use crate::source::access::Console;
-use crate::source::access::children::{Family, lock};
+use crate::source::access::children::Family;
+use crate::source::access::{Console, lock};
 
 /// As many as kubectl makes.
 const MOST_RETRIES: u32 = 10;
@@ -27,7 +27,9 @@ pub struct Client {
     pub target: Target,
     pub console: Arc<Console>,
     /// Sent with every request.
-    pub headers: http::HeaderMap,
+    headers: http::HeaderMap,
+    /// What in those headers a refusal must not repeat.
+    secrets: Vec<String>,
     login: Login,
     spare: Mutex<Vec<(Connection, Instant)>>,
     /// gzip costs the server more time than it saves on loopback, and far less on a real network.
@@ -47,6 +49,7 @@ impl Client {
             target,
             console,
             headers: http::HeaderMap::new(),
+            secrets: Vec::new(),
             login,
             spare: Mutex::new(vec![(first, Instant::now())]),
             compressing: AtomicBool::new(false),
@@ -55,6 +58,14 @@ impl Client {
             client.start_compressing();
         }
         Ok(client)
+    }
+
+    pub fn with_headers(self, headers: http::HeaderMap, secrets: Vec<String>) -> Self {
+        Self {
+            headers,
+            secrets,
+            ..self
+        }
     }
 
     /// Whether gzip is allowed and not yet in use.
@@ -78,7 +89,9 @@ impl Client {
                 return Ok(response);
             }
             let pause = response.retry_after();
-            let refusal = response.into_refusal(credentials.secret());
+            let secrets = self.secrets.iter().map(String::as_str);
+            let secrets: Vec<_> = secrets.chain([credentials.secret()]).collect();
+            let refusal = response.into_refusal(&secrets);
             if refusal.code == 401 && !renewed && self.login.renew(&self.target, &credentials)? {
                 renewed = true;
             } else if let Some(pause) = pause.filter(|&it| it <= budget && retries < MOST_RETRIES) {

@@ -14,8 +14,8 @@ use secrecy::{ExposeSecret, SecretString};
 use super::kubeconfig::{given, material};
 use super::target::Target;
 use super::{Obstacle, plugin};
-use crate::source::access::Console;
-use crate::source::access::children::{Family, lock};
+use crate::source::access::children::Family;
+use crate::source::access::{Console, lock};
 
 /// Files are rotated in place. kubectl reads them again this often.
 const FILE_LIFE: Duration = Duration::from_secs(60);

@@ -7,14 +7,14 @@ use std::thread;
 
 use super::client::Client;
 use super::fault::Fault;
-use super::list::MOST_ATTEMPTS;
 use super::request::Request;
-use super::response::Content;
 use crate::model::{Kind, ObjectKey};
-use crate::source::access::children::lock;
+use crate::source::access::lock;
 use crate::source::backend::Sink;
 use crate::source::decode::json::Scanner;
 use crate::source::decode::{Encoded, protobuf};
+use crate::source::link::{Ask, Verb, is_protobuf};
+use crate::source::list::MOST_ATTEMPTS;
 
 const MOST_AT_ONCE: usize = 8;
 
@@ -69,15 +69,16 @@ fn collect(
 }
 
 fn fetch(client: &Client, kind: Kind, key: &ObjectKey) -> Result<Fetched, Fault> {
-    let request = Request::collection(kind, Some(&key.namespace)).segment(&key.name);
-    let attempt = || match client.get(&request)?.into_content()? {
-        Content::Protobuf(body) => Ok(Fetched::Protobuf(protobuf::read_object(body, kind.name())?)),
-        Content::Json(mut body) => {
-            let object = Scanner::new(&mut body).value()?.to_vec();
-            // Only a connection that is read to its end can be used again.
-            io::copy(&mut body, &mut io::sink())?;
-            Ok(Fetched::Json(object))
+    let request = Request::new(&Ask::new(Verb::Get(&key.name), kind, Some(&key.namespace)));
+    let attempt = || {
+        let mut body = client.get(&request)?.into_content()?;
+        if is_protobuf(&mut body)? {
+            return Ok(Fetched::Protobuf(protobuf::read_object(body, kind.name())?));
         }
+        let object = Scanner::new(&mut body).value()?.to_vec();
+        // Only a connection that is read to its end can be used again.
+        io::copy(&mut body, &mut io::sink())?;
+        Ok(Fetched::Json(object))
     };
     (1..MOST_ATTEMPTS)
         .map(|_| attempt())

@@ -11,12 +11,15 @@ use super::Obstacle;
 use crate::error::Error;
 use crate::model::Kind;
 use crate::source::access::redact::quote;
-use crate::source::access::{forbidden, is_usage, resource};
+use crate::source::access::{WAIT_LONGER, forbidden, is_usage, resource};
 use crate::source::decode::BadObject;
 use crate::source::decode::json::JsonError;
 use crate::source::decode::protobuf::{self, ProtobufError};
+use crate::source::link::{Break, Cause};
 
 const CHECK_SERVER: &str = "check the context, and any VPN or tunnel that it needs";
+const CHECK_TLS: &str =
+    "check the certificate authority, tls-server-name and client certificate in the kubeconfig";
 const LOG_IN: &str = "log in again, or check the server's address in the kubeconfig";
 
 /// Each message follows the name of the server.
@@ -56,48 +59,49 @@ impl Fault {
         }
     }
 
-    pub fn explain(
-        self,
-        server: &str,
-        verb: &str,
-        kind: Kind,
-        namespace: Option<&str>,
-    ) -> Obstacle {
+    pub fn cause(&self) -> Cause {
+        match (self, self.status()) {
+            (Self::Login(Obstacle::Fault(_)) | Self::Tls(_) | Self::Proxy { .. }, _)
+            | (_, Some(300..=399 | 401 | 407)) => Cause::Route,
+            (Self::Silent(_) | Self::TimedOut(_), _) => Cause::Silent,
+            (Self::Cut, _) => Cause::Cut,
+            (Self::SlowLink, _) => Cause::Uncompressed,
+            (_, Some(410)) => Cause::Expired,
+            (_, Some(504)) => Cause::TooLong,
+            _ => Cause::Other,
+        }
+    }
+
+    pub fn explain(self, server: &str, verb: &str, kind: Kind, namespace: Option<&str>) -> Break {
         // A note about usage has already named the metrics API.
         let subject = if is_usage(kind) { "it" } else { server };
-        let error = Error::unreadable(format!("{subject} {self}"));
-        match self {
-            Self::Login(obstacle) => obstacle,
-            Self::Tls(_) => Obstacle::Fault(error.hint(
-                "check the certificate authority, tls-server-name and client certificate in the kubeconfig",
-            )),
-            Self::Proxy { .. } => Obstacle::Fault(
-                error.hint("check proxy-url in the kubeconfig, or HTTPS_PROXY and NO_PROXY"),
-            ),
-            Self::Unreachable(_) => Obstacle::Final(error.hint(CHECK_SERVER)),
-            Self::Silent(_) => Obstacle::Final(
-                error.hint(CHECK_SERVER).hint("to wait longer, pass --request-timeout 2m"),
-            ),
-            Self::TimedOut(_) => Obstacle::Final(error.hint("allow more time, or 0 for no limit")),
-            Self::Cut | Self::SlowLink => {
-                Obstacle::Final(error.hint("check any proxy or load balancer on the way"))
+        let (cause, error) = (self.cause(), Error::unreadable(format!("{subject} {self}")));
+        cause.of(match self {
+            Self::Login(obstacle) => obstacle.into_error(),
+            Self::Tls(_) => error.hint(CHECK_TLS),
+            Self::Proxy { .. } => {
+                error.hint("check proxy-url in the kubeconfig, or HTTPS_PROXY and NO_PROXY")
             }
-            Self::WebPage => Obstacle::Final(error.hint(LOG_IN)),
-            Self::Malformed(_) | Self::Object(_) => Obstacle::Final(error),
+            Self::Unreachable(_) => error.hint(CHECK_SERVER),
+            Self::Silent(_) => error.hint(CHECK_SERVER).hint(WAIT_LONGER),
+            Self::TimedOut(_) => error.hint("allow more time, or 0 for no limit"),
+            Self::Cut | Self::SlowLink => error.hint("check any proxy or load balancer on the way"),
+            Self::WebPage => error.hint(LOG_IN),
+            Self::Malformed(_) | Self::Object(_) => error,
             Self::Refused(refusal) => match refusal.code.as_u16() {
-                300..=399 => Obstacle::Fault(error.hint(LOG_IN)),
-                401 | 407 => Obstacle::Fault(
-                    error.hint("the credentials are missing, wrong or expired; log in again"),
-                ),
-                403 => Obstacle::Final(forbidden(subject, verb, kind, namespace, &refusal.message)),
-                404 => Obstacle::Final(Error::not_found(format!(
+                300..=399 => error.hint(LOG_IN),
+                401 | 407 => {
+                    error.hint("the credentials are missing, wrong or expired; log in again")
+                }
+                403 => forbidden(subject, verb, kind, namespace, &refusal.message),
+                404 => Error::not_found(format!(
                     "{server} does not serve {}: it answered {refusal}",
                     resource(kind)
-                ))),
-                410 | 429 | 500.. => Obstacle::Final(error.hint("try again in a moment")),
-                _ => Obstacle::Final(error),
+                )),
+                410 | 429 | 500.. => error.hint("try again in a moment"),
+                _ => error,
             },
-        }
+        })
     }
 }
 
@@ -169,7 +173,7 @@ struct Details {
 }
 
 impl Refusal {
-    pub fn new(code: StatusCode, body: &[u8], location: Option<&str>, secret: &str) -> Self {
+    pub fn new(code: StatusCode, body: &[u8], location: Option<&str>, secrets: &[&str]) -> Self {
         let status = match protobuf::read_object(body, "Status") {
             Ok(bytes) => Status::decode(bytes.as_slice()).ok(),
             Err(_) => serde_json::from_slice(body).ok(),
@@ -184,7 +188,7 @@ impl Refusal {
         let details = status.and_then(|status| status.details);
         Self {
             code,
-            message: Some(quote(&message, &[secret]))
+            message: Some(quote(&message, secrets))
                 .filter(|message| Some(message.as_str()) != code.canonical_reason())
                 .unwrap_or_default(),
             names_object: details.is_some_and(|details| !details.name.is_empty()),
@@ -209,7 +213,7 @@ mod tests {
     fn a_token_that_the_server_repeats_is_hidden() {
         let body = br#"{"kind": "Status", "message": "Bearer s3cret is not known"}"#;
         assert_eq!(
-            Refusal::new(StatusCode::UNAUTHORIZED, body, None, "s3cret").to_string(),
+            Refusal::new(StatusCode::UNAUTHORIZED, body, None, &["s3cret"]).to_string(),
             "401 Unauthorized: Bearer REDACTED is not known"
         );
     }

@@ -6,7 +6,6 @@ mod credentials;
 mod each;
 mod fault;
 mod kubeconfig;
-mod list;
 mod plugin;
 mod proxy;
 mod request;
@@ -19,17 +18,17 @@ use std::io::Read;
 use std::sync::Arc;
 
 use self::client::Client;
-use self::fault::Fault;
 use self::request::Request;
 pub use self::site::Site;
-pub use self::stream::address;
 use self::target::Target;
+use super::Query;
 use super::access::children::Family;
 use super::access::{Console, Options};
 use super::backend::Sink;
 use super::decode::version;
-use super::document::Failure;
-use super::{Query, kubelet};
+use super::document::{Document, Failure};
+use super::link::{Break, Link};
+use super::list::{self, Manner};
 use crate::error::Error;
 use crate::model::{Kind, Origin, Version};
 
@@ -37,10 +36,16 @@ use crate::model::{Kind, Origin, Version};
 const MOST_SINGLE_READS: usize = 500;
 const MOST_VERSION_BYTES: u64 = 1 << 16;
 
-/// Why the direct path has no answer, and so whether kubectl is worth a try.
+pub const NO_KUBECONFIG: &str = "there is no kubeconfig";
+pub const FIND_A_CLUSTER: &str =
+    "set KUBECONFIG or pass --kubeconfig FILE; --demo needs no cluster";
+
+/// Why the direct path cannot start, and so whether kubectl is worth a try.
 #[derive(Debug)]
 pub enum Obstacle {
     NoKubeconfig,
+    /// The kubeconfig has no current context, or that has no server.
+    NoServer(Error),
     /// Names an option or a kubeconfig feature that only kubectl implements.
     NeedsKubectl(String),
     /// A fault that kubectl may not have: with the kubeconfig, TLS, a proxy or credentials.
@@ -50,6 +55,14 @@ pub enum Obstacle {
 }
 
 impl Obstacle {
+    pub fn into_error(self) -> Error {
+        match self {
+            Self::NoServer(error) | Self::Fault(error) | Self::Final(error) => error,
+            Self::NeedsKubectl(what) => Error::unreadable(format!("kres cannot use {what}")),
+            Self::NoKubeconfig => Error::unreadable(NO_KUBECONFIG).hint(FIND_A_CLUSTER),
+        }
+    }
+
     fn fault(message: String) -> Self {
         Self::Fault(Error::unreadable(message))
     }
@@ -76,19 +89,21 @@ impl Api {
         Ok(Self { client })
     }
 
-    pub fn read(&self, kind: Kind, query: &Query, sink: &mut dyn Sink) -> Result<(), Obstacle> {
-        let (server, namespace) = (self.client.target.shown(), query.namespace_for(kind));
-        let explain = |verb, fault: Fault| fault.explain(&server, verb, kind, namespace);
+    pub fn read(&self, kind: Kind, query: &Query, sink: &mut dyn Sink) -> Result<(), Break> {
         if let Some(keys) = &query.only
             && keys.len() <= MOST_SINGLE_READS
         {
             match each::read(&self.client, kind, keys, sink) {
                 // An account may have `list` without `get`, and a list settles what a 404 meant.
-                Err(fault) if matches!(fault.status(), Some(403 | 404)) => sink.restart(),
-                outcome => return outcome.map_err(|fault| explain("get", fault)),
+                Err(fault) if matches!(fault.status(), Some(403 | 404)) => {}
+                Err(fault) => {
+                    let namespace = query.namespace_for(kind);
+                    return Err(fault.explain(&self.speaker(), "get", kind, namespace));
+                }
+                Ok(()) => return Ok(()),
             }
         }
-        list::read(&self.client, kind, query, sink).map_err(|fault| explain("list", fault))
+        list::read(self, kind, query, Manner::Cached, sink).map(drop)
     }
 
     pub fn version(&self) -> Option<Version> {
@@ -98,16 +113,8 @@ impl Api {
         version::from_json(&json)
     }
 
-    pub fn kubelet_page(&self, address: String) -> Result<Vec<u8>, Error> {
-        match self.client.get(&Request::json(address)) {
-            Ok(response) => kubelet::read_whole(response.into_body()),
-            Err(fault) if fault.status() == Some(403) => Err(kubelet::forbidden()),
-            Err(fault) => Err(Error::unreadable(format!("the API server {fault}"))),
-        }
-    }
-
-    pub fn document(&self, address: &str, probe: &str) -> Result<Vec<u8>, Failure> {
-        site::read(&self.client, address.to_owned(), probe)
+    pub fn document(&self, document: &Document) -> Result<Vec<u8>, Break<Failure>> {
+        site::read(&self.client, document)
     }
 
     pub fn origin(&self) -> Origin {

@@ -2,12 +2,9 @@
 
 use std::time::Duration;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use crate::source::access::{is_usage, percent_encoded};
+use crate::source::link::{Ask, Verb};
 
-use crate::model::Kind;
-use crate::source::access::is_usage;
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 const PROTOBUF_OR_JSON: &str = "application/vnd.kubernetes.protobuf, application/json";
 
 /// A GET, which is the only thing that kres sends.
@@ -23,23 +20,14 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn collection(kind: Kind, namespace: Option<&str>) -> Self {
-        let root = if kind.group().is_empty() {
-            "api"
-        } else {
-            "apis"
-        };
-        let request = Self {
-            address: format!("/{root}/{}", kind.api_version()),
+    pub fn new(ask: &Ask) -> Self {
+        let probe = || Ask::new(Verb::List, ask.kind, ask.namespace).with("limit", Some(1));
+        Self {
+            address: ask.address(),
             accept: PROTOBUF_OR_JSON,
-            retry_budget: Duration::from_secs(if is_usage(kind) { 2 } else { 30 }),
-            probe: None,
-        };
-        match namespace.filter(|_| kind.is_namespaced()) {
-            Some(namespace) => request.segment("namespaces").segment(namespace),
-            None => request,
+            retry_budget: Duration::from_secs(if is_usage(ask.kind) { 2 } else { 30 }),
+            probe: matches!(ask.verb, Verb::List).then(|| probe().address()),
         }
-        .segment(kind.plural())
     }
 
     pub fn version() -> Self {
@@ -56,32 +44,10 @@ impl Request {
         }
     }
 
-    pub fn segment(mut self, name: &str) -> Self {
-        self.address.push('/');
-        self.address.extend(utf8_percent_encode(name, RESERVED));
-        self
-    }
-
     pub fn parameter(mut self, name: &str, value: &str) -> Self {
         let separator = if self.address.contains('?') { '&' } else { '?' };
-        let value = utf8_percent_encode(value, RESERVED);
+        let value = percent_encoded(value);
         self.address += &format!("{separator}{name}={value}");
         self
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_cannot_leave_its_place_in_the_address() {
-        let request = Request::collection(Kind::PodMetrics, Some("a/b"))
-            .segment("c?d")
-            .parameter("continue", "e&f=+");
-        assert_eq!(
-            request.address,
-            "/apis/metrics.k8s.io/v1beta1/namespaces/a%2Fb/pods/c%3Fd?continue=e%26f%3D%2B"
-        );
     }
 }

@@ -13,7 +13,6 @@ use tokio::time::timeout;
 use super::client::Client;
 use super::connection::{Connection, Incoming, SILENCE_LIMIT};
 use super::fault::{Fault, Refusal};
-use crate::source::decode::protobuf;
 
 const INFLATED_BYTES: usize = 128 << 10;
 const MOST_REFUSAL_BYTES: u64 = 64 << 10;
@@ -37,12 +36,6 @@ pub struct Response<'a> {
     on_trial: bool,
     /// Set for a watch, which is quiet for long and must end whatever the user's time limit.
     silence: Option<Duration>,
-}
-
-/// A body, inflated if need be, by what its first byte shows it to be.
-pub enum Content<'a> {
-    Protobuf(Box<dyn BufRead + 'a>),
-    Json(Box<dyn BufRead + 'a>),
 }
 
 impl<'a> Response<'a> {
@@ -90,7 +83,8 @@ impl<'a> Response<'a> {
             .then(|| Duration::from_secs(pause.trim().parse().unwrap_or(1)))
     }
 
-    pub fn into_content(self) -> Result<Content<'a>, Fault> {
+    /// The body, unless it is empty or a web page.
+    pub fn into_content(self) -> Result<Box<dyn BufRead + 'a>, Fault> {
         let media_type = self.header(CONTENT_TYPE).unwrap_or_default();
         let is_page = media_type.starts_with("text/html");
         let mut body = self.into_body();
@@ -98,18 +92,17 @@ impl<'a> Response<'a> {
             Some(b'<') => Err(Fault::WebPage),
             _ if is_page => Err(Fault::WebPage),
             None => Err(Fault::Cut),
-            Some(&byte) if protobuf::starts_envelope(byte) => Ok(Content::Protobuf(body)),
-            Some(_) => Ok(Content::Json(body)),
+            Some(_) => Ok(body),
         }
     }
 
-    pub fn into_refusal(self, secret: &str) -> Refusal {
+    pub fn into_refusal(self, secrets: &[&str]) -> Refusal {
         let code = self.head.status;
         let location = self.header(LOCATION).map(str::to_owned);
         let mut body = Vec::new();
         // The status is the news. A body that breaks off only loses the details.
         let _ = (self.into_body().take(MOST_REFUSAL_BYTES)).read_to_end(&mut body);
-        Refusal::new(code, &body, location.as_deref(), secret)
+        Refusal::new(code, &body, location.as_deref(), secrets)
     }
 
     pub fn into_body(self) -> Box<dyn BufRead + 'a> {

@@ -1,6 +1,5 @@
 //! A server that is not a cluster, reached over the same connections. It gets no cluster's credentials.
 
-use std::env;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,13 +10,13 @@ use kube::config::{AuthInfo, Cluster};
 use super::client::Client;
 use super::fault::Fault;
 use super::request::Request;
-use super::response::Content;
-use super::target::Target;
+use super::target::{Target, variable};
 use super::{Obstacle, proxy};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::source::access::Console;
 use crate::source::access::children::Family;
-use crate::source::document::{self, Failure};
+use crate::source::document::{Document, Failure};
+use crate::source::link::Break;
 
 pub struct Site {
     client: Client,
@@ -28,14 +27,14 @@ impl Site {
         server: Uri,
         authority: Option<&Path>,
         headers: HeaderMap,
+        secrets: Vec<String>,
         timeout: Option<Duration>,
         console: Arc<Console>,
     ) -> Result<Self> {
-        let environment = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
         let target = Target {
             context: None,
             namespace: None,
-            proxy: proxy::choose(&server, None, &environment).map_err(into_error)?,
+            proxy: proxy::choose(&server, None, &variable).map_err(Obstacle::into_error)?,
             server,
             cluster: Cluster {
                 certificate_authority: authority.map(|path| path.display().to_string()),
@@ -44,30 +43,31 @@ impl Site {
             user: AuthInfo::default(),
             request_timeout: timeout,
         };
-        let mut client = Client::new(target, console, Family::new()).map_err(into_error)?;
-        client.headers = headers;
+        let client = Client::new(target, console, Family::new()).map_err(Obstacle::into_error)?;
+        let client = client.with_headers(headers, secrets);
         Ok(Self { client })
     }
 
-    pub fn document(&self, address: String, probe: &str) -> Result<Vec<u8>, Failure> {
-        read(&self.client, address, probe)
+    pub fn document(&self, document: &Document) -> Result<Vec<u8>, Failure> {
+        read(&self.client, document).map_err(|broken| broken.error)
     }
 }
 
-/// One JSON document. An answer to `probe` shows that a silent server is at work.
-pub(super) fn read(client: &Client, address: String, probe: &str) -> Result<Vec<u8>, Failure> {
+pub(super) fn read(client: &Client, document: &Document) -> Result<Vec<u8>, Break<Failure>> {
     let request = Request {
-        probe: Some(probe.to_owned()),
-        ..Request::json(address)
+        probe: document.probe.clone(),
+        ..Request::json(document.address.clone())
     };
-    let (Content::Json(body) | Content::Protobuf(body)) = client.get(&request)?.into_content()?;
-    document::read_whole(body).map_err(Fault::from)?
+    let fetch = || Ok(document.read_whole(client.get(&request)?.into_content()?)?);
+    Ok(fetch().map_err(|fault: Fault| fault.cause().of(Failure::from(fault)))??)
 }
 
 impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
         match fault {
-            Fault::Login(obstacle) => Self::Other(into_error(obstacle).message),
+            Fault::Login(obstacle) => {
+                Self::Other(format!("cannot be logged in to: {}", obstacle.into_error()))
+            }
             Fault::Tls(_) => Self::Tls(fault.to_string()),
             Fault::Silent(limit) | Fault::TimedOut(limit) => Self::Late(limit),
             Fault::WebPage => Self::WebPage,
@@ -77,13 +77,5 @@ impl From<Fault> for Failure {
                 None => Self::Other(fault.to_string()),
             },
         }
-    }
-}
-
-fn into_error(obstacle: Obstacle) -> Error {
-    match obstacle {
-        Obstacle::Fault(error) | Obstacle::Final(error) => error,
-        Obstacle::NeedsKubectl(what) => Error::unreadable(format!("kres cannot use {what}")),
-        Obstacle::NoKubeconfig => Error::unreadable("there is no kubeconfig"),
     }
 }

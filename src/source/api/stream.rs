@@ -1,56 +1,46 @@
-//! Hands a watch the body of one answer.
+//! Hands a list or a watch the body of one answer.
 
+use std::time::Duration;
+
+use super::Api;
 use super::fault::Fault;
 use super::request::Request;
-use super::response::Content;
-use super::{Api, Obstacle};
-use crate::source::watch::{Ask, BodyError, Break, Read, Verb};
+use crate::source::link::{Ask, BodyError, Break, Link, ReadBody, Verb};
 
-/// The path and the query of a request, escaped.
-pub fn address(ask: &Ask) -> String {
-    request(ask).address
-}
-
-fn request(ask: &Ask) -> Request {
-    let mut request = Request::collection(ask.kind, ask.namespace);
-    if let Verb::Get(name) = ask.verb {
-        request = request.segment(name);
+impl Link for Api {
+    fn stream(&self, ask: &Ask, read: ReadBody) -> Result<(), Break> {
+        self.stream_body(ask, read).map_err(|fault| {
+            if matches!(fault, Fault::SlowLink) {
+                self.client.start_compressing();
+            }
+            fault.explain(&self.speaker(), ask.permission(), ask.kind, ask.namespace)
+        })
     }
-    (ask.parameters.iter()).fold(request, |request, (name, value)| {
-        request.parameter(name, value)
-    })
+
+    fn speaker(&self) -> String {
+        self.client.target.shown()
+    }
+
+    fn request_timeout(&self) -> Option<Duration> {
+        self.client.target.request_timeout
+    }
 }
 
 impl Api {
-    /// The outer error is a fault that kubectl may not have.
-    pub fn stream(&self, ask: &Ask, read: Read) -> Result<Result<(), Break>, Obstacle> {
-        let Err(fault) = self.stream_body(ask, read) else {
-            return Ok(Ok(()));
-        };
-        let wrap = match fault {
-            Fault::Silent(_) | Fault::TimedOut(_) => Break::Silent,
-            _ if fault.status() == Some(410) => Break::Expired,
-            _ => Break::Failed,
-        };
-        let server = self.client.target.shown();
-        match fault.explain(&server, ask.permission(), ask.kind, ask.namespace) {
-            Obstacle::Final(error) => Ok(Err(wrap(error))),
-            obstacle => Err(obstacle),
+    fn stream_body(&self, ask: &Ask, read: ReadBody) -> Result<(), Fault> {
+        let may_switch = matches!(ask.verb, Verb::List) && self.client.could_compress();
+        let mut response = self.client.get(&Request::new(ask))?;
+        if may_switch {
+            response.judge_link();
         }
-    }
-
-    fn stream_body(&self, ask: &Ask, read: Read) -> Result<(), Fault> {
-        let mut response = self.client.get(&request(ask))?;
         let mut body = match ask.longest_silence() {
             Some(silence) => {
                 response.allow_silence(silence);
                 response.into_body()
             }
-            None => match response.into_content()? {
-                Content::Protobuf(body) | Content::Json(body) => body,
-            },
+            None => response.into_content()?,
         };
-        read(&mut body).map_err(|error| match error {
+        read(&mut *body).map_err(|error| match error {
             BodyError::Json(error) => error.into(),
             BodyError::Protobuf(error) => error.into(),
         })

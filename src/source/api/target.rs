@@ -19,6 +19,11 @@ const POD_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 /// Looks up an environment variable that is set and not empty.
 pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
+/// The process's own [`Environment`].
+pub fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
 pub struct Target {
     pub context: Option<String>,
     pub namespace: Option<String>,
@@ -41,8 +46,7 @@ struct Selection {
 impl Target {
     pub fn resolve(options: &Options) -> Result<Self, Obstacle> {
         let config = kubeconfig::load(options.value("kubeconfig"))?;
-        let environment = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
-        Self::from_parts(&config, options, &environment, Path::new(POD_ACCOUNT))
+        Self::from_parts(&config, options, &variable, Path::new(POD_ACCOUNT))
     }
 
     fn from_parts(
@@ -186,7 +190,7 @@ fn no_server(config: &Kubeconfig, context: Option<&str>) -> Obstacle {
         let names = join_some(&names, 10);
         error = error.hint(format!("choose one with --context; it has {names}"));
     }
-    Obstacle::Fault(error)
+    Obstacle::NoServer(error)
 }
 
 fn override_cluster(cluster: &mut Cluster, options: &Options) {

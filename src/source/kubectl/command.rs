@@ -54,6 +54,13 @@ impl Arguments {
         self.words[0] == "config"
     }
 
+    pub fn followed_by(&self, word: Option<&String>) -> Self {
+        Self {
+            words: self.words.iter().chain(word).cloned().collect(),
+            ..*self
+        }
+    }
+
     pub fn command(&self, program: &Program, options: &Options) -> Command {
         let mut command = program.command();
         command

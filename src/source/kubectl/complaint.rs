@@ -4,11 +4,10 @@ use std::io::Read;
 use std::process::ExitStatus;
 
 use crate::error::{Error, Result};
-use crate::model::Kind;
 use crate::model::text::printable;
-use crate::source::Query;
 use crate::source::access::redact::{hide, quote};
 use crate::source::access::{Console, Options, forbidden, is_usage, resource};
+use crate::source::link::Ask;
 
 const MOST_KEPT_BYTES: usize = 64 << 10;
 /// How kubectl starts its last message. The rest of its stderr belongs to that message.
@@ -23,50 +22,110 @@ const VERDICTS: [&str; 7] = [
 ];
 /// How a line of its log starts, with `0` for any digit.
 const LOG_LINES: [&str; 4] = ["I0000 ", "W0000 ", "E0000 ", "Warning: "];
-const NO_SAMPLES: [&str; 3] = [
-    "metrics not available yet",
-    "Metrics not available for pod",
-    "No resources found",
-];
-const NOT_SERVED: [&str; 3] = [
-    "Metrics API not available",
-    "could not find the requested resource",
-    "doesn't have a resource type",
+/// The first row with a phrase that kubectl said decides.
+const REASONS: [(Reason, &[&str]); 8] = [
+    (Reason::Forbidden, &["(Forbidden)"]),
+    (
+        Reason::NoSamples,
+        &[
+            "metrics not available yet",
+            "Metrics not available for pod",
+            "No resources found",
+        ],
+    ),
+    (
+        Reason::NotServed,
+        &[
+            "Metrics API not available",
+            "could not find the requested resource",
+            "doesn't have a resource type",
+        ],
+    ),
+    (Reason::NotFound, &["(NotFound)"]),
+    (Reason::Expired, &["(Expired)", "(Gone)"]),
+    (Reason::TooLong, &["(Timeout)"]),
+    (
+        Reason::Silent,
+        &["imeout", "deadline exceeded", "connection lost"],
+    ),
+    (Reason::Cut, &["EOF", "stream error", "connection reset"]),
 ];
 
-pub enum Complaint {
-    Failed { status: ExitStatus, said: String },
-    Other(Error),
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reason {
+    Forbidden,
+    /// `kubectl top` also fails when there is merely nothing to show.
+    NoSamples,
+    NotServed,
+    NotFound,
+    Expired,
+    TooLong,
+    Silent,
+    Cut,
+    Unknown,
+    /// kubectl did not fail: it could not be run, or its output could not be read.
+    Ours,
+}
+
+/// Why a run of kubectl gave no answer.
+pub struct Complaint {
+    pub reason: Reason,
+    /// kubectl's own words if it had any, fit to print.
+    pub said: String,
+    error: Error,
 }
 
 impl From<Error> for Complaint {
     fn from(error: Error) -> Self {
-        Self::Other(error)
+        Self::new(Reason::Ours, error)
     }
 }
 
 impl Complaint {
-    /// `kubectl top` also fails when there is merely nothing to show.
-    pub fn verdict(self, program: &str, kind: Kind, query: &Query, secrets: &[&str]) -> Result<()> {
-        let (status, said) = match self {
-            Self::Other(error) => return Err(error),
-            Self::Failed { status, said } => (status, quote(&said, secrets)),
-        };
-        let said = said.strip_prefix("error: ").unwrap_or(&said);
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
-        if is_usage(kind) && says(&NO_SAMPLES) {
-            return Ok(());
+    pub fn new(reason: Reason, error: Error) -> Self {
+        let said = error.message.clone();
+        Self {
+            reason,
+            said,
+            error,
         }
-        Err(if says(&["(Forbidden)"]) {
-            let explanation = said.split_once("): ").map_or(said, |(_, rest)| rest);
-            let namespace = query.namespace_for(kind);
-            forbidden("the server", "list", kind, namespace, explanation)
-        } else if says(&NOT_SERVED) {
-            Error::not_found(format!("{program} finds no {}: {said}", resource(kind)))
-        } else if said.is_empty() {
-            Error::unreadable(format!("{program} failed with {status}"))
-        } else {
-            Error::unreadable(format!("{program} failed: {said}"))
+    }
+
+    pub fn of_failure(program: &str, status: ExitStatus, said: &str, secrets: &[&str]) -> Self {
+        let said = quote(said, secrets);
+        let said = said.strip_prefix("error: ").unwrap_or(&said).to_owned();
+        if said.is_empty() {
+            let error = Error::unreadable(format!("{program} failed with {status}"));
+            return Self::new(Reason::Unknown, error);
+        }
+        let mut rows = REASONS.into_iter();
+        let row = rows.find(|(_, phrases)| phrases.iter().any(|phrase| said.contains(phrase)));
+        Self {
+            reason: row.map_or(Reason::Unknown, |(reason, _)| reason),
+            error: Error::unreadable(format!("{program} failed: {said}")),
+            said,
+        }
+    }
+
+    /// What this means for the read that was asked for.
+    pub fn verdict(self, program: &str, ask: &Ask) -> Result<()> {
+        let (said, kind) = (self.said.as_str(), ask.kind);
+        Err(match self.reason {
+            Reason::NoSamples if is_usage(kind) => return Ok(()),
+            Reason::Forbidden => {
+                let explanation = said.split_once("): ").map_or(said, |(_, rest)| rest);
+                forbidden(
+                    "the server",
+                    ask.permission(),
+                    kind,
+                    ask.namespace,
+                    explanation,
+                )
+            }
+            Reason::NotServed => {
+                Error::not_found(format!("{program} finds no {}: {said}", resource(kind)))
+            }
+            _ => self.error,
         })
     }
 }
@@ -137,7 +196,9 @@ pub fn sift(mut stderr: impl Read, console: &Console, options: &Options) -> Stri
 mod tests {
     use super::*;
     use crate::error::ErrorKind;
+    use crate::model::Kind;
     use crate::source::Verbosity;
+    use crate::source::link::Verb;
 
     #[test]
     fn a_prompt_is_told_from_kubectl_before_its_line_ends() {
@@ -175,9 +236,9 @@ mod tests {
                 Some(ErrorKind::Unreadable),
             ),
         ] {
-            let (status, said) = (ExitStatus::default(), said.to_owned());
-            let complaint = Complaint::Failed { status, said };
-            let verdict = complaint.verdict("kubectl", Kind::PodMetrics, &Query::all(), &[]);
+            let complaint = Complaint::of_failure("kubectl", ExitStatus::default(), said, &[]);
+            let verdict =
+                complaint.verdict("kubectl", &Ask::new(Verb::List, Kind::PodMetrics, None));
             assert_eq!(verdict.err().map(|error| error.kind), expected);
         }
     }

@@ -3,35 +3,36 @@
 mod command;
 mod complaint;
 mod program;
+mod run;
 mod stream;
 
-use std::io::{self, BufRead, BufReader, IsTerminal, Read};
-use std::process::Stdio;
-use std::sync::{Arc, Mutex, OnceLock, mpsc};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::io;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use serde::Serialize;
 
 use self::command::Arguments;
-use self::complaint::Complaint;
+use self::complaint::{Complaint, Reason};
 pub use self::program::Program;
-use super::access::children::{Family, lock};
-use super::access::redact::{hide_login, quote};
+use self::run::Limit;
+use super::Query;
+use super::access::children::Family;
 use super::access::{Console, Options};
 use super::backend::Sink;
 use super::decode::json::{self, JsonError};
 use super::decode::{Encoded, top, version};
-use super::document::{self, Failure};
-use super::{Query, kubelet};
+use super::document::{Document, Failure};
+use super::link::{Ask, Verb};
 use crate::error::{Error, Result};
 use crate::model::{Kind, Origin, Version};
 
+/// kubectl has to start, and to ask what the server serves, before it reads anything.
+const PATIENCE: Duration = Duration::from_secs(5);
 /// `top pods` is silent until it has every pod's sample, which on a large cluster takes seconds.
-const TOP_PODS_PATIENCE: Duration = Duration::from_secs(15);
-const HEARTBEAT: Duration = Duration::from_millis(200);
-/// How long stderr may stay open after kubectl has ended, held by something that it started.
-const LAST_WORDS: Duration = Duration::from_millis(500);
+const TOP_PODS_PATIENCE: Duration = Duration::from_secs(18);
+/// A server ends any request after 60 s, so a `top` that is silent for longer is stuck.
+const TOP_SILENCE: Duration = Duration::from_secs(70);
 
 pub struct Kubectl {
     pub program: Program,
@@ -46,13 +47,18 @@ pub struct Kubectl {
 }
 
 impl Kubectl {
-    pub fn new(options: Arc<Options>, console: Arc<Console>, family: Arc<Family>) -> Self {
+    pub fn new(
+        program: Program,
+        options: Arc<Options>,
+        console: Arc<Console>,
+        family: Arc<Family>,
+    ) -> Self {
         Self {
-            program: Program::from_environment(),
+            program,
             options,
             console,
             family,
-            may_prompt: Mutex::new(io::stdin().is_terminal()),
+            may_prompt: Mutex::new(true),
             origin: OnceLock::new(),
             pin: OnceLock::new(),
         }
@@ -60,7 +66,15 @@ impl Kubectl {
 
     /// The command for this read, as a shell would take it and with its secrets hidden.
     pub fn command_line(&self, kind: Kind, query: &Query) -> String {
-        Arguments::reading(kind, query).shown(&self.program, &self.options)
+        self.shown(&Arguments::reading(kind, query))
+    }
+
+    /// How long a read is given to print its first object.
+    pub fn patience(kind: Option<Kind>) -> Duration {
+        match kind {
+            Some(Kind::PodMetrics) => TOP_PODS_PATIENCE,
+            _ => PATIENCE,
+        }
     }
 
     pub fn read(&self, kind: Kind, query: &Query, sink: &mut dyn Sink) -> Result<()> {
@@ -70,9 +84,8 @@ impl Kubectl {
             Kind::PodMetrics => self.top_pods(&arguments, query, sink),
             _ => self.get(&arguments, sink),
         };
-        outcome.or_else(|complaint| {
-            complaint.verdict(&self.program.name(), kind, query, &self.options.secrets())
-        })
+        let ask = Ask::new(Verb::List, kind, query.namespace.as_deref());
+        outcome.or_else(|complaint| complaint.verdict(&self.program.name(), &ask))
     }
 
     /// kubectl is asked, because a wrapper such as k3s has a kubeconfig of its own.
@@ -80,13 +93,20 @@ impl Kubectl {
         let find = || {
             let named = self.options.value("context").map(str::to_owned);
             let context = named.or_else(|| self.ask(&["config", "current-context"]));
-            match (context, self.options.value("server")) {
+            match (context, self.options.shown_server()) {
                 (Some(context), _) => Origin::Context(context),
-                (None, Some(server)) => Origin::Server(hide_login(server)),
+                (None, Some(server)) => Origin::Server(server),
                 (None, None) => Origin::Server(format!("chosen by {}", self.program.name())),
             }
         };
         self.origin.get_or_init(find).clone()
+    }
+
+    /// The server that kubectl is set up for. Finding out opens no connection.
+    pub fn server(&self) -> Option<String> {
+        let template = "jsonpath={.clusters[0].cluster.server}";
+        let named = self.options.value("server").map(str::to_owned);
+        named.or_else(|| self.ask(&["config", "view", "--minify", "-o", template]))
     }
 
     pub fn default_namespace(&self) -> Option<String> {
@@ -95,7 +115,7 @@ impl Kubectl {
     }
 
     pub fn version_line(&self) -> String {
-        Arguments::new(&["version"]).shown(&self.program, &self.options)
+        self.shown(&Arguments::new(&["version"]))
     }
 
     /// As text, because the oldest kubectl has no `-o json` here.
@@ -103,58 +123,51 @@ impl Kubectl {
         version::from_text(&self.ask(&["version"])?)
     }
 
-    pub fn raw_line(&self, address: &str) -> String {
-        Arguments::new(&["get", "--raw", address]).shown(&self.program, &self.options)
+    pub fn document_line(&self, document: &Document) -> String {
+        self.shown(&Arguments::new(&["get", "--raw", &document.address]))
     }
 
-    pub fn kubelet_page(&self, address: &str) -> Result<Vec<u8>> {
-        let arguments = Arguments::new(&["get", "--raw", address]);
-        let page = self.run(&arguments, |output| kubelet::read_whole(output));
-        page.map_err(|complaint| match complaint {
-            Complaint::Other(error) => error,
-            Complaint::Failed { said, .. } if said.contains("(Forbidden)") => kubelet::forbidden(),
-            Complaint::Failed { said, .. } => {
-                let said = quote(&said, &self.options.secrets());
-                Error::unreadable(format!("{} failed: {said}", self.program.name()))
-            }
-        })
-    }
-
-    pub fn document(&self, address: &str) -> Result<Vec<u8>, Failure> {
-        let read = |output: &mut dyn Read| {
-            document::read_whole(output).map_err(|error| Error::unreadable(error.to_string()))
-        };
-        let said = match self.run(&Arguments::new(&["get", "--raw", address]), read) {
-            Ok(document) => return document,
-            Err(Complaint::Other(error)) => error.message,
-            Err(Complaint::Failed { said, .. }) => quote(&said, &self.options.secrets()),
+    pub fn document(&self, document: &Document) -> Result<Vec<u8>, Failure> {
+        let (arguments, mut whole) = (
+            Arguments::new(&["get", "--raw", &document.address]),
+            Ok(Vec::new()),
+        );
+        let outcome = self.run(&arguments, Limit::None, &mut |output| {
+            whole = document
+                .read_whole(output)
+                .map_err(|error| self.unreadable(error))?;
+            Ok(())
+        });
+        let Err(Complaint { reason, said, .. }) = outcome else {
+            return whole;
         };
         let message = format!("could not be read by {}: {said}", self.program.name());
-        Err(if said.contains("(Forbidden)") {
-            Failure::Refused(403, message)
-        } else {
-            Failure::Other(message)
+        Err(match reason {
+            Reason::Forbidden => Failure::Refused(403, message),
+            _ => Failure::Other(message),
         })
     }
 
     fn ask(&self, words: &[&str]) -> Option<String> {
-        let answer = self.text(&Arguments::new(words)).ok()?;
+        let answer = self.text(&Arguments::new(words), Limit::None).ok()?;
         Some(answer.trim().to_owned()).filter(|answer| !answer.is_empty())
     }
 
     fn get(&self, arguments: &Arguments, sink: &mut dyn Sink) -> Result<(), Complaint> {
-        self.run(arguments, |output| {
-            match json::read_list(output, |item| sink.accept(Encoded::Json(item))) {
+        self.run(
+            arguments,
+            Limit::None,
+            &mut |output| match json::read_list(output, |item| sink.accept(Encoded::Json(item))) {
                 Ok(meta) if meta.continue_token.is_empty() => Ok(()),
                 Ok(_) => Err(self.unreadable("it holds only the first page of the list")),
                 Err(JsonError::Object(bad)) => Err(Error::unreadable(bad.to_string())),
                 Err(error) => Err(self.unreadable(error)),
-            }
-        })
+            },
+        )
     }
 
     fn top_nodes(&self, arguments: &Arguments, sink: &mut dyn Sink) -> Result<(), Complaint> {
-        for row in rows(&self.text(arguments)?) {
+        for row in rows(&self.top(arguments)?) {
             let node = top::node_row(row).map_err(|error| self.unreadable(error))?;
             if !node.usage.is_empty() {
                 deliver(&node, sink)?;
@@ -169,21 +182,7 @@ impl Kubectl {
         query: &Query,
         sink: &mut dyn Sink,
     ) -> Result<(), Complaint> {
-        let text = thread::scope(|scope| {
-            let (sender, answer) = mpsc::channel();
-            scope.spawn(move || sender.send(self.text(arguments)));
-            let started = Instant::now();
-            loop {
-                match answer.recv_timeout(HEARTBEAT) {
-                    Ok(text) => return text,
-                    Err(mpsc::RecvTimeoutError::Disconnected) => {
-                        return Err(self.unreadable("it never came").into());
-                    }
-                    Err(_) if started.elapsed() < TOP_PODS_PATIENCE => sink.still_answering(),
-                    Err(_) => {}
-                }
-            }
-        })?;
+        let text = self.top(arguments)?;
         let columns = top::PodColumns {
             namespace: query.namespace.as_deref(),
             containers: query.per_container,
@@ -199,60 +198,20 @@ impl Kubectl {
         Ok(pods.iter().try_for_each(|pod| deliver(pod, sink))?)
     }
 
-    fn text(&self, arguments: &Arguments) -> Result<String, Complaint> {
-        self.run(arguments, |output| {
-            io::read_to_string(output).map_err(|error| self.unreadable(error))
-        })
-    }
-
-    /// The outcome counts only if kubectl succeeds: it prints a list even when it has failed.
-    fn run<T>(
-        &self,
-        arguments: &Arguments,
-        read: impl FnOnce(&mut dyn Read) -> Result<T>,
-    ) -> Result<T, Complaint> {
-        let turn = Some(lock(&self.may_prompt)).filter(|may_prompt| **may_prompt);
-        let started = Instant::now();
-        let mut command = arguments.command(&self.program, &self.options);
-        if !io::stdin().is_terminal() {
-            command.stdin(Stdio::null());
-        }
-        command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        let not_run = |error| self.program.not_run(&error);
-        let mut child = self.family.spawn(&mut command).map_err(not_run)?;
-        let said = self.listen(child.stderr.take().expect("stderr is piped"));
-        let mut output = BufReader::new(Counted {
-            reader: child.stdout.take().expect("stdout is piped"),
-            console: &self.console,
-            bytes: 0,
-            ended: false,
-        });
-        let answered = output.fill_buf().is_ok_and(|start| !start.is_empty());
-        if let Some(mut may_prompt) = turn {
-            *may_prompt = !answered || arguments.is_local();
-        }
-        let outcome = read(&mut output);
-        let output = output.into_inner();
-        if !output.ended {
-            return Ok(outcome?);
-        }
-        let status = child.wait().map_err(not_run)?;
-        let said = said.recv_timeout(LAST_WORDS).unwrap_or_default();
-        let line = arguments.shown(&self.program, &self.options);
-        self.console
-            .trace(&line, &status.to_string(), output.bytes, started);
-        if status.success() {
-            Ok(outcome?)
-        } else {
-            Err(Complaint::Failed { status, said })
+    fn top(&self, arguments: &Arguments) -> Result<String, Complaint> {
+        match self.options.request_timeout {
+            Some(_) => self.text(arguments, Limit::None),
+            None => self.text(arguments, Limit::Silence(TOP_SILENCE)),
         }
     }
 
-    fn listen(&self, stderr: impl Read + Send + 'static) -> mpsc::Receiver<String> {
-        let (sender, said) = mpsc::channel();
-        let (console, options) = (self.console.clone(), self.options.clone());
-        thread::spawn(move || sender.send(complaint::sift(stderr, &console, &options)));
-        said
+    fn text(&self, arguments: &Arguments, limit: Limit) -> Result<String, Complaint> {
+        let mut text = String::new();
+        self.run(arguments, limit, &mut |output| {
+            text = io::read_to_string(output).map_err(|error| self.unreadable(error))?;
+            Ok(())
+        })?;
+        Ok(text)
     }
 
     fn unreadable(&self, cause: impl std::fmt::Display) -> Error {
@@ -269,21 +228,4 @@ fn deliver(object: &impl Serialize, sink: &mut dyn Sink) -> Result<()> {
     let json = serde_json::to_vec(object).map_err(|error| Error::unreadable(error.to_string()))?;
     sink.accept(Encoded::Json(&json))
         .map_err(|bad| Error::unreadable(bad.to_string()))
-}
-
-struct Counted<'a, R> {
-    reader: R,
-    console: &'a Console,
-    bytes: u64,
-    ended: bool,
-}
-
-impl<R: Read> Read for Counted<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.reader.read(buffer)?;
-        self.console.count(length);
-        self.bytes += length as u64;
-        self.ended = length == 0;
-        Ok(length)
-    }
 }

@@ -1,183 +1,75 @@
 //! A live cluster, read directly where that works and through kubectl where it does not.
 
-mod link;
+mod route;
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Once};
+use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
+use self::route::{Choice, Route};
 use super::access::children::Family;
 use super::access::{Console, Options, is_usage};
 use super::api::{Api, Obstacle};
 use super::backend::{Backend, Sink};
-use super::document::Failure;
-use super::kubectl::Kubectl;
-use super::kubelet;
-use super::watch::Link;
+use super::document::{Document, Failure};
+use super::kubectl::{Kubectl, Program};
+use super::link::{Ask, Break, Link, ReadBody};
+use super::reading::LONGEST_SILENCE;
 use super::{LiveSettings, Query, Via};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
+use crate::model::text::shell_word;
 use crate::model::{Kind, Origin, Version};
 
 pub struct Live {
-    path: Path,
+    choice: Choice,
     kubectl: Kubectl,
     options: Arc<Options>,
     console: Arc<Console>,
     family: Arc<Family>,
 }
 
-enum Path {
-    Direct(Box<Direct>),
-    /// `after` is what stopped the direct path, if that was a fault.
-    Kubectl {
-        after: Option<Error>,
-    },
-}
-
-struct Direct {
-    api: Api,
-    /// Cleared by the first whole answer: after that, a fault is the cluster's and not the path's.
-    may_fall_back: AtomicBool,
-    /// Set once kubectl has read what the direct path could not.
-    abandoned: AtomicBool,
-    explained: Once,
-}
-
 impl Live {
     pub fn open(settings: &LiveSettings) -> Result<Self> {
-        let options = Arc::new(Options::parse(&settings.kubectl_options)?);
-        let (console, family) = (Console::new(settings.verbosity), Family::new());
-        let mut live = Self {
-            path: Path::Kubectl { after: None },
-            kubectl: Kubectl::new(options.clone(), console.clone(), family.clone()),
-            options,
-            console,
-            family,
-        };
-        live.path = live.choose(settings.via)?;
+        let mut live = Self::new(settings, Program::from_environment())?;
+        live.choice = live.choose(settings.via, live.try_direct(settings.via))?;
         Ok(live)
     }
 
-    fn choose(&self, via: Option<Via>) -> Result<Path> {
-        let program = &self.kubectl.program;
-        if via == Some(Via::Kubectl) {
-            return program
-                .is_installed()
-                .then_some(Path::Kubectl { after: None })
-                .ok_or_else(|| program.missing("--via kubectl was given"));
+    pub fn open_if_configured(settings: &LiveSettings) -> Result<Option<Self>> {
+        let mut live = Self::new(settings, Program::from_environment())?;
+        let direct = live.try_direct(settings.via);
+        if matches!(&direct, Some(Err(obstacle)) if live.has_no_cluster(settings.via, obstacle)) {
+            return Ok(None);
         }
-        match Api::open(&self.options, &self.console, &self.family) {
-            Ok(api) => {
-                self.console
-                    .explain("kres: reading the same data directly from the API server");
-                Ok(Path::Direct(Box::new(Direct {
-                    api,
-                    may_fall_back: AtomicBool::new(via.is_none()),
-                    abandoned: AtomicBool::new(false),
-                    explained: Once::new(),
-                })))
-            }
-            Err(obstacle) if via == Some(Via::Api) => Err(without_kubectl(obstacle)),
-            Err(obstacle) => self.go_around(obstacle),
-        }
+        live.choice = live.choose(settings.via, direct)?;
+        Ok(Some(live))
     }
 
-    fn go_around(&self, obstacle: Obstacle) -> Result<Path> {
-        let program = &self.kubectl.program;
-        let after = match (obstacle, program.is_installed()) {
-            (Obstacle::Final(error), _) | (Obstacle::Fault(error), false) => return Err(error),
-            (Obstacle::NoKubeconfig, false) => {
-                return Err(program.missing(NO_KUBECONFIG).hint(FIND_A_CLUSTER));
-            }
-            (Obstacle::NeedsKubectl(feature), false) => {
-                return Err(program.missing(&format!("{feature} needs kubectl")));
-            }
-            (Obstacle::NoKubeconfig, true) => None,
-            (Obstacle::NeedsKubectl(feature), true) => {
-                self.explain_fallback(&format!("kres does not implement {feature}"));
-                None
-            }
-            (Obstacle::Fault(error), true) => {
-                self.explain_fallback(&error.message);
-                Some(error)
-            }
-        };
-        Ok(Path::Kubectl { after })
+    fn new(settings: &LiveSettings, program: Program) -> Result<Self> {
+        let options = Arc::new(Options::parse(&settings.kubectl_options)?);
+        let (console, family) = (Console::new(settings.verbosity), Family::new());
+        Ok(Self {
+            choice: Choice::kubectl(None),
+            kubectl: Kubectl::new(program, options.clone(), console.clone(), family.clone()),
+            options,
+            console,
+            family,
+        })
     }
 
-    fn explain_fallback(&self, reason: &str) {
-        let name = self.kubectl.program.name();
-        self.console
-            .explain(&format!("kres: using {name}, because {reason}"));
+    fn try_direct(&self, via: Option<Via>) -> Option<Result<Api, Obstacle>> {
+        (via != Some(Via::Kubectl)).then(|| Api::open(&self.options, &self.console, &self.family))
     }
 
-    fn read_directly(
-        &self,
-        direct: &Direct,
-        kind: Kind,
-        query: &Query,
-        sink: &mut dyn Sink,
-    ) -> Result<()> {
-        let may_fall_back =
-            || direct.may_fall_back.load(Ordering::Relaxed) && self.kubectl.program.is_installed();
-        let fault = match direct.api.read(kind, query, sink) {
-            Ok(()) => {
-                if !is_usage(kind) {
-                    direct.may_fall_back.store(false, Ordering::Relaxed);
-                }
-                return Ok(());
-            }
-            Err(Obstacle::Fault(fault)) if may_fall_back() => fault,
-            Err(obstacle) => return Err(without_kubectl(obstacle)),
-        };
-        if !is_usage(kind) {
-            let explain = || self.explain_fallback(&fault.message);
-            direct.explained.call_once(explain);
-        }
-        sink.restart();
-        self.read_after(&fault, kind, query, sink)?;
-        direct
-            .abandoned
-            .fetch_or(!is_usage(kind), Ordering::Relaxed);
-        Ok(())
+    /// kubectl is asked too, because a wrapper such as k3s has a kubeconfig of its own.
+    fn has_no_cluster(&self, via: Option<Via>, obstacle: &Obstacle) -> bool {
+        matches!(obstacle, Obstacle::NoKubeconfig | Obstacle::NoServer(_))
+            && (via == Some(Via::Api) || self.kubectl.server().is_none())
     }
 
-    /// If kubectl gets no further, the first fault is the one that names the server and the cause.
-    fn read_after(
-        &self,
-        fault: &Error,
-        kind: Kind,
-        query: &Query,
-        sink: &mut dyn Sink,
-    ) -> Result<()> {
-        self.kubectl
-            .read(kind, query, sink)
-            .map_err(|error| match error.kind {
-                ErrorKind::Unreadable if !is_usage(kind) => fault.clone().hint(error.message),
-                _ => error,
-            })
-    }
-
-    fn direct(&self) -> Option<&Direct> {
-        match &self.path {
-            Path::Direct(direct) if !direct.abandoned.load(Ordering::Relaxed) => Some(direct),
-            _ => None,
-        }
-    }
-}
-
-const NO_KUBECONFIG: &str = "there is no kubeconfig";
-const FIND_A_CLUSTER: &str = "set KUBECONFIG or pass --kubeconfig FILE; --demo needs no cluster";
-
-fn without_kubectl(obstacle: Obstacle) -> Error {
-    match obstacle {
-        Obstacle::Final(error) | Obstacle::Fault(error) => error,
-        Obstacle::NoKubeconfig => Error::unreadable(NO_KUBECONFIG).hint(FIND_A_CLUSTER),
-        Obstacle::NeedsKubectl(feature) => {
-            Error::usage(format!("--via api does not implement {feature}"))
-                .hint("leave out --via api, and kres will use kubectl")
-        }
+    fn announce_line(&self, line: &str) {
+        self.console.explain(&format!("+ {line}"));
     }
 }
 
@@ -185,26 +77,36 @@ impl Backend for Live {
     fn read(&self, kind: Kind, query: &Query, sink: &mut dyn Sink) -> Result<()> {
         // A report may be printed while usage is still awaited, so usage draws no progress.
         let _progress = (!is_usage(kind)).then(|| self.console.reading(kind));
-        match (self.direct(), &self.path) {
-            (Some(direct), _) => self.read_directly(direct, kind, query, sink),
-            (_, Path::Kubectl { after: Some(fault) }) => self.read_after(fault, kind, query, sink),
-            _ => self.kubectl.read(kind, query, sink),
-        }
+        let outcome = self.either(Some(kind), |route| match route {
+            Route::Direct(api) => api.read(kind, query, sink),
+            Route::Kubectl(kubectl) => {
+                sink.restart();
+                Ok(kubectl.read(kind, query, sink)?)
+            }
+        });
+        outcome.map_err(|broken| broken.error)
     }
 
     fn announce(&self, kind: Kind, query: &Query) {
-        let line = self.kubectl.command_line(kind, query);
-        self.console.explain(&format!("+ {line}"));
+        self.announce_line(&self.kubectl.command_line(kind, query));
     }
 
     fn link(&self) -> Option<&dyn Link> {
         Some(self)
     }
 
+    fn patience(&self, kind: Option<Kind>) -> Option<Duration> {
+        match self.route() {
+            _ if self.options.request_timeout.is_some() => None,
+            Route::Direct(_) => Some(LONGEST_SILENCE),
+            Route::Kubectl(_) => Some(Kubectl::patience(kind)),
+        }
+    }
+
     fn origin(&self) -> Origin {
-        match self.direct() {
-            Some(direct) => direct.api.origin(),
-            None => self.kubectl.origin(),
+        match self.route() {
+            Route::Direct(api) => api.origin(),
+            Route::Kubectl(kubectl) => kubectl.origin(),
         }
     }
 
@@ -213,58 +115,100 @@ impl Backend for Live {
     }
 
     fn stated_version(&self) -> Option<Version> {
-        self.console
-            .explain(&format!("+ {}", self.kubectl.version_line()));
-        match self.direct() {
-            Some(direct) => direct.api.version(),
-            None => self.kubectl.version(),
+        self.announce_line(&self.kubectl.version_line());
+        match self.route() {
+            Route::Direct(api) => api.version(),
+            Route::Kubectl(kubectl) => kubectl.version(),
         }
     }
 
-    fn kubelet_page(&self, node: &str, path: &str) -> Result<Vec<u8>> {
-        let address = kubelet::address(node, path);
-        match self.direct() {
-            Some(direct) => direct.api.kubelet_page(address),
-            None => self.kubectl.kubelet_page(&address),
-        }
+    fn announce_document(&self, document: &Document) {
+        self.announce_line(&self.kubectl.document_line(document));
     }
 
-    fn announce_kubelet_page(&self, node: &str, path: &str) {
-        let line = self.kubectl.raw_line(&kubelet::address(node, path));
-        self.console.explain(&format!("+ {line}"));
-    }
-
-    fn document(&self, address: &str, probe: &str) -> Result<Vec<u8>, Failure> {
-        let outcome = self
-            .direct()
-            .map(|direct| direct.api.document(address, probe));
-        let may_fall_back = |direct: &Direct| {
-            direct.may_fall_back.load(Ordering::Relaxed) && self.kubectl.program.is_installed()
-        };
-        match outcome {
-            Some(Err(Failure::Tls(_))) if self.direct().is_some_and(may_fall_back) => {
-                self.kubectl.document(address)
-            }
-            Some(outcome) => outcome,
-            None => self.kubectl.document(address),
-        }
+    fn document(&self, document: &Document) -> Result<Vec<u8>, Failure> {
+        let outcome = self.either(None, |route| match route {
+            Route::Direct(api) => api.document(document),
+            Route::Kubectl(kubectl) => Ok(kubectl.document(document)?),
+        });
+        outcome.map_err(|broken| broken.error)
     }
 
     fn default_namespace(&self) -> Option<String> {
         let given = self.options.value("namespace").map(str::to_owned);
-        let configured = || match self.direct() {
-            Some(direct) => direct.api.default_namespace(),
-            None => self.kubectl.default_namespace(),
+        let configured = || match self.route() {
+            Route::Direct(api) => api.default_namespace(),
+            Route::Kubectl(kubectl) => kubectl.default_namespace(),
         };
         given.or_else(configured).or_else(|| Some("default".into()))
     }
 
     fn keeps_order(&self) -> bool {
-        matches!(self.path, Path::Kubectl { .. })
+        self.choice.api.is_none()
     }
 
     fn close(&self) {
         self.console.close();
         self.family.close();
+    }
+}
+
+impl Link for Live {
+    fn stream(&self, ask: &Ask, read: ReadBody) -> Result<(), Break> {
+        self.either(Some(ask.kind), |route| match route {
+            Route::Direct(api) => {
+                let (name, raw) = (
+                    self.kubectl.program.name(),
+                    format!("--raw={}", ask.address()),
+                );
+                self.announce_line(&format!("{name} get {}", shell_word(&raw)));
+                api.stream(ask, read)
+            }
+            Route::Kubectl(kubectl) => kubectl.stream(ask, read),
+        })
+    }
+
+    fn speaker(&self) -> String {
+        match self.route() {
+            Route::Direct(api) => api.speaker(),
+            Route::Kubectl(kubectl) => kubectl.program.name(),
+        }
+    }
+
+    fn request_timeout(&self) -> Option<Duration> {
+        self.options.request_timeout
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use crate::error::Error;
+    use crate::source::Verbosity;
+
+    #[test]
+    fn there_is_no_cluster_unless_a_kubeconfig_or_kubectl_names_one() {
+        let settings = LiveSettings {
+            via: None,
+            kubectl_options: Vec::new(),
+            verbosity: Verbosity::Quiet,
+        };
+        let fault = || Error::unreadable("no");
+        // `echo` stands for a wrapper that knows a server, and `true` for one that knows none.
+        for (program, via, obstacle, expected) in [
+            ("true", None, Obstacle::NoKubeconfig, true),
+            ("false", None, Obstacle::NoServer(fault()), true),
+            ("/no/such/kubectl", None, Obstacle::NoKubeconfig, true),
+            ("echo", None, Obstacle::NoKubeconfig, false),
+            ("echo", Some(Via::Api), Obstacle::NoKubeconfig, true),
+            ("false", None, Obstacle::Fault(fault()), false),
+        ] {
+            let live = Live::new(&settings, Program::named(program.into())).unwrap();
+            assert_eq!(
+                live.has_no_cluster(via, &obstacle),
+                expected,
+                "{program} {obstacle:?}"
+            );
+        }
     }
 }

@@ -18,30 +18,28 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use jiff::Timestamp;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 
 use self::answer::{Envelope, Results, Series};
 pub use self::promql::Matchers;
 pub use self::settings::{Address, PrometheusSettings};
 pub use self::usage::PodChoice;
-use super::access::children::lock;
 use super::access::redact::{hide, quote};
-use super::access::{Console, Options};
+use super::access::{Console, Options, lock, percent_encoded};
 use super::api::Site;
 use super::backend::Backend;
-use super::document::Failure;
+use super::document::{Document, Failure};
 use super::{Source, SourceSettings};
 use crate::error::{Error, Result};
 use crate::model::Origin;
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+const MOST_ANSWER_BYTES: usize = 256 << 20;
 const PROBE: &str = "/api/v1/query?query=1";
 const ASK_FOR_LESS: &str = "ask for a shorter time, or for one namespace with -n";
 
 pub struct Prometheus {
     address: Address,
-    link: Link,
+    way: Way,
     selector: Matchers,
     secrets: Vec<String>,
     console: Arc<Console>,
@@ -50,7 +48,7 @@ pub struct Prometheus {
     notes: Mutex<Vec<String>>,
 }
 
-enum Link {
+enum Way {
     Direct(Box<Site>),
     Proxy {
         backend: Arc<dyn Backend>,
@@ -75,7 +73,7 @@ impl Prometheus {
         source: Option<&Source>,
     ) -> Result<Self> {
         let console = Console::new(settings.verbosity);
-        let (link, secrets) = match &settings.address {
+        let (way, secrets) = match &settings.address {
             Address::Url { url, login } => {
                 let (headers, secrets) = settings.headers(login.as_deref())?;
                 let timeout = match (settings.timeout, cluster) {
@@ -85,8 +83,15 @@ impl Prometheus {
                     (timeout, _) => timeout,
                 };
                 let authority = settings.ca_file.as_deref();
-                let site = Site::open(url.clone(), authority, headers, timeout, console.clone())?;
-                (Link::Direct(Box::new(site)), secrets)
+                let site = Site::open(
+                    url.clone(),
+                    authority,
+                    headers,
+                    secrets.clone(),
+                    timeout,
+                    console.clone(),
+                )?;
+                (Way::Direct(Box::new(site)), secrets)
             }
             Address::Service {
                 namespace,
@@ -97,19 +102,19 @@ impl Prometheus {
                     Some(source) => (source.backend.clone(), None),
                     None => Source::open(cluster).map(|it| (it.backend.clone(), Some(it)))?,
                 };
-                let link = Link::Proxy {
+                let way = Way::Proxy {
                     backend,
                     root: format!(
                         "/api/v1/namespaces/{namespace}/services/{service}/proxy{prefix}"
                     ),
                     _opened,
                 };
-                (link, Vec::new())
+                (way, Vec::new())
             }
         };
         Ok(Self {
             address: settings.address.clone(),
-            link,
+            way,
             selector: settings.selector.clone(),
             secrets,
             console,
@@ -162,7 +167,7 @@ impl Prometheus {
     }
 
     fn series(&self, question: &Question) -> Result<Vec<Series>> {
-        let promql = utf8_percent_encode(&question.promql, RESERVED);
+        let promql = percent_encoded(&question.promql);
         let address = format!(
             "/api/v1/{}?query={promql}&{}",
             question.path, question.times
@@ -178,17 +183,20 @@ impl Prometheus {
     fn look_up(&self, path: &str, selector: &str, times: &str) -> Result<BTreeSet<String>> {
         self.console
             .explain(&format!("+ prometheus {path} {selector}"));
-        let selector = utf8_percent_encode(selector, RESERVED);
+        let selector = percent_encoded(selector);
         let found = self.get(&format!("/api/v1/{path}?match%5B%5D={selector}&{times}"))?;
         Ok(found.unwrap_or_default())
     }
 
     fn get<Data: DeserializeOwned>(&self, address: &str) -> Result<Option<Data>> {
-        let json = match &self.link {
-            Link::Direct(site) => site.document(address.to_owned(), PROBE),
-            Link::Proxy { backend, root, .. } => {
-                backend.document(&format!("{root}{address}"), &format!("{root}{PROBE}"))
-            }
+        let under = |root: &str| Document {
+            address: format!("{root}{address}"),
+            probe: Some(format!("{root}{PROBE}")),
+            most_bytes: MOST_ANSWER_BYTES,
+        };
+        let json = match &self.way {
+            Way::Direct(site) => site.document(&under("")),
+            Way::Proxy { backend, root, .. } => backend.document(&under(root)),
         };
         let json = json.map_err(|failure| self.explain(failure))?;
         let fault = |what: &str, said: &str| {
@@ -212,7 +220,7 @@ impl Prometheus {
         let message = format!("Prometheus at {} {failure}", self.address);
         let hint = match (&failure, self.address.needs_cluster()) {
             (Failure::Refused(403, _), true) => "the account needs get on services/proxy",
-            (Failure::TooLarge | Failure::Refused(422, _), _) => ASK_FOR_LESS,
+            (Failure::TooLarge(_) | Failure::Refused(422, _), _) => ASK_FOR_LESS,
             (Failure::Late(_), true) => "wait longer with --request-timeout 5m",
             (Failure::Late(_), false) => "wait longer with --prometheus-timeout 5m",
             (_, true) => "check the Service and its port with: kubectl get services -A",

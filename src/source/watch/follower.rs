@@ -1,6 +1,5 @@
 //! The loop of one watch: list, watch from the list's version, and recover.
 
-use std::collections::HashSet;
 use std::io::BufRead;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -9,16 +8,15 @@ use std::time::{Duration, Instant};
 use jiff::{SignedDuration, Timestamp};
 
 use super::frames::{self, Frame, Status};
-use super::{Ask, BodyError, Break, Change, Items, Link, Verb};
+use super::{Change, Items};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Object;
 use crate::source::Query;
 use crate::source::access::redact::quote;
-use crate::source::access::{is_usage, resource};
-use crate::source::decode::json::ListMeta;
+use crate::source::access::resource;
+use crate::source::link::{Ask, BodyError, Break, Cause, Link, Verb};
+use crate::source::list::{self, Manner};
 
-const PAGE_SIZE: u32 = 500;
-const MOST_LIST_ATTEMPTS: u32 = 4;
 /// A quiet watch and a dead connection look alike, so the server is asked to end each watch.
 const WATCH_LIFE: Duration = Duration::from_secs(30);
 /// A server accepts a watch before it checks the version, and does not mark the end of a replay.
@@ -48,8 +46,6 @@ pub struct Follower<'a, T> {
     is_lost: bool,
     /// Whether the server accepted the last watch and kept it open.
     was_open: bool,
-    /// Whether the next list may come from the server's cache.
-    pub takes_cached: bool,
 }
 
 impl<'a, T: Object> Follower<'a, T> {
@@ -67,28 +63,25 @@ impl<'a, T: Object> Follower<'a, T> {
             opened_at: Timestamp::now(),
             is_lost: false,
             was_open: false,
-            takes_cached: false,
         }
     }
 
-    pub fn follow(mut self, stopped: &AtomicBool) {
+    /// `manner` is that of the first list. The watch replays whatever a cache had not yet seen.
+    pub fn follow(mut self, mut manner: Manner, stopped: &AtomicBool) {
         let (mut pause, mut has_expired) = (Duration::ZERO, false);
         while !stopped.load(Ordering::Relaxed) {
             let outcome = match self.version.clone() {
                 Some(version) => self
                     .watch(version, stopped)
                     .map(|()| (pause, has_expired) = (Duration::ZERO, false)),
-                None if std::mem::take(&mut self.takes_cached) => self.list_cached(),
-                None => self.list(),
+                // Later, the cache may be older than what has been delivered already.
+                None => self.list(std::mem::replace(&mut manner, Manner::Paged)),
             };
-            let error = match outcome {
-                Ok(()) => continue,
-                // A watch that is cut, unlike a silent one, was good until now.
-                Err(Break::Failed(error)) if self.was_open && !self.is_lost => {
-                    (self.current_at, pause) = (Timestamp::now(), Duration::ZERO);
-                    error
-                }
-                Err(Break::Expired(error)) => {
+            let Err(Break { cause, error }) = outcome else {
+                continue;
+            };
+            match cause {
+                Cause::Expired => {
                     // The server is back, so the first such answer needs no long pause.
                     if !std::mem::replace(&mut has_expired, true) {
                         pause = Duration::ZERO;
@@ -98,10 +91,14 @@ impl<'a, T: Object> Follower<'a, T> {
                         self.current_at = self.opened_at;
                     }
                     self.version = None;
-                    error
                 }
-                Err(Break::Silent(error) | Break::Failed(error)) => error,
-            };
+                Cause::Silent => {}
+                // A watch that is cut, unlike a silent one, was good until now.
+                _ if self.was_open && !self.is_lost => {
+                    (self.current_at, pause) = (Timestamp::now(), Duration::ZERO);
+                }
+                _ => {}
+            }
             let longest = match error.kind {
                 ErrorKind::Forbidden | ErrorKind::NotFound => LONGEST_PAUSE_WHEN_REFUSED,
                 _ => LONGEST_PAUSE,
@@ -114,80 +111,20 @@ impl<'a, T: Object> Follower<'a, T> {
         }
     }
 
-    /// A long list can outlive the snapshot that its pages come from.
-    pub fn list_patiently(mut self) -> Result<()> {
-        for _ in 1..MOST_LIST_ATTEMPTS {
-            match self.list() {
-                Err(Break::Expired(_)) => {}
-                outcome => return outcome.map_err(Break::into_error),
-            }
-        }
-        self.list().map_err(Break::into_error)
-    }
-
-    fn ask(&self, verb: Verb<'a>) -> Ask<'a> {
-        Ask::new(verb, T::KIND, self.query.namespace.as_deref())
-            .with("fieldSelector", self.query.field_selector())
-    }
-
-    /// In one answer. The watch that follows replays whatever the cache had not yet seen.
-    fn list_cached(&mut self) -> Result<(), Break> {
-        let ask = self.ask(Verb::List).with("resourceVersion", Some(0));
-        let (started, mut meta) = (Timestamp::now(), None);
-        let outcome = self.link.stream(&ask, &mut |body| {
-            let (query, deliver) = (self.query, &mut *self.deliver);
-            deliver(Change::Listing);
-            let (meta, mut items) = (meta.insert(ListMeta::default()), Items { query, deliver });
-            *meta = frames::read_page(body, T::KIND.name(), &mut items)?;
-            Ok(())
-        });
-        match (outcome, meta) {
-            (Ok(()), Some(meta)) if meta.continue_token.is_empty() => {
-                (self.version, self.current_at) = (Some(meta.resource_version), started);
-                (self.deliver)(Change::Listed);
-                Ok(())
-            }
-            (Err(fault), None) if Timestamp::now().duration_since(started) < LONGEST_QUIET => {
-                Err(fault)
-            }
-            // A server gives one answer 60 s, which a long list can outlast.
-            _ => self.list(),
-        }
-    }
-
-    /// Not from the server's cache, which may be older than what has been delivered already.
-    fn list(&mut self) -> Result<(), Break> {
+    pub fn list(&mut self, manner: Manner) -> Result<(), Break> {
         self.was_open = false;
-        let (started, mut tokens, mut token) = (Timestamp::now(), HashSet::new(), None);
-        loop {
-            let ask = (self.ask(Verb::List))
-                .with("limit", (!is_usage(T::KIND)).then_some(PAGE_SIZE))
-                .with("continue", token.as_ref());
-            let mut meta = ListMeta::default();
-            self.link.stream(&ask, &mut |body| {
-                let (query, deliver) = (self.query, &mut *self.deliver);
-                if token.is_none() {
-                    deliver(Change::Listing);
-                }
-                meta = frames::read_page(body, T::KIND.name(), &mut Items { query, deliver })?;
-                Ok(())
-            })?;
-            if meta.continue_token.is_empty() {
-                self.version = Some(meta.resource_version);
-                (self.current_at, self.opened_at, self.is_lost) = (started, started, false);
-                (self.deliver)(Change::Listed);
-                return Ok(());
-            }
-            if !tokens.insert(meta.continue_token.clone()) {
-                return Err(Break::Failed(self.fault("its pages go round in a circle")));
-            }
-            token = Some(meta.continue_token);
-        }
+        let (started, query, deliver) = (Timestamp::now(), self.query, &mut *self.deliver);
+        let items = &mut Items { query, deliver };
+        self.version = Some(list::read(self.link, T::KIND, query, manner, items)?);
+        (self.current_at, self.opened_at, self.is_lost) = (started, started, false);
+        (self.deliver)(Change::Listed);
+        Ok(())
     }
 
     fn watch(&mut self, version: String, stopped: &AtomicBool) -> Result<(), Break> {
         let life = self.next_life();
-        let ask = (self.ask(Verb::Watch(life)))
+        let ask = Ask::new(Verb::Watch(life), T::KIND, self.query.namespace.as_deref())
+            .with("fieldSelector", self.query.field_selector())
             .with("watch", Some(true))
             .with("allowWatchBookmarks", Some(true))
             .with("timeoutSeconds", Some(life.as_secs()))
@@ -207,15 +144,15 @@ impl<'a, T: Object> Follower<'a, T> {
             self.opened_at = opened_at;
         }
         if let Some(cause) = abandoned {
-            return Err(Break::Expired(self.fault(&cause)));
+            return Err(Cause::Expired.of(self.fault(&cause)));
         }
         if (accepted || outcome.is_ok()) && has_slept_since(heard) {
             let cause = "kres was paused, or its machine slept";
-            return Err(Break::Silent(self.fault(cause)));
+            return Err(Cause::Silent.of(self.fault(cause)));
         }
         outcome?;
         if !lasted {
-            return Err(Break::Failed(self.fault("the watch ended at once")));
+            return Err(Cause::Other.of(self.fault("the watch ended at once")));
         }
         self.current_at = Timestamp::now();
         if std::mem::take(&mut self.is_lost) {

@@ -1,4 +1,4 @@
-//! Cuts the body of a list or a watch into objects, in whichever encoding the server chose.
+//! Cuts the body of a watch into objects, in whichever encoding the server chose.
 
 use std::io::{BufRead, Read};
 
@@ -6,12 +6,11 @@ use prost::Message;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::BodyError;
 use crate::model::Object;
-use crate::source::backend::Sink;
-use crate::source::decode::json::{self, JsonError, ListMeta, Scanner};
+use crate::source::decode::json::{JsonError, Scanner};
 use crate::source::decode::protobuf::{self, ProtobufError};
 use crate::source::decode::{Encoded, MOST_OBJECT_BYTES, decode};
+use crate::source::link::{BodyError, is_protobuf};
 
 type Result<T> = std::result::Result<T, BodyError>;
 
@@ -33,25 +32,12 @@ pub struct Status {
     pub code: i32,
 }
 
-fn is_protobuf(body: &mut dyn BufRead) -> Result<bool> {
-    let first = body.fill_buf()?.first();
-    Ok(first.is_some_and(|&byte| protobuf::starts_envelope(byte)))
-}
-
 pub fn read_object<T: Object>(body: &mut dyn BufRead) -> Result<T> {
     Ok(if is_protobuf(body)? {
         let object = protobuf::read_object(body, T::KIND.name())?;
         decode(Encoded::Protobuf(&object))?
     } else {
         decode(Encoded::Json(Scanner::new(body).value()?))?
-    })
-}
-
-pub fn read_page(body: &mut dyn BufRead, kind: &str, sink: &mut dyn Sink) -> Result<ListMeta> {
-    Ok(if is_protobuf(body)? {
-        protobuf::read_list(body, kind, |item| sink.accept(Encoded::Protobuf(item)))?
-    } else {
-        json::read_list(body, |item| sink.accept(Encoded::Json(item)))?
     })
 }
 

@@ -2,7 +2,6 @@
 
 mod follower;
 mod frames;
-mod link;
 #[cfg(test)]
 mod tests;
 
@@ -13,9 +12,10 @@ use std::thread;
 use jiff::Timestamp;
 
 use self::follower::Follower;
-pub use self::link::{Ask, BodyError, Break, Link, Read, Verb};
 use super::backend::Sink;
 use super::decode::{BadObject, Encoded, decode};
+use super::link::{Ask, Verb};
+use super::list::Manner;
 use super::{Query, Source};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Object, ObjectKey};
@@ -64,7 +64,7 @@ impl Source {
         query: Query,
         deliver: impl FnMut(Change<T>) + Send + 'static,
     ) -> Watching {
-        self.follow(query, false, deliver)
+        self.follow(query, Manner::Paged, deliver)
     }
 
     /// Like [`Self::watch`], but the first list comes from the server's cache, as a table's does.
@@ -74,23 +74,19 @@ impl Source {
         query: Query,
         deliver: impl FnMut(Change<T>) + Send + 'static,
     ) -> Watching {
-        self.follow(query, true, deliver)
+        self.follow(query, Manner::Cached, deliver)
     }
 
     fn follow<T: Object>(
         &self,
         query: Query,
-        takes_cached: bool,
+        first_list: Manner,
         mut deliver: impl FnMut(Change<T>) + Send + 'static,
     ) -> Watching {
         let (backend, stopped) = (self.backend.clone(), Arc::new(AtomicBool::new(false)));
         let watching = Watching(stopped.clone());
         thread::spawn(move || match backend.link() {
-            Some(link) => {
-                let mut follower = Follower::new(link, &query, &mut deliver);
-                follower.takes_cached = takes_cached;
-                follower.follow(&stopped);
-            }
+            Some(link) => Follower::new(link, &query, &mut deliver).follow(first_list, &stopped),
             None => {
                 let source = &*backend;
                 if let Err(error) = scan_saved(source, &query, &mut deliver) {
@@ -105,7 +101,8 @@ impl Source {
     /// The list that a watch starts with, and no more. It is never older than the call.
     pub fn scan<T: Object>(&self, query: &Query, mut deliver: impl FnMut(Change<T>)) -> Result<()> {
         match self.backend.link() {
-            Some(link) => Follower::new(link, query, &mut deliver).list_patiently(),
+            Some(link) => (Follower::new(link, query, &mut deliver).list(Manner::Paged))
+                .map_err(|broken| broken.error),
             None => scan_saved(&*self.backend, query, &mut deliver),
         }
     }
@@ -123,7 +120,7 @@ impl Source {
             object = frames::read_object(body)?;
             Ok(())
         })
-        .map_err(Break::into_error)?;
+        .map_err(|broken| broken.error)?;
         Ok(object)
     }
 }

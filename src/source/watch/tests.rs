@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::frames::{Frame, read_watch};
 use super::*;
 use crate::model::Pod;
-use crate::source::api::address;
+use crate::source::link::{Break, Cause, Link, ReadBody};
 
 fn pod(name: &str, version: u32) -> Value {
     json!({"metadata": {"name": name, "resourceVersion": version.to_string()}})
@@ -31,7 +31,7 @@ enum Turn {
     Lasts(String),
     /// Answers, stays open for a while, and is cut.
     Drops(String),
-    Fails(fn(Error) -> Break),
+    Fails(Cause),
 }
 
 struct Script {
@@ -41,8 +41,10 @@ struct Script {
 }
 
 impl Link for Script {
-    fn stream(&self, ask: &Ask, read: Read) -> Result<(), Break> {
-        let query = address(ask).replace("watch=true&allowWatchBookmarks=true&", "");
+    fn stream(&self, ask: &Ask, read: ReadBody) -> Result<(), Break> {
+        let query = ask
+            .address()
+            .replace("watch=true&allowWatchBookmarks=true&", "");
         self.asked
             .borrow_mut()
             .push(query.replace("/api/v1/pods?", ""));
@@ -50,7 +52,7 @@ impl Link for Script {
         let (body, stays_open) = match &turn {
             Turn::Says(body) => (body, false),
             Turn::Lasts(body) | Turn::Drops(body) => (body, true),
-            Turn::Fails(wrap) => return Err(wrap(Error::unreadable("down"))),
+            Turn::Fails(cause) => return Err(cause.of(Error::unreadable("down"))),
         };
         let outcome = read(&mut body.as_bytes());
         if stays_open {
@@ -59,7 +61,7 @@ impl Link for Script {
         self.stopped
             .store(self.turns.borrow().is_empty(), Ordering::Relaxed);
         match (outcome, turn) {
-            (Err(_), _) | (_, Turn::Drops(_)) => Err(Break::Failed(Error::unreadable("cut"))),
+            (Err(_), _) | (_, Turn::Drops(_)) => Err(Cause::Cut.of(Error::unreadable("cut"))),
             _ => Ok(()),
         }
     }
@@ -89,7 +91,7 @@ fn follow(turns: impl Into<VecDeque<Turn>>) -> (String, Vec<String>, Vec<Timesta
             other => format!("{other:?}"),
         });
     };
-    Follower::new(&script, &Query::all(), &mut deliver).follow(&script.stopped);
+    Follower::new(&script, &Query::all(), &mut deliver).follow(Manner::Paged, &script.stopped);
     (words.join(" "), script.asked.take(), losses)
 }
 
@@ -121,7 +123,7 @@ fn a_replay_is_told_from_what_happens_now() {
     let (changes, asked, losses) = follow([
         Turn::Says(page(&[pod("a", 1)], 5, "")),
         Turn::Drops(String::new()),
-        Turn::Fails(Break::Failed),
+        Turn::Fails(Cause::Other),
         Turn::Drops(sent("DELETED", pod("a", 6))),
         Turn::Lasts(sent("ADDED", pod("b", 7))),
         Turn::Lasts(sent("DELETED", pod("b", 8))),
@@ -138,7 +140,8 @@ fn an_expired_version_leads_to_a_new_list() {
         Turn::Lasts(String::new()),
         Turn::Says(sent("ERROR", json!({"code": 410, "message": "too old"}))),
         Turn::Says(page(&[pod("b", 1)], 8, "next")),
-        Turn::Fails(Break::Expired),
+        Turn::Fails(Cause::Expired),
+        Turn::Fails(Cause::Other),
         Turn::Says(page(&[pod("c", 1)], 9, "")),
     ]);
     assert_eq!(

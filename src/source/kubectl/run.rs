@@ -1,0 +1,146 @@
+//! Runs one kubectl command, and hands over what it prints as it comes.
+
+use std::io::{self, BufRead, BufReader, IsTerminal, Read};
+use std::process::{ChildStdout, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::Kubectl;
+use super::command::Arguments;
+use super::complaint::{self, Complaint, Reason};
+use crate::error::{Error, Result};
+use crate::source::access::children::Child;
+use crate::source::access::{Console, lock};
+
+/// How long stderr may stay open after kubectl has ended, held by something that it started.
+const LAST_WORDS: Duration = Duration::from_millis(500);
+
+/// When to kill a kubectl that prints nothing. Its own `--request-timeout` would do, but that
+/// option makes it forget the account of the pod that it runs in.
+#[derive(Clone, Copy)]
+pub enum Limit {
+    None,
+    /// Unless it may be waiting for the user to log in.
+    Silence(Duration),
+    /// A watch never gets the terminal, whose keys are the live view's.
+    Watch(Duration),
+}
+
+impl Kubectl {
+    /// As a shell would take it, and with its secrets hidden.
+    pub(super) fn shown(&self, arguments: &Arguments) -> String {
+        self.pinned(arguments).shown(&self.program, &self.options)
+    }
+
+    /// Success counts only if kubectl agrees: it prints a list even when it has failed.
+    pub(super) fn run(
+        &self,
+        arguments: &Arguments,
+        limit: Limit,
+        read: &mut dyn FnMut(&mut dyn BufRead) -> Result<()>,
+    ) -> Result<(), Complaint> {
+        let has_terminal = io::stdin().is_terminal() && !matches!(limit, Limit::Watch(_));
+        let turn = (has_terminal.then(|| lock(&self.may_prompt))).filter(|may_prompt| **may_prompt);
+        let silence = match limit {
+            Limit::Silence(silence) | Limit::Watch(silence) if turn.is_none() => Some(silence),
+            _ => None,
+        };
+        let started = Instant::now();
+        let mut command = self.pinned(arguments).command(&self.program, &self.options);
+        if !has_terminal {
+            command.stdin(Stdio::null());
+        }
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let not_run = |error| self.program.not_run(&error);
+        let mut child = self.family.spawn(&mut command).map_err(not_run)?;
+        let said = self.listen(child.stderr.take().expect("stderr is piped"));
+        let (pulse, pulses) = mpsc::sync_channel(1);
+        let mut output = BufReader::new(Output {
+            stdout: child.stdout.take().expect("stdout is piped"),
+            console: &self.console,
+            pulse: Some(pulse),
+            bytes: 0,
+            ended: false,
+        });
+        let (outcome, killed_after) = thread::scope(|scope| {
+            let child = &child;
+            let guard = silence.map(|silence| scope.spawn(move || guard(child, &pulses, silence)));
+            if let Some(mut may_prompt) = turn {
+                let answered = output.fill_buf().is_ok_and(|start| !start.is_empty());
+                *may_prompt = !answered || arguments.is_local();
+            }
+            let outcome = read(&mut output);
+            output.get_mut().pulse = None;
+            (outcome, guard.and_then(|guard| guard.join().ok()?))
+        });
+        let (name, Output { bytes, ended, .. }) = (self.program.name(), output.into_inner());
+        if let Some(seconds) = killed_after.map(|silence| silence.as_secs()) {
+            let message = format!("{name} timed out: it printed nothing for {seconds} s");
+            let error = Error::unreadable(message);
+            return Err(Complaint::new(Reason::Silent, error));
+        }
+        if ended {
+            let status = child.wait().map_err(not_run)?;
+            let said = said.recv_timeout(LAST_WORDS).unwrap_or_default();
+            (self.console).trace(&self.shown(arguments), &status.to_string(), bytes, started);
+            if !status.success() {
+                return Err(Complaint::of_failure(
+                    &name,
+                    status,
+                    &said,
+                    &self.options.secrets(),
+                ));
+            }
+        }
+        Ok(outcome?)
+    }
+
+    fn pinned(&self, arguments: &Arguments) -> Arguments {
+        arguments.followed_by(self.pin.get().and_then(|pin| pin.context.as_ref()))
+    }
+
+    fn listen(&self, stderr: impl Read + Send + 'static) -> Receiver<String> {
+        let (sender, said) = mpsc::channel();
+        let (console, options) = (self.console.clone(), self.options.clone());
+        thread::spawn(move || sender.send(complaint::sift(stderr, &console, &options)));
+        said
+    }
+}
+
+/// Returns the silence for which it killed the child, or `None` once the reader has done.
+fn guard(child: &Child, pulses: &Receiver<()>, silence: Duration) -> Option<Duration> {
+    loop {
+        match pulses.recv_timeout(silence) {
+            Ok(()) => {}
+            Err(RecvTimeoutError::Disconnected) => return None,
+            Err(RecvTimeoutError::Timeout) => {
+                child.kill();
+                return Some(silence);
+            }
+        }
+    }
+}
+
+struct Output<'a> {
+    stdout: ChildStdout,
+    console: &'a Console,
+    /// Tells the guard of each sign of life.
+    pulse: Option<SyncSender<()>>,
+    bytes: u64,
+    ended: bool,
+}
+
+impl Read for Output<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.stdout.read(buffer)?;
+        if let Some(pulse) = &self.pulse {
+            // A pulse that is already waiting says the same.
+            let _ = pulse.try_send(());
+        }
+        self.console.count(length);
+        self.bytes += length as u64;
+        self.ended = length == 0;
+        Ok(length)
+    }
+}

@@ -45,11 +45,24 @@ pub struct Evidence {
     pub message: String,
 }
 
+const EVENT: &str = "event ";
+
+impl Evidence {
+    pub fn is_event(&self) -> bool {
+        self.source.starts_with(EVENT)
+    }
+
+    /// Whether it is an event or a controller's condition with this reason.
+    pub fn has_reason(&self, reason: &str) -> bool {
+        self.source.split(' ').next_back() == Some(reason)
+    }
+}
+
 impl From<&Event> for Evidence {
     fn from(event: &Event) -> Self {
         Self {
             time: event.last_seen(),
-            source: format!("event {}", event.reason),
+            source: format!("{EVENT}{}", event.reason),
             message: event.message.clone(),
         }
     }

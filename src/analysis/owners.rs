@@ -7,6 +7,11 @@ use serde::Serialize;
 
 use crate::model::{ObjectKey, ObjectMeta, Pod, ReplicaSet};
 
+/// A CronJob ends a Job's name with the minutes since 1970, which have this many digits.
+pub const SCHEDULE_DIGITS: usize = 8;
+/// Deployments make a template's hash from these, so that it spells no word.
+const HASH_ALPHABET: &str = "0123456789bcdfghjklmnpqrstvwxz";
+
 /// Any controller can own pods, so the kind is whatever the owner reference says.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -123,4 +128,19 @@ impl Owners {
         }
         (parentage.controller.clone(), Basis::OwnerReferences)
     }
+}
+
+/// The end of a ReplicaSet's name, if a Deployment could have made it.
+pub fn template_hash(replica_set: &str) -> Option<&str> {
+    let (_, hash) = replica_set.rsplit_once('-')?;
+    let is_hash = (6..=10).contains(&hash.len()) && hash.chars().all(|c| HASH_ALPHABET.contains(c));
+    let is_minute = hash.len() == SCHEDULE_DIGITS && cron_job_of(replica_set).is_some();
+    (is_hash && !is_minute).then_some(hash)
+}
+
+/// The start of a Job's name, if a CronJob could have made it.
+pub fn cron_job_of(job: &str) -> Option<&str> {
+    let (start, minute) = job.rsplit_once('-')?;
+    (minute.len() >= SCHEDULE_DIGITS && minute.bytes().all(|it| it.is_ascii_digit()))
+        .then_some(start)
 }

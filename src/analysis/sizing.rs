@@ -17,7 +17,7 @@ const HOUR: i64 = 3600;
 const LEAST_SECONDS: i64 = 23 * HOUR;
 
 /// What was measured over a window.
-pub struct Record {
+pub struct Measurements {
     pub window: Window,
     pub uses: Vec<ContainerUse>,
     /// Those that ran in the window, each with its owner.
@@ -35,6 +35,7 @@ pub struct Ask {
     pod: ObjectKey,
     container: String,
     requests: Resources,
+    limits: Resources,
     was_oom_killed: bool,
 }
 
@@ -50,9 +51,9 @@ impl Ask {
             pod: pod.metadata.key(),
             container: container.name.clone(),
             requests: container.resources.requests.rounded(),
-            was_oom_killed: ContainerRun::all_in(pod).any(|run| {
-                run.container == container.name && run.ended.is_some_and(|it| it.is_oom_kill())
-            }),
+            limits: container.resources.limits.rounded(),
+            was_oom_killed: ContainerRun::all_in(pod)
+                .any(|run| run.container == container.name && run.oom_kill().is_some()),
         })
     }
 }
@@ -83,6 +84,8 @@ pub struct Suggestion {
     #[serde(flatten)]
     pub workload: Workload,
     pub container: String,
+    /// Those that have this container now.
+    pub pods: usize,
     /// Past ones included.
     pub pods_measured: usize,
     pub data_seconds: i64,
@@ -99,6 +102,25 @@ pub struct Size {
     /// The percentile for cpu, and the peak for memory.
     pub measured: Option<Amount>,
     pub suggested: Option<Amount>,
+    /// Where pods differ, the smallest.
+    pub limits: Option<Amount>,
+}
+
+/// The suggestions for all of a workload's containers, over the pods that run now.
+pub struct WorkloadSize {
+    /// `None` unless every container has a suggestion.
+    pub cpu: Option<Amount>,
+    pub memory: Option<Amount>,
+    /// Of the container that has least.
+    pub data_seconds: Option<i64>,
+    pub oom_killed: bool,
+}
+
+impl Size {
+    /// The limit, if the suggestion is above it. The API server refuses such a request.
+    pub fn limit_passed(self) -> Option<Amount> {
+        self.limits.filter(|limit| self.suggested > Some(*limit))
+    }
 }
 
 #[derive(Default)]
@@ -108,8 +130,8 @@ struct Case<'a> {
     oom_killed: bool,
 }
 
-pub fn suggest(asks: &[Ask], record: &Record, owners: &Owners) -> Sizing {
-    let past = record
+pub fn suggest(asks: &[Ask], measured: &Measurements, owners: &Owners) -> Sizing {
+    let past = measured
         .pods
         .iter()
         .map(|pod| (pod.metadata.key(), Parentage::of(pod)));
@@ -120,7 +142,7 @@ pub fn suggest(asks: &[Ask], record: &Record, owners: &Owners) -> Sizing {
         .map(|(pod, parentage)| (pod, owners.workload(&parentage).0))
         .collect();
     let name = |pod: &ObjectKey, container: &str| Some((workloads.get(pod)?, container.to_owned()));
-    let killed: HashSet<_> = (record.oom_killed.iter())
+    let killed: HashSet<_> = (measured.oom_killed.iter())
         .filter_map(|(pod, container)| name(pod, container))
         .collect();
     let mut cases: BTreeMap<(&Workload, String), Case> = BTreeMap::new();
@@ -133,7 +155,7 @@ pub fn suggest(asks: &[Ask], record: &Record, owners: &Owners) -> Sizing {
         case.oom_killed |= was_killed;
         case.asks.push(ask);
     }
-    for used in &record.uses {
+    for used in &measured.uses {
         if let Some(case) = name(&used.pod, &used.container).and_then(|it| cases.get_mut(&it)) {
             case.uses.push(used);
         }
@@ -150,7 +172,7 @@ pub fn suggest(asks: &[Ask], record: &Record, owners: &Owners) -> Sizing {
         added: Totals::default(),
     };
     for ((workload, container), case) in cases {
-        let suggestion = case.suggestion(workload.clone(), container, record);
+        let suggestion = case.suggestion(workload.clone(), container, measured);
         case.asks
             .iter()
             .for_each(|ask| sizing.count(ask, &suggestion));
@@ -160,6 +182,28 @@ pub fn suggest(asks: &[Ask], record: &Record, owners: &Owners) -> Sizing {
 }
 
 impl Sizing {
+    /// By the workload's label. A workload's suggestions lie together.
+    pub fn by_workload(&self) -> HashMap<String, WorkloadSize> {
+        let size = |all: &[Suggestion]| {
+            let total = |size: fn(&Suggestion) -> Size| {
+                all.iter()
+                    .map(|it| Some(size(it).suggested? * it.pods as Amount))
+                    .sum()
+            };
+            let size = WorkloadSize {
+                cpu: total(|it| it.cpu),
+                memory: total(|it| it.memory),
+                data_seconds: all.iter().map(|it| it.data_seconds).min(),
+                oom_killed: all.iter().any(|it| it.oom_killed),
+            };
+            (all[0].workload.to_string(), size)
+        };
+        let workloads = self
+            .suggestions
+            .chunk_by(|one, other| one.workload == other.workload);
+        workloads.map(size).collect()
+    }
+
     fn count(&mut self, ask: &Ask, suggestion: &Suggestion) {
         let fall = |resource, size: Size| {
             size.suggested
@@ -174,15 +218,24 @@ impl Sizing {
 }
 
 impl Case<'_> {
-    fn suggestion(&self, workload: Workload, container: String, record: &Record) -> Suggestion {
-        let data_seconds = self.data_seconds().min(record.window.0);
-        let is_enough = data_seconds >= LEAST_SECONDS && !record.is_partial;
+    fn suggestion(
+        &self,
+        workload: Workload,
+        container: String,
+        measured: &Measurements,
+    ) -> Suggestion {
+        let data_seconds = self.data_seconds().min(measured.window.0);
+        let is_enough = data_seconds >= LEAST_SECONDS && !measured.is_partial;
         let requests = |resource| {
             self.asks
                 .iter()
                 .map(|it| it.requests.of(resource))
                 .max()
                 .unwrap_or(0)
+        };
+        let limits = |resource| {
+            let stated = self.asks.iter().filter_map(|it| it.limits.get(resource));
+            stated.filter(|limit| *limit > 0).min()
         };
         let (cpu, memory) = (self.cpu(), self.uses.iter().map(|it| it.memory_peak).max());
         let floor = if self.oom_killed {
@@ -194,16 +247,19 @@ impl Case<'_> {
         Suggestion {
             workload,
             container,
+            pods: self.asks.len(),
             pods_measured: self.uses.len(),
             data_seconds,
             oom_killed: self.oom_killed,
             cpu: Size {
                 requests: requests(&Cpu),
+                limits: limits(&Cpu),
                 measured: cpu,
                 suggested: cpu.filter(|_| is_enough).map(|cpu| round_up(cpu, CPU_UNIT)),
             },
             memory: Size {
                 requests: requests(&Memory),
+                limits: limits(&Memory),
                 measured: memory,
                 suggested: memory
                     .filter(|_| is_enough)

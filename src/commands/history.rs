@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::past::{self, Places};
 use super::{Context, Outcome};
+use crate::analysis::departure::Dossier;
 use crate::analysis::history::{self, Question, subject};
 use crate::analysis::suggest;
 use crate::error::{Error, Result};
@@ -40,7 +41,12 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
     let mut places = Places::open(context, source.as_ref())?;
     let times = options.times(&places.clock)?;
     let (target, query, mut past) = find(options, times, &mut places)?;
-    places.add_siblings(&mut past)?;
+    let mut dossier = Dossier::new(&past);
+    let siblings = places.siblings(&dossier)?;
+    if !siblings.is_empty() {
+        past.stays.extend(siblings);
+        dossier = Dossier::new(&past);
+    }
 
     notes.extend(places.take_notes());
     notes.extend(
@@ -50,7 +56,13 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
     );
     let recorded = places.recorded()?;
     let is_cut = times.since.is_none() && query.since.is_some();
+    let namespace = places.namespace();
+    let shown = target.namespace.as_ref().or(namespace.as_ref());
+    let is_partly_recorded = places
+        .recorded_namespace()
+        .is_some_and(|it| Some(&it) != shown);
     if is_cut
+        || is_partly_recorded
         || recorded.is_none_or(|recorded| query.since.is_some_and(|since| since < recorded.from))
     {
         notes.extend(places.reach());
@@ -61,11 +73,11 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
     let question = Question {
         label: target.to_string(),
         query: &query,
-        namespace: context.namespace.as_deref(),
+        namespace: namespace.as_deref(),
         at: times.at,
         clock: places.clock.clone(),
     };
-    context.answer(history::report(places.origin(), &past, question), notes)
+    context.answer(history::report(places.origin(), &dossier, question), notes)
 }
 
 impl Options {

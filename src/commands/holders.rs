@@ -89,12 +89,12 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
         peaks: peaks.as_ref(),
     };
     let mut report = holders::report(&held, options.by, &options.listing);
-    if is_sized && let Some(record) = sampled.record(namespace)? {
+    if is_sized && let Some(measured) = sampled.measurements(namespace)? {
         report
             .body
-            .add_sizing(sizing::suggest(&asks, &record, &owners));
+            .add_sizing(sizing::suggest(&asks, &measured, &owners));
         notes.extend(
-            record
+            measured
                 .is_partial
                 .then(|| "no requests are suggested from a partial answer.".to_owned()),
         );

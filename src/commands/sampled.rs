@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{Context, usage};
 use crate::analysis::nodes::NodeUsage;
 use crate::analysis::pods::PodUsage;
-use crate::analysis::sizing::Record;
+use crate::analysis::sizing::Measurements;
 use crate::error::Result;
 use crate::model::sampled::{Peaks, PodUse, Window};
 use crate::model::text::{count, join_some};
@@ -104,11 +104,11 @@ impl<'a> Sampled<'a> {
     }
 
     /// What suggested requests are made from.
-    pub fn record(&self, namespace: Option<&str>) -> Result<Option<Record>> {
+    pub fn measurements(&self, namespace: Option<&str>) -> Result<Option<Measurements>> {
         let Some((prometheus, window)) = self.prometheus.as_ref().zip(self.window) else {
             return Ok(None);
         };
-        Ok(Some(Record {
+        Ok(Some(Measurements {
             window,
             uses: prometheus.container_use(namespace, window)?,
             pods: prometheus.owned_pods(namespace, window.0)?,

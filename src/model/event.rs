@@ -91,6 +91,13 @@ impl Event {
             .or(self.first_seen())
     }
 
+    /// The last time up to `moment` at which it is known to have come. Of repeats that were
+    /// merged, only the first and the last keep their time.
+    pub fn last_seen_by(&self, moment: Timestamp) -> Option<Timestamp> {
+        let times = [self.last_seen(), self.first_seen()];
+        times.into_iter().flatten().find(|time| *time <= moment)
+    }
+
     pub fn occurrences(&self) -> usize {
         self.series.count.max(self.count).max(1) as usize
     }

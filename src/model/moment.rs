@@ -53,11 +53,12 @@ impl FromStr for Moment {
 }
 
 fn calendar(text: &str) -> Option<Moment> {
+    let text = text.replace(" UTC", "Z").replace(" +", "+");
     // `3:00` is as clear as `03:00`, also after a date.
     let text = match text.find(':') {
         Some(1) => format!("0{text}"),
         Some(12) => format!("{}0{}", text.get(..11)?, text.get(11..)?),
-        _ => text.replace(" UTC", "Z").replace(" +", "+"),
+        _ => text,
     };
     if let Ok(exact) = text.parse() {
         Some(Moment::Exact(exact))
@@ -186,6 +187,7 @@ mod tests {
             ("2026-12-24 3:00", "2026-12-24T02:00:00Z"),
             ("2026-12-24", "2026-12-23T23:00:00Z"),
             ("2026-12-24 03:00:00 UTC", "2026-12-24T03:00:00Z"),
+            ("2026-12-24 3:00 UTC", "2026-12-24T03:00:00Z"),
             ("2026-12-24T03:00:00-05:00", "2026-12-24T08:00:00Z"),
             ("2h", "2026-12-24T06:00:00Z"),
             ("1h30m", "2026-12-24T06:30:00Z"),

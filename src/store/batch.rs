@@ -1,11 +1,11 @@
 //! The writes of one transaction.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Params, Result, Row, named_params, params};
 
-use super::moments::{self, Moment};
+use super::moments::{self, Boundary};
 use super::rows::{Json, Ms, amounts, unless_empty};
 use crate::analysis::owners::Workload;
 use crate::analysis::requests;
@@ -46,8 +46,8 @@ pub struct Batch<'a>(pub(super) &'a Connection);
 
 /// What is stored of a pod already.
 struct Known {
-    from: Moment,
-    to: Option<Moment>,
+    from: Boundary,
+    to: Option<Boundary>,
     gone: bool,
     version: String,
 }
@@ -67,11 +67,26 @@ impl Batch<'_> {
         self.store_pod(pod, seen, true)
     }
 
-    /// Ends the stay of every pod that a whole list did not hold. Returns how many there were.
-    pub fn remove_pods_except(&self, uids: &HashSet<String>, at: Timestamp) -> Result<usize> {
-        let mut vanished = self.texts("SELECT uid FROM stays WHERE gone_ms IS NULL")?;
-        vanished.retain(|uid| !uids.contains(uid));
-        for uid in &vanished {
+    /// Ends the stay of every pod that a list did not hold, in the namespaces that it held whole.
+    /// Returns how many there were.
+    pub fn remove_pods_except(
+        &self,
+        uids: &HashSet<String>,
+        is_whole: impl Fn(&str) -> bool,
+        at: Timestamp,
+    ) -> Result<usize> {
+        let query = "SELECT uid, namespace FROM stays WHERE gone_ms IS NULL";
+        let mut statement = self.0.prepare_cached(query)?;
+        let open = statement.query_map([], |row| row.try_into())?;
+        let mut vanished: Vec<(String, String)> = open.collect::<Result<_>>()?;
+        let mut answers = HashMap::new();
+        vanished.retain(|(uid, namespace)| {
+            !uids.contains(uid)
+                && *answers
+                    .entry(namespace.clone())
+                    .or_insert_with(|| is_whole(namespace))
+        });
+        for (uid, _) in &vanished {
             self.execute(
                 "UPDATE stays SET gone_ms = max(?2, ifnull(to_ms, from_ms)),
                     to_ms = ifnull(to_ms, max(?2, from_ms)), to_uncertain = to_uncertain OR to_ms IS NULL
@@ -127,7 +142,7 @@ impl Batch<'_> {
         let query = "SELECT from_ms, from_uncertain, to_ms, to_uncertain, gone_ms IS NOT NULL,
             resource_version FROM stays WHERE uid = ?";
         self.one(query, [uid], |row| {
-            let moment = |Ms(time), uncertain| Moment { time, uncertain };
+            let moment = |Ms(time), uncertain| Boundary { time, uncertain };
             let (to, to_uncertain) = (row.get::<_, Option<Ms>>(2)?, row.get(3)?);
             Ok(Known {
                 from: moment(row.get(0)?, row.get(1)?),
@@ -141,7 +156,7 @@ impl Batch<'_> {
     fn store_stay(
         &self,
         pod: &Pod,
-        (from, to): (Moment, Option<Moment>),
+        (from, to): (Boundary, Option<Boundary>),
         gone: Option<Timestamp>,
         version: &str,
     ) -> Result<i64> {
@@ -359,7 +374,7 @@ fn identity(meta: &ObjectMeta) -> String {
     unless_empty(&meta.uid).map_or_else(|| meta.key().to_string(), str::to_owned)
 }
 
-fn span(pod: &Pod, known: Option<&Known>, seen: Seen, gone: bool) -> (Moment, Option<Moment>) {
+fn span(pod: &Pod, known: Option<&Known>, seen: Seen, gone: bool) -> (Boundary, Option<Boundary>) {
     let from = match known {
         None => moments::arrival(pod, seen),
         Some(known) if !known.from.uncertain => known.from,
@@ -375,9 +390,9 @@ fn span(pod: &Pod, known: Option<&Known>, seen: Seen, gone: bool) -> (Moment, Op
     let finish = moments::finish(pod, seen);
     // A pod that was given up for gone, and turns out to be there, has not ended.
     let recorded = known.and_then(|known| known.to.filter(|_| finish.is_some() || gone));
-    let to = recorded.or(finish).or(gone.then(|| Moment::by(seen)));
+    let to = recorded.or(finish).or(gone.then(|| Boundary::by(seen)));
     // The cluster's clock may be ahead of this one.
-    let in_order = |to: Moment| Moment {
+    let in_order = |to: Boundary| Boundary {
         time: to.time.max(from.time),
         ..to
     };

@@ -3,19 +3,21 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::Seen;
+use crate::analysis::departure::{finished, last_exit};
 use crate::model::Pod;
 
 const REST_OF_A_SECOND: SignedDuration = SignedDuration::from_millis(999);
 /// A change that arrives later than this says nothing about the fraction of its second.
 const PROMPT: SignedDuration = SignedDuration::from_secs(2);
 
+/// The start or the end of a stay.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Moment {
+pub struct Boundary {
     pub time: Timestamp,
     pub uncertain: bool,
 }
 
-impl Moment {
+impl Boundary {
     /// Something that happened when it was seen, or at some time before if nobody was watching.
     pub fn by(seen: Seen) -> Self {
         Self {
@@ -39,31 +41,28 @@ impl Moment {
     }
 }
 
-pub fn arrival(pod: &Pod, seen: Seen) -> Moment {
+pub fn arrival(pod: &Pod, seen: Seen) -> Boundary {
     match (pod.arrived(), pod.metadata.creation_timestamp.get()) {
-        (Some(said), _) => Moment::stated(said, seen),
+        (Some(said), _) => Boundary::stated(said, seen),
         // With no scheduler's word, it was most likely made with its node already named.
-        (None, Some(created)) => Moment {
+        (None, Some(created)) => Boundary {
             uncertain: !seen.as_it_happened,
-            ..Moment::stated(created, seen)
+            ..Boundary::stated(created, seen)
         },
-        (None, None) => Moment::by(seen),
+        (None, None) => Boundary::by(seen),
     }
 }
 
 /// When the pod let go of its node by finishing, if it has.
-pub fn finish(pod: &Pod, seen: Seen) -> Option<Moment> {
+pub fn finish(pod: &Pod, seen: Seen) -> Option<Boundary> {
     if !pod.is_finished() {
         return None;
     }
-    let ends = pod.status.container_statuses.iter();
-    let ends = ends.filter_map(|status| status.state.terminated.as_ref()?.finished_at.get());
-    let signs = [("DisruptionTarget", true), ("Ready", false)];
-    let signs = signs.into_iter().filter_map(|(kind, status)| {
-        let condition = pod.condition(kind).filter(|it| it.is_true() == status)?;
-        condition.last_transition_time.get()
-    });
     // A pod can be unready or marked long before it ends, so that is only better than not knowing.
-    let said = ends.max().or(signs.max().filter(|_| !seen.as_it_happened));
-    Some(said.map_or(Moment::by(seen), |said| Moment::stated(said, seen)))
+    let said = if seen.as_it_happened {
+        last_exit(pod)
+    } else {
+        finished(pod)
+    };
+    Some(said.map_or(Boundary::by(seen), |said| Boundary::stated(said, seen)))
 }

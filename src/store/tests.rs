@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
+use crate::analysis::history::subject;
 use crate::model::{
     ContainerId, Event, Gap, Kind, Node, Past, PastQuery, Pod, PodUid, ResourceName, Subject,
 };
@@ -194,7 +195,7 @@ fn what_went_unseen_is_uncertain_and_what_was_seen_stays_certain() {
         batch.seen_until(at(30.0))?;
         batch.seen_until(at(20.0))?;
         batch.remove_pod(pod("replayed", 2.0), late(49.0))?;
-        batch.remove_pods_except(&HashSet::from(["kept".to_owned()]), at(50.0))?;
+        batch.remove_pods_except(&HashSet::from(["kept".to_owned()]), |_| true, at(50.0))?;
         batch.start_seeing(at(50.0))?;
         batch.seen_until(at(48.0))
     });
@@ -279,7 +280,14 @@ fn each_subject_finds_its_own_stays() {
     for (subject, expected) in [
         (Subject::Node("b".into()), "etcd"),
         (Subject::Ids { pods, containers }, "etcd"),
-        (Subject::Owner("uid-web-5d8f".into()), "web-1"),
+        (
+            Subject::Owner {
+                namespace: "shop".into(),
+                kind: "StatefulSet".into(),
+                name: "web".into(),
+            },
+            "adopted",
+        ),
         (named("run"), "run"),
         (named("' OR 1 --"), ""),
         (workload(Some("shop"), Kind::Deployment, "web"), "web-1"),
@@ -290,21 +298,14 @@ fn each_subject_finds_its_own_stays() {
     ] {
         let past = store.between(subject.clone(), None, None);
         assert_eq!(names(&past).join(" "), expected, "{subject:?}");
+        let mut all = store.everything();
+        all.stays.retain(|it| subject::includes(&subject, &it.pod));
+        assert_eq!(
+            names(&all),
+            names(&past),
+            "SQL and Rust differ on {subject:?}"
+        );
     }
-    let (since, until) = (Some(at(0.5)), Some(at(2.0)));
-    let query = PastQuery {
-        subject: Subject::Node("a".into()),
-        since,
-        until,
-    };
-    let arrivals = History::open(&store.path)
-        .unwrap()
-        .arrivals(&query)
-        .unwrap();
-    assert_eq!(
-        arrivals.iter().map(|it| it.uid()).collect::<Vec<_>>(),
-        ["adopted", "run"]
-    );
     for (moment, expected) in [
         (10.0, &["web-1", "adopted", "run"][..]),
         (10.5, &["adopted", "run"]),
@@ -340,7 +341,10 @@ fn a_node_comes_with_its_changes_and_the_events_that_explain_it() {
             event("Pod", "stranger", "Killing", 4999.0),
             event("Node", "a", "NodeNotReady", 4700.0),
             event("ReplicaSet", "web-5d8f", "SuccessfulCreate", 0.0),
-            event("ReplicaSet", "web-5d8f", "SuccessfulDelete", 4970.0),
+            Event {
+                message: "Deleted pod: web-1".into(),
+                ..event("ReplicaSet", "web-5d8f", "SuccessfulDelete", 4970.0)
+            },
             event("Deployment", "web", "ScalingReplicaSet", 4960.0),
             event("Service", "web", "Synced", 4960.0),
         ];

@@ -1,5 +1,7 @@
 //! `kres history`, and what `why`, `oom` and `which` make of the past.
 
+mod evidence;
+
 use serde_json::{Value, json};
 
 use crate::support::{Sandbox, merged, node, pod};

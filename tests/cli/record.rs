@@ -79,6 +79,34 @@ fn dumps_make_a_private_history_of_one_cluster_in_order() {
 }
 
 #[test]
+fn a_dump_ends_no_stay_in_a_namespace_that_it_lacks() {
+    let sandbox = Sandbox::new();
+    record(
+        &sandbox,
+        &[made("old", 1), pod("ops/agent", "a", "1", "1Gi")],
+    );
+    assert_eq!(record(&sandbox, &[made("new", 9)]).code, 0);
+    assert_eq!(
+        texts(&sandbox, "SELECT name FROM stays WHERE to_ms NOTNULL"),
+        ["old"]
+    );
+}
+
+#[test]
+fn a_dump_from_the_future_is_refused_untouched() {
+    let sandbox = Sandbox::new();
+    record(&sandbox, &[made("old", 1)]);
+    let before = fs::read(sandbox.path().join("h.db")).unwrap();
+    let ahead = json!({"metadata": {"creationTimestamp": "2999-01-01T00:00:00Z"}});
+    assert_refused(
+        &record(&sandbox, &[merged(made("new", 9), ahead)]),
+        1,
+        "yet to come",
+    );
+    assert_eq!(fs::read(sandbox.path().join("h.db")).unwrap(), before);
+}
+
+#[test]
 fn a_foreign_or_newer_file_is_refused_untouched() {
     let sandbox = Sandbox::new();
     record(&sandbox, &[made("web", 1)]);

@@ -4,42 +4,45 @@ use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::family::{Family, Member};
+use super::scalings::Scaling;
 use crate::analysis::owners::Workload;
 use crate::model::{Event, NodeChange, Past, Stay};
 
 /// The API keeps most times in whole seconds, and the clocks of a cluster differ a little.
-pub(super) const SLACK: SignedDuration = SignedDuration::from_secs(2);
+pub const SLACK: SignedDuration = SignedDuration::from_secs(2);
 
 /// Kind, namespace and name.
-type Subject<'a> = (&'a str, &'a str, &'a str);
+type About<'a> = (&'a str, &'a str, &'a str);
+/// Namespace and name.
+type PodName<'a> = (&'a str, &'a str);
 
 pub struct Dossier<'a> {
     pub past: &'a Past,
-    events: HashMap<String, Vec<&'a Event>>,
+    events: HashMap<About<'a>, Vec<&'a Event>>,
+    /// Those in which a controller says that it made or deleted a pod of this name.
+    owners_words: HashMap<PodName<'a>, Vec<&'a Event>>,
     changes: HashMap<&'a str, Vec<&'a NodeChange>>,
-    workloads: HashMap<Workload, Vec<&'a Stay>>,
+    /// The seconds in which pods of this name were created, in order.
+    births: HashMap<PodName<'a>, Vec<i64>>,
+    families: HashMap<Workload, Family<'a>>,
 }
 
 impl<'a> Dossier<'a> {
     pub fn new(past: &'a Past) -> Self {
         let mut dossier = Self {
             past,
-            events: HashMap::new(),
+            events: HashMap::with_capacity(past.stays.len()),
+            owners_words: HashMap::new(),
             changes: HashMap::new(),
-            workloads: HashMap::new(),
+            births: HashMap::with_capacity(past.stays.len()),
+            families: HashMap::new(),
         };
         let mut events: Vec<&Event> = past.events.iter().collect();
         events.sort_by_cached_key(|event| order(event));
-        for event in events {
-            let about = &event.involved_object;
-            let namespace = if about.kind == "Node" {
-                ""
-            } else {
-                &about.namespace
-            };
-            let subject = (about.kind.as_str(), namespace, about.name.as_str());
-            dossier.events.entry(key(subject)).or_default().push(event);
-        }
+        events
+            .into_iter()
+            .for_each(|event| dossier.add_event(event));
         let mut changes: Vec<&NodeChange> = past.node_changes.iter().collect();
         changes.sort_by_key(|change| change.time);
         for change in changes {
@@ -49,16 +52,55 @@ impl<'a> Dossier<'a> {
                 .or_default()
                 .push(change);
         }
-        for stay in &past.stays {
-            let workload = Workload::guessed_from(&stay.pod);
-            dossier.workloads.entry(workload).or_default().push(stay);
+        let mut members: Vec<Member> = past.stays.iter().map(Member::new).collect();
+        members.sort_by_key(|member| member.born);
+        for member in members {
+            let births = dossier.births.entry(name_of(member.stay)).or_default();
+            births.push(member.born.as_second());
+            let workload = Workload::guessed_from(&member.stay.pod);
+            dossier
+                .families
+                .entry(workload)
+                .or_default()
+                .members
+                .push(member);
         }
         dossier
     }
 
+    fn add_event(&mut self, event: &'a Event) {
+        let object = &event.involved_object;
+        let (kind, name) = (object.kind.as_str(), object.name.as_str());
+        let namespace = if kind == "Node" {
+            ""
+        } else {
+            &object.namespace
+        };
+        if let Some(pod) = pod_made_or_deleted(event) {
+            self.owners_words
+                .entry((namespace, pod))
+                .or_default()
+                .push(event);
+        } else if let Some(scaling) = Scaling::read(event) {
+            let workload = Workload::new(namespace, kind, name);
+            self.families
+                .entry(workload)
+                .or_default()
+                .scalings
+                .push(scaling);
+        } else {
+            self.events
+                .entry((kind, namespace, name))
+                .or_default()
+                .push(event);
+        }
+    }
+
     /// Oldest first.
-    pub fn events_about(&self, subject: Subject) -> &[&'a Event] {
-        self.events.get(&key(subject)).map_or(&[], Vec::as_slice)
+    pub fn events_of_node<'s>(&'s self, node: &'s str) -> &'s [&'a Event] {
+        self.events
+            .get(&("Node", "", node))
+            .map_or(&[], Vec::as_slice)
     }
 
     /// Oldest first.
@@ -66,58 +108,70 @@ impl<'a> Dossier<'a> {
         self.changes.get(node).map_or(&[], Vec::as_slice)
     }
 
-    /// The other pods of its workload.
-    pub(super) fn siblings(&self, stay: &'a Stay) -> impl Iterator<Item = &'a Stay> {
-        let family = self.workloads.get(&Workload::guessed_from(&stay.pod));
-        let family = family.into_iter().flatten().copied();
-        family.filter(move |other| !std::ptr::eq(*other, stay))
+    pub(super) fn family_of(&self, stay: &Stay) -> &Family<'a> {
+        let family = self.families.get(&Workload::guessed_from(&stay.pod));
+        family.unwrap_or(Family::NONE)
     }
 
     /// A StatefulSet uses a name again, and some events carry no UID. Those are placed by time.
     pub(super) fn events_of(&self, stay: &'a Stay) -> Vec<&'a Event> {
         let meta = &stay.pod.metadata;
-        let named = self.events_about(("Pod", &meta.namespace, &meta.name));
+        let named = self
+            .events
+            .get(&("Pod", meta.namespace.as_str(), meta.name.as_str()));
         let is_its_own = |event: &&Event| match event.involved_object.uid.as_str() {
             uid if uid.is_empty() || meta.uid.is_empty() => self.was_there_for(stay, event),
             uid => uid == meta.uid || Some(uid) == meta.config_hash(),
         };
-        named.iter().copied().filter(is_its_own).collect()
+        named
+            .into_iter()
+            .flatten()
+            .copied()
+            .filter(is_its_own)
+            .collect()
+    }
+
+    /// What the pod's controller said, with this reason, of a pod of its name. Oldest first.
+    pub(super) fn said_by_owner(
+        &self,
+        stay: &'a Stay,
+        reason: &'static str,
+    ) -> impl DoubleEndedIterator<Item = &'a Event> {
+        let owner = stay.pod.metadata.controller();
+        let named = self.owners_words.get(&name_of(stay)).into_iter().flatten();
+        named.copied().filter(move |event| {
+            let speaker = &event.involved_object;
+            event.reason == reason
+                && owner.is_some_and(|it| it.kind == speaker.kind && it.name == speaker.name)
+        })
     }
 
     /// The event in which the pod's controller says that it deleted the pod.
     pub(super) fn owner_deletion(&self, stay: &'a Stay) -> Option<&'a Event> {
-        let meta = &stay.pod.metadata;
-        let owner = meta.controller()?;
-        let events = self.events_about((&owner.kind, &meta.namespace, &owner.name));
-        events.iter().copied().rfind(|event| {
-            event.reason == "SuccessfulDelete"
-                && pod_named_in(event) == Some(&meta.name)
-                && self.was_there_for(stay, event)
-        })
+        (self.said_by_owner(stay, "SuccessfulDelete"))
+            .rfind(|event| self.was_there_for(stay, event))
     }
 
     /// Repeats of one event are merged, and only the first and the last keep their time.
     fn was_there_for(&self, stay: &'a Stay, event: &Event) -> bool {
         let start = born(stay).as_second();
-        let is_namesake = |other: &&Stay| other.pod.metadata.name == stay.pod.metadata.name;
-        let namesakes = || {
-            self.siblings(stay)
-                .filter(is_namesake)
-                .map(|it| born(it).as_second())
-        };
+        let births = self
+            .births
+            .get(&name_of(stay))
+            .map_or(&[][..], Vec::as_slice);
         // In the second in which a name passes on, what ends a pod is about the older one.
-        let first = start + i64::from(namesakes().any(|other| other < start));
-        let last = namesakes().filter(|other| *other > start).min();
+        let first = start + i64::from(births.first().is_some_and(|other| *other < start));
+        let last = births.get(births.partition_point(|other| *other <= start));
         let times = [event.first_seen(), event.last_seen()];
         times.into_iter().flatten().any(|time| {
-            (first..=last.unwrap_or(i64::MAX)).contains(&time.as_second())
+            (first..=last.copied().unwrap_or(i64::MAX)).contains(&time.as_second())
                 && (stay.to.filter(|_| stay.gone)).is_none_or(|to| time.duration_since(to) <= SLACK)
         })
     }
 }
 
-fn key((kind, namespace, name): Subject) -> String {
-    [kind, namespace, name].join("/")
+fn name_of(stay: &Stay) -> PodName<'_> {
+    (&stay.pod.metadata.namespace, &stay.pod.metadata.name)
 }
 
 pub fn born(stay: &Stay) -> Timestamp {
@@ -137,7 +191,13 @@ pub(super) fn order(event: &Event) -> (Option<i64>, i64) {
 }
 
 /// From `Deleted pod: web-1`, or `create Pod db-0 in StatefulSet db successful`.
-pub fn pod_named_in(event: &Event) -> Option<&str> {
+pub fn pod_made_or_deleted(event: &Event) -> Option<&str> {
+    if !matches!(
+        event.reason.as_str(),
+        "SuccessfulCreate" | "SuccessfulDelete"
+    ) {
+        return None;
+    }
     let mut words = event.message.split_whitespace();
     words.find(|word| matches!(*word, "pod:" | "Pod"))?;
     words.next()

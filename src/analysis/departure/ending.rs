@@ -18,15 +18,20 @@ pub fn finished(pod: &Pod) -> Option<Timestamp> {
     if !pod.is_finished() {
         return None;
     }
-    let ends = (pod.container_statuses())
-        .filter_map(|status| status.state.terminated.as_ref()?.finished_at.get());
     let unready = pod.condition("Ready").filter(|ready| !ready.is_true());
     let conditions = disruption(pod).into_iter().chain(unready);
     let changes = conditions.filter_map(|condition| condition.last_transition_time.get());
     let is_refused =
         Sign::read(&pod.status.reason, &pod.status.message).is_some_and(|it| it.is_refusal());
     let arrival = (pod.status.start_time.get()).or(pod.metadata.creation_timestamp.get());
-    (ends.max().or(changes.max())).or(arrival.filter(|_| is_refused))
+    (last_exit(pod).or(changes.max())).or(arrival.filter(|_| is_refused))
+}
+
+/// When the last of its containers stopped, init containers included.
+pub fn last_exit(pod: &Pod) -> Option<Timestamp> {
+    let ends = (pod.container_statuses())
+        .filter_map(|status| status.state.terminated.as_ref()?.finished_at.get());
+    ends.max()
 }
 
 /// A disruption that was called off leaves its condition behind, set to False.
@@ -45,12 +50,14 @@ pub(super) fn final_events<'a>(events: &[&'a Event]) -> impl Iterator<Item = (Si
 }
 
 /// The kubelet says `Killing` for a failed probe too, and then restarts the container.
+pub fn is_stop_order(event: &Event) -> bool {
+    event.reason == "Killing"
+        && (event.message.starts_with("Stopping container")
+            || event.message.ends_with("Need to kill Pod"))
+}
+
 pub(super) fn told_to_stop<'a>(events: &[&'a Event]) -> Option<&'a Event> {
-    events.iter().copied().find(|event| {
-        event.reason == "Killing"
-            && (event.message.starts_with("Stopping container")
-                || event.message.ends_with("Need to kill Pod"))
-    })
+    events.iter().copied().find(|event| is_stop_order(event))
 }
 
 /// The earliest sign that the pod's end was decided. `None` if it only turned out to be gone.
@@ -60,7 +67,7 @@ pub(super) fn decided(
     by_owner: Option<&Event>,
 ) -> Option<Timestamp> {
     let pod = &stay.pod;
-    let stopped = told_to_stop(events).filter(|_| stay.gone && stay.is_hearsay());
+    let stopped = told_to_stop(events).filter(|_| stay.gone && !stay.has_spec());
     let said = final_events(events).map(|(_, event)| event).take(1);
     let said = said.chain(by_owner).chain(stopped).map(Event::last_seen);
     let stated = [

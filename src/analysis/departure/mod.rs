@@ -3,18 +3,23 @@
 mod dossier;
 mod ending;
 pub mod eviction;
+mod family;
 mod node_state;
 mod owner;
 pub mod pairing;
+mod scalings;
 pub mod sign;
 #[cfg(test)]
 mod tests;
 
 use jiff::Timestamp;
 
-pub use self::dossier::{Dossier, born, pod_named_in};
-pub use self::ending::finished;
+pub use self::dossier::{Dossier, SLACK, born, pod_made_or_deleted};
+pub use self::ending::{finished, is_stop_order, last_exit};
+use self::family::Family;
+pub use self::family::SiblingQuery;
 use self::node_state::NodeThen;
+pub use self::scalings::{SCALED_UP, SCALING_REACH};
 use self::sign::Sign;
 use super::cause::{Cause, Evidence};
 use super::oom::failure::failure;
@@ -77,11 +82,6 @@ impl Departure {
             Evicted | Preempted | NodeLost | Drained | NodeShutdown | Rejected
         )
     }
-
-    /// Whether knowing the other pods of its workload could change the cause.
-    pub fn depends_on_siblings(&self) -> bool {
-        self.cause == Cause::Deleted || (self.cause == Cause::ScaledDown && self.inferred)
-    }
 }
 
 /// One pod's end, with all that bears on it.
@@ -90,6 +90,9 @@ struct Case<'a> {
     stay: &'a Stay,
     /// About the pod itself, oldest first.
     events: Vec<&'a Event>,
+    family: &'a Family<'a>,
+    /// In which its controller says that it deleted the pod.
+    deletion: Option<&'a Event>,
     time: Option<Timestamp>,
     node: NodeThen,
 }
@@ -106,10 +109,13 @@ impl<'a> Dossier<'a> {
             return None;
         }
         let events = self.events_of(stay);
-        let time = ending::decided(stay, &events, self.owner_deletion(stay));
+        let deletion = self.owner_deletion(stay);
+        let time = ending::decided(stay, &events, deletion);
         let case = Case {
             node: NodeThen::of(self, stay, &events, time),
             dossier: self,
+            family: self.family_of(stay),
+            deletion,
             stay,
             events,
             time,

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::dossier::{Dossier, SLACK};
 use super::{Departure, said_by};
 use crate::analysis::cause::{Cause, Evidence};
-use crate::model::{Event, NodeChange, Span, Stay, Taint};
+use crate::model::{Event, Node, NodeChange, Span, Stay, Taint, Time};
 
 const LOST_TAINTS: [&str; 3] = [
     "node.kubernetes.io/unreachable",
@@ -35,45 +35,39 @@ impl NodeThen {
         let moment = latest_instant(time, stay);
         let changes = dossier.changes_of(stay.node());
         let (before, after) = changes.split_at(changes.partition_point(|it| it.time <= moment));
-        let events = dossier.events_about(("Node", "", stay.node()));
-        let events = &events[..events.partition_point(|it| it.first_seen() <= Some(moment))];
-        let mut node = match (before.last(), after.first()) {
-            (Some(state), _) => {
-                let since = Span {
-                    from: state.time,
-                    to: moment,
-                };
-                Self::from_state(state).with_events(events, of_pod, since)
-            }
-            (None, next) => {
-                let earlier = next.map(|state| Self::from_state(&as_far_back_as(state, moment)));
-                earlier.unwrap_or_default().with_events(
-                    events,
-                    of_pod,
-                    Span {
-                        from: Timestamp::MIN,
-                        to: moment,
-                    },
-                )
-            }
+        let events = dossier.events_of_node(stay.node());
+        // Sampled states date nothing, and have no taints.
+        let last_whole = before.iter().copied().rfind(|it| !it.is_sampled);
+        let next_whole = after.iter().copied().find(|it| !it.is_sampled);
+        let mut last = before.last().map(|it| (*it).clone());
+        if let Some((last, whole)) = last.as_mut().zip(last_whole) {
+            last.taints.clone_from(&whole.taints);
+        }
+        let unseen = Span {
+            from: last.as_ref().map_or(Timestamp::MIN, |it| it.time),
+            to: moment,
         };
-        let soon = after
-            .iter()
-            .take_while(|it| it.time.duration_since(moment) <= SLACK);
+        let is_soon = |state: &NodeChange| state.time.duration_since(moment) <= SLACK;
+        // A change that was seen at once is placed better by that than by its own whole seconds.
+        let state = match next_whole.filter(|next| last.is_none() || !is_soon(next)) {
+            Some(next) => Some(as_far_back_as(next, moment, last)),
+            None => last,
+        };
+        let node = state.as_ref().map(Self::from_state).unwrap_or_default();
+        let mut node = node.with_events(events, of_pod, unseen);
+        let soon = after.iter().take_while(|it| is_soon(it));
         node.taints.extend(soon.flat_map(|state| evicting(state)));
-        if node.taints.is_empty() && before.is_empty() {
+        if node.taints.is_empty() && last_whole.is_none() {
             // Only the cluster's own controllers date their taints.
-            let undated = after.iter().take(1).flat_map(|state| evicting(state));
+            let undated = next_whole.into_iter().flat_map(evicting);
             node.taints
                 .extend(undated.filter(|taint| taint.time_added.get().is_none()));
         }
-        let reclaiming = events
-            .iter()
-            .rfind(|it| it.reason == "EvictionThresholdMet");
-        node.pressure.extend(
+        let reclaiming = last_said(events.iter().copied(), &["EvictionThresholdMet"], moment);
+        (node.pressure).extend(
             reclaiming
-                .filter(|it| is_recent(it, moment))
-                .map(|it| (*it).into()),
+                .filter(|it| it.is_recent(moment))
+                .map(Said::evidence),
         );
         node
     }
@@ -100,20 +94,15 @@ impl NodeThen {
         let moment = unseen.to;
         let last = |reasons: &[&str]| {
             let said = of_pod.iter().chain(of_node).copied();
-            said.filter(|it| {
-                reasons.contains(&it.reason.as_str())
-                    && it.first_seen() <= Some(moment)
-                    && it.last_seen() >= Some(unseen.from)
-            })
-            .max_by_key(|it| it.last_seen())
+            last_said(said, reasons, moment).filter(|it| it.time >= unseen.from)
         };
         let down = last(&["NodeReady", "NodeNotReady", "RemovingNode", "DeletingNode"])
-            .filter(|it| it.reason != "NodeReady" && is_recent(it, moment));
+            .filter(|it| it.event.reason != "NodeReady" && it.is_recent(moment));
         let cordon = last(&["NodeSchedulable", "NodeNotSchedulable"])
-            .filter(|it| it.reason == "NodeNotSchedulable");
+            .filter(|it| it.event.reason == "NodeNotSchedulable");
         Self {
-            down: self.down.or(down.map(Into::into)),
-            cordon: self.cordon.or(cordon.map(Into::into)),
+            down: self.down.or(down.map(Said::evidence)),
+            cordon: self.cordon.or(cordon.map(Said::evidence)),
             ..self
         }
     }
@@ -177,23 +166,29 @@ fn latest_instant(time: Timestamp, stay: &Stay) -> Timestamp {
     seen_gone.map_or(end, |to| to.min(end))
 }
 
-/// The part of a later state that says itself that it had begun by `moment`.
-fn as_far_back_as(state: &NodeChange, moment: Timestamp) -> NodeChange {
-    let had_begun = |since: Option<Timestamp>| since.is_some_and(|since| since <= moment);
-    let mut earlier = state.clone();
-    earlier
+/// Lays over the `last` state seen what a `later` one says itself had begun by `moment`.
+fn as_far_back_as(later: &NodeChange, moment: Timestamp, last: Option<NodeChange>) -> NodeChange {
+    let had_begun = |since: Time| since.get().is_some_and(|since| since <= moment);
+    let mut state = last.unwrap_or_else(|| NodeChange {
+        node: later.node.clone(),
+        ..NodeChange::new(&Node::default(), later.time)
+    });
+    for condition in later
         .conditions
-        .retain(|it| had_begun(it.last_transition_time.get()));
-    earlier.taints.retain(|it| had_begun(it.time_added.get()));
-    let cordon = earlier
-        .taints
         .iter()
-        .find(|it| it.key == "node.kubernetes.io/unschedulable");
-    earlier.time = cordon
-        .and_then(|it| it.time_added.get())
-        .unwrap_or(state.time);
-    (earlier.cordoned, earlier.gone) = (cordon.is_some(), false);
-    earlier
+        .filter(|it| had_begun(it.last_transition_time))
+    {
+        state.conditions.retain(|it| it.kind != condition.kind);
+        state.conditions.push(condition.clone());
+        state.gone &= later.gone;
+    }
+    for taint in later.taints.iter().filter(|it| had_begun(it.time_added)) {
+        if taint.key == "node.kubernetes.io/unschedulable" && !state.cordoned {
+            (state.cordoned, state.time) = (true, taint.time_added.get().unwrap_or(later.time));
+        }
+        state.taints.push(taint.clone());
+    }
+    state
 }
 
 fn evicting(state: &NodeChange) -> impl Iterator<Item = Taint> {
@@ -204,8 +199,34 @@ fn evicting(state: &NodeChange) -> impl Iterator<Item = Taint> {
         .cloned()
 }
 
-fn is_recent(event: &Event, moment: Timestamp) -> bool {
-    event
-        .last_seen()
-        .is_some_and(|seen| moment.duration_since(seen) <= RECENT)
+/// An event, at the last time before some moment at which it is known to have come.
+struct Said<'a> {
+    event: &'a Event,
+    time: Timestamp,
+}
+
+fn last_said<'a>(
+    events: impl Iterator<Item = &'a Event>,
+    reasons: &[&str],
+    moment: Timestamp,
+) -> Option<Said<'a>> {
+    let said = |event: &'a Event| {
+        let time = event.last_seen_by(moment)?;
+        Some(Said { event, time })
+    };
+    let events = events.filter(|it| reasons.contains(&it.reason.as_str()));
+    events.filter_map(said).max_by_key(|it| it.time)
+}
+
+impl Said<'_> {
+    fn is_recent(&self, moment: Timestamp) -> bool {
+        moment.duration_since(self.time) <= RECENT
+    }
+
+    fn evidence(self) -> Evidence {
+        Evidence {
+            time: Some(self.time),
+            ..self.event.into()
+        }
+    }
 }

@@ -4,12 +4,12 @@ use std::ops::RangeInclusive;
 
 use jiff::Timestamp;
 
-use super::dossier::{born, order};
-use super::eviction::{after, word};
-use super::{Case, Departure, pod_named_in};
+use super::dossier::order;
+use super::family::{Member, revision, within};
+use super::scalings::{SCALING_REACH, Scaling};
+use super::{Case, Departure};
 use crate::analysis::cause::{Cause, Evidence};
-use crate::analysis::owners::Workload;
-use crate::model::{Event, Pod, Stay};
+use crate::model::Event;
 
 /// In seconds from a deletion: when the pod that a rollout puts in its place is created.
 /// It comes first by default, and last under `Recreate` or in a StatefulSet.
@@ -17,17 +17,9 @@ const ROLLOUT: RangeInclusive<i64> = -600..=300;
 /// A controller acts within this many seconds.
 const AT_ONCE: RangeInclusive<i64> = -2..=2;
 
-/// A Deployment's `Scaled up replica set web-5d9 from 0 to 3`.
-struct Scaling<'a> {
-    event: &'a Event,
-    is_up: bool,
-    set: &'a str,
-    to: u32,
-}
-
 /// The controller says that it deleted this pod.
 pub(super) fn stated(case: &Case) -> Option<Departure> {
-    let deletion = case.dossier.owner_deletion(case.stay)?;
+    let deletion = case.deletion?;
     let owner = case.stay.pod.metadata.controller()?;
     let departure = match owner.kind.as_str() {
         "Job" => Departure::new(
@@ -47,18 +39,13 @@ pub(super) fn stated(case: &Case) -> Option<Departure> {
 /// Events about single pods are the first to be dropped in a burst.
 pub(super) fn inferred(case: &Case) -> Option<Departure> {
     let owner = case.stay.pod.metadata.controller()?;
-    let is_replaced_in_kind = case.dossier.siblings(case.stay).any(|other| {
-        revision(&other.pod) == revision(&case.stay.pod)
-            && born(other) > born(case.stay)
-            && is_near(case, born(other), &AT_ONCE)
-    });
-    if is_replaced_in_kind {
+    let (old, at_once) = (revision(&case.stay.pod), around(case, &AT_ONCE)?);
+    let born_at_once = case.family.born_in(case.stay, at_once.clone());
+    if born_at_once.iter().any(|other| other.revision == old) {
         return None;
     }
-    let shrunk = scalings(case).into_iter().rfind(|it| {
-        let time = it.event.last_seen();
-        !it.is_up && it.set == owner.name && time.is_some_and(|it| is_near(case, it, &AT_ONCE))
-    });
+    let scalings = within(&case.family.scalings, at_once, Scaling::second);
+    let shrunk = scalings.iter().rfind(|it| it.shrinks(&owner.name));
     (shrunk.and_then(|it| by_scalings(case, &owner.name, it.event)))
         .or_else(|| by_newer_pod(case))
         .map(Departure::inferred)
@@ -77,15 +64,14 @@ fn scaled_down() -> Departure {
 
 /// It is a rollout if the ReplicaSet that grows is another than the one that shrinks.
 fn by_scalings(case: &Case, set: &str, deletion: &Event) -> Option<Departure> {
-    let all = scalings(case);
-    let at = behind(&all, set, deletion);
-    let before = || all.partition_point(|it| order(it.event) <= order(deletion));
+    let deleted = order(deletion);
+    let last = deleted.0? + SCALING_REACH.as_secs();
+    let all = within(&case.family.scalings, i64::MIN..=last, Scaling::second);
+    let at = behind(all, set, deletion);
+    let before = || all.partition_point(|it| it.order <= deleted);
     let (earlier, later) = all.split_at(at.map_or_else(before, |at| at + 1));
     let shrunk = at.map(|at| &all[at]);
-    let grown = earlier
-        .iter()
-        .rfind(|it| it.is_up)
-        .filter(|it| it.set != set);
+    let grown = still_grown(earlier).filter(|it| it.set != set);
     let grown = grown.or_else(|| grown_in_its_place(case, shrunk?, later));
     let departure = if grown.is_some() {
         rollout()
@@ -95,18 +81,21 @@ fn by_scalings(case: &Case, set: &str, deletion: &Event) -> Option<Departure> {
     Some(departure.shown_by(grown.into_iter().chain(shrunk).map(|it| it.event.into())))
 }
 
+/// The last scale-up, unless that set has shrunk since, as when a rollout is undone.
+fn still_grown<'a>(earlier: &'a [Scaling<'a>]) -> Option<&'a Scaling<'a>> {
+    let at = earlier.iter().rposition(|it| it.is_up)?;
+    let is_undone = earlier[at..].iter().any(|it| it.shrinks(earlier[at].set));
+    (!is_undone).then(|| &earlier[at])
+}
+
 /// Which scaling led to this deletion. Two controllers write the events, so either can be first.
 fn behind(all: &[Scaling], set: &str, deletion: &Event) -> Option<usize> {
-    let is_close = |it: &Scaling| {
-        let apart = order(it.event)
-            .0
-            .zip(order(deletion).0)
-            .map(|(one, other)| one - other);
-        !it.is_up && it.set == set && apart.is_some_and(|apart| AT_ONCE.contains(&apart))
-    };
-    (all.iter()
-        .rposition(|it| is_close(it) && order(it.event) <= order(deletion)))
-    .or_else(|| all.iter().position(is_close))
+    let deleted = order(deletion);
+    let second = deleted.0?;
+    let start = all.partition_point(|it| it.second() < second + AT_ONCE.start());
+    let end = all.partition_point(|it| it.second() <= second + AT_ONCE.end());
+    let mut close = (start..end).filter(|at| all[*at].shrinks(set));
+    (close.clone().rfind(|at| all[*at].order <= deleted)).or_else(|| close.next())
 }
 
 /// With no surge the old set shrinks first. Then the new one makes up for it in full.
@@ -128,14 +117,11 @@ fn grown_in_its_place<'a>(
 
 fn by_newer_pod(case: &Case) -> Option<Departure> {
     let old = revision(&case.stay.pod)?;
-    let newer = case.dossier.siblings(case.stay).find(|other| {
-        revision(&other.pod).is_some_and(|new| new != old)
-            && born(other) > born(case.stay)
-            && is_near(case, born(other), &ROLLOUT)
-    })?;
+    let near = case.family.born_in(case.stay, around(case, &ROLLOUT)?);
+    let newer = (near.iter()).find(|other| other.revision.is_some_and(|new| new != old))?;
     Some(rollout().inferred().shown_by([Evidence {
-        time: Some(born(newer)),
-        source: format!("pod {}", newer.pod.metadata.name),
+        time: Some(newer.born),
+        source: format!("pod {}", newer.stay.pod.metadata.name),
         message: "created from a newer template".to_owned(),
     }]))
 }
@@ -144,58 +130,33 @@ fn by_newer_pod(case: &Case) -> Option<Departure> {
 fn by_recreation(case: &Case, deletion: &Event) -> Option<Departure> {
     let meta = &case.stay.pod.metadata;
     let owner = meta.controller()?;
-    let is_in_its_place = |other: &Stay| match owner.kind.as_str() {
-        "StatefulSet" => other.pod.metadata.name == meta.name,
-        _ => other.node() == case.stay.node(),
+    let is_in_its_place = |other: &&Member| match owner.kind.as_str() {
+        "StatefulSet" => other.stay.pod.metadata.name == meta.name,
+        _ => other.stay.node() == case.stay.node(),
     };
-    let next = (case.dossier.siblings(case.stay))
-        .filter(|other| is_in_its_place(other) && born(other) > born(case.stay))
-        .min_by_key(|other| born(other));
-    if let Some(next) = next {
-        let is_unchanged =
-            revision(&next.pod).is_some() && revision(&next.pod) == revision(&case.stay.pod);
-        return (!is_unchanged && is_near(case, born(next), &ROLLOUT))
-            .then(|| rollout().inferred());
+    if let Some(next) = case
+        .family
+        .younger_than(case.stay)
+        .iter()
+        .find(is_in_its_place)
+    {
+        let is_unchanged = next.revision.is_some() && next.revision == revision(&case.stay.pod);
+        return (!is_unchanged && is_near(case, next.born, &ROLLOUT)).then(|| rollout().inferred());
     }
-    let events = case
-        .dossier
-        .events_about((&owner.kind, &meta.namespace, &owner.name));
-    let created = events.iter().find(|event| {
-        event.reason == "SuccessfulCreate"
-            && pod_named_in(event) == Some(&meta.name)
-            && order(event) > order(deletion)
-            && event
-                .last_seen()
-                .is_some_and(|time| is_near(case, time, &ROLLOUT))
+    let mut creations = case.dossier.said_by_owner(case.stay, "SuccessfulCreate");
+    let created = creations.find(|event| {
+        order(event) > order(deletion)
+            && (event.last_seen()).is_some_and(|time| is_near(case, time, &ROLLOUT))
     })?;
-    Some(rollout().inferred().shown_by([(*created).into()]))
+    Some(rollout().inferred().shown_by([created.into()]))
 }
 
-fn scalings<'a>(case: &Case<'a>) -> Vec<Scaling<'a>> {
-    let workload = Workload::guessed_from(&case.stay.pod);
-    let events = case
-        .dossier
-        .events_about((&workload.kind, &workload.namespace, &workload.name));
-    let read = |event: &'a Event| {
-        let rest = after(&event.message, " replica set ")?;
-        Some(Scaling {
-            event,
-            is_up: event.message.contains("Scaled up"),
-            set: word(rest),
-            to: word(after(rest, " to ")?).parse().ok()?,
-        })
-    };
-    events.iter().copied().filter_map(read).collect()
-}
-
-/// Which template the pod was made from.
-pub(super) fn revision(pod: &Pod) -> Option<&str> {
-    let labels = &pod.metadata.labels;
-    let hash = labels.get("pod-template-hash");
-    hash.or(labels.get("controller-revision-hash"))
-        .map(String::as_str)
+/// Turns seconds from the pod's end into seconds since 1970.
+fn around(case: &Case, seconds: &RangeInclusive<i64>) -> Option<RangeInclusive<i64>> {
+    let end = case.time?.as_second();
+    Some(end + seconds.start()..=end + seconds.end())
 }
 
 fn is_near(case: &Case, moment: Timestamp, seconds: &RangeInclusive<i64>) -> bool {
-    (case.time).is_some_and(|time| seconds.contains(&(moment.as_second() - time.as_second())))
+    around(case, seconds).is_some_and(|near| near.contains(&moment.as_second()))
 }

@@ -1,10 +1,11 @@
 //! Which pod took which one's place. Kubernetes does not record that, so it is an inference.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
 
-use super::owner::revision;
+use super::family::revision;
 use super::{Departure, Dossier, born};
 use crate::analysis::cause::Cause;
 use crate::analysis::owners::Workload;
@@ -23,8 +24,14 @@ pub struct Life<'a> {
     pub predecessor: Option<usize>,
 }
 
+impl Life<'_> {
+    fn is_rolled_out(&self) -> bool {
+        (self.departure.as_ref()).is_some_and(|it| it.cause == Cause::Rollout)
+    }
+}
+
 /// The seconds in which a pod's end was decided, at the earliest and at the latest.
-type Window = (i64, i64);
+type EndSeconds = (i64, i64);
 
 /// Every pod in the dossier, oldest first.
 pub fn lives<'a>(dossier: &Dossier<'a>) -> Vec<Life<'a>> {
@@ -45,43 +52,86 @@ pub fn lives<'a>(dossier: &Dossier<'a>) -> Vec<Life<'a>> {
         predecessor: None,
     };
     let mut lives: Vec<Life> = stays.into_iter().map(life).collect();
-    let mut families: HashMap<_, Vec<usize>> = HashMap::new();
+    let mut lines: HashMap<_, Vec<usize>> = HashMap::new();
     for (place, life) in lives.iter().enumerate() {
-        families
-            .entry(Workload::guessed_from(&life.stay.pod))
-            .or_default()
-            .push(place);
+        let line = (Workload::guessed_from(&life.stay.pod), kept(life.stay));
+        lines.entry(line).or_default().push(place);
     }
-    for family in families.values() {
-        pair(&mut lives, family, &dossier.past.gaps);
+    for line in lines.values() {
+        pair(&mut lives, line, &dossier.past.gaps);
     }
     lives
 }
 
+/// The name or the node that a pod's replacement keeps, however long it takes to come.
+fn kept(stay: &Stay) -> Option<&str> {
+    let meta = &stay.pod.metadata;
+    match meta.controller().map(|owner| owner.kind.as_str()) {
+        None | Some("Node" | "StatefulSet") => Some(&meta.name),
+        Some("DaemonSet") => Some(stay.node()),
+        Some(_) => None,
+    }
+}
+
 /// Known times choose before vague ones, and late ends before early ones, which keeps a chain of
 /// replacements within one second in order.
-fn pair(lives: &mut [Life], family: &[usize], gaps: &[Gap]) {
-    let mut ends: Vec<(Window, usize)> = (family.iter())
+fn pair(lives: &mut [Life], line: &[usize], gaps: &[Gap]) {
+    let mut ends: Vec<(EndSeconds, usize)> = (line.iter())
         .filter_map(|&place| Some((window(&lives[place], gaps)?, place)))
         .collect();
     ends.sort_by_key(|&((first, last), place)| (first == last, last, place));
+    let mut free: BTreeSet<usize> = line.iter().copied().collect();
     for (window, old) in ends.into_iter().rev() {
-        let free = family
-            .iter()
-            .copied()
-            .filter(|new| *new != old && lives[*new].predecessor.is_none());
-        let ranked = free.filter_map(|new| {
-            let distance = distance(&lives[old], window, lives[new].stay, new > old)?;
-            Some((distance, std::cmp::Reverse(new)))
-        });
-        if let Some((_, std::cmp::Reverse(new))) = ranked.min() {
+        if let Some(new) = successor(lives, &free, old, window) {
             (lives[old].successor, lives[new].predecessor) = (Some(new), Some(old));
+            free.remove(&new);
         }
     }
 }
 
+/// Looks both ways from the pod's end, and no further than a better fit could be.
+fn successor(
+    lives: &[Life],
+    free: &BTreeSet<usize>,
+    old: usize,
+    window: EndSeconds,
+) -> Option<usize> {
+    let (first, last) = window;
+    let (earliest, latest) = match (kept(lives[old].stay), lives[old].is_rolled_out()) {
+        (Some(_), _) => (i64::MIN, i64::MAX),
+        (None, true) => (first - PATIENCE, last + PATIENCE),
+        (None, false) => (first - SKEW, last + PATIENCE),
+    };
+    let created = |life: &Life| born(life.stay).as_second();
+    let place = |second| {
+        lives
+            .partition_point(|it| created(it) < second)
+            .max(old + 1)
+    };
+    let [start, middle, end] = [earliest, first, latest.saturating_add(1)].map(place);
+    let sides: [&mut dyn Iterator<Item = &usize>; 2] = [
+        &mut free.range(middle..end),
+        &mut free.range(start..middle).rev(),
+    ];
+    let mut best: Option<((bool, i64), Reverse<usize>)> = None;
+    for side in sides {
+        for &new in side {
+            let apart = (created(&lives[new]) - first).abs();
+            if best.is_some_and(|(fit, _)| fit < (false, apart)) {
+                break;
+            }
+            let fit = distance(&lives[old], window, lives[new].stay);
+            best = best
+                .into_iter()
+                .chain(fit.map(|fit| (fit, Reverse(new))))
+                .min();
+        }
+    }
+    best.map(|(_, Reverse(new))| new)
+}
+
 /// `None` for a pod that nobody replaces.
-fn window(life: &Life, gaps: &[Gap]) -> Option<Window> {
+fn window(life: &Life, gaps: &[Gap]) -> Option<EndSeconds> {
     let departure = life.departure.as_ref()?;
     if matches!(departure.cause, Cause::ScaledDown | Cause::Completed) {
         return None;
@@ -107,34 +157,24 @@ fn window(life: &Life, gaps: &[Gap]) -> Option<Window> {
     ))
 }
 
-/// How badly a new pod fits as the replacement. `None` if it cannot be.
-fn distance(
-    old: &Life,
-    (first, last): Window,
-    new: &Stay,
-    is_younger: bool,
-) -> Option<(bool, i64)> {
-    let (was, is) = (&old.stay.pod.metadata, &new.pod.metadata);
+/// How badly a younger pod of its line fits as the replacement. `None` if it cannot be.
+fn distance(old: &Life, (first, last): EndSeconds, new: &Stay) -> Option<(bool, i64)> {
     let created = born(new).as_second();
     let is_twin = created == born(old.stay).as_second();
-    let is_rollout = old.departure.as_ref()?.cause == Cause::Rollout;
-    let owner = was.controller().filter(|owner| owner.kind != "Node");
-    let is_in_time = match owner.map(|owner| owner.kind.as_str()) {
-        // These keep their name or their node, however long the replacement takes.
-        None | Some("StatefulSet") => was.name == is.name,
-        Some("DaemonSet") => old.stay.node() == new.node(),
-        Some(_) if is_rollout => {
-            revision(&old.stay.pod) != revision(&new.pod) && (created - last).abs() <= PATIENCE
-        }
-        Some(_) => {
-            let is_same = owner.zip(is.controller()).is_some_and(|(one, other)| {
-                one.name == other.name
-                    && (one.uid == other.uid || one.uid.is_empty() || other.uid.is_empty())
-            });
-            let earliest = if is_twin { first } else { first - SKEW };
-            is_same && (earliest..=last + PATIENCE).contains(&created)
-        }
+    let is_possible = if kept(old.stay).is_some() {
+        true
+    } else if old.is_rolled_out() {
+        revision(&old.stay.pod) != revision(&new.pod) && (created - last).abs() <= PATIENCE
+    } else {
+        let (was, is) = (
+            old.stay.pod.metadata.controller()?,
+            new.pod.metadata.controller()?,
+        );
+        let is_same =
+            was.name == is.name && (was.uid == is.uid || was.uid.is_empty() || is.uid.is_empty());
+        let earliest = if is_twin { first } else { first - SKEW };
+        is_same && (earliest..=last + PATIENCE).contains(&created)
     };
-    let is_early = !is_rollout && (created < first || (is_twin && first != last));
-    (is_younger && is_in_time).then_some((is_early, (created - first).abs()))
+    let is_early = !old.is_rolled_out() && (created < first || (is_twin && first != last));
+    is_possible.then_some((is_early, (created - first).abs()))
 }

@@ -28,6 +28,8 @@ const SAMPLE_REACH: SignedDuration = SignedDuration::from_mins(2);
 pub struct Timeline {
     /// Such as `node/worker-1` or `shop/deployment/web`.
     pub subject: String,
+    /// The one namespace whose pods are listed and summed, if others are left out.
+    pub namespace: Option<String>,
     #[serde(skip)]
     pub is_of_node: bool,
     #[serde(skip)]
@@ -131,8 +133,8 @@ impl Question<'_> {
     }
 }
 
-pub fn report(origin: Origin, past: &Past, question: Question) -> Report<Timeline> {
-    let dossier = Dossier::new(past);
+pub fn report(origin: Origin, dossier: &Dossier, question: Question) -> Report<Timeline> {
+    let past = dossier.past;
     let mut stays: Vec<StayRow> = (past.stays.iter())
         .filter(|stay| question.is_about(stay))
         .map(|stay| StayRow::new(stay, dossier.departure(stay).as_ref()))
@@ -154,13 +156,14 @@ pub fn report(origin: Origin, past: &Past, question: Question) -> Report<Timelin
     gaps.sort();
     let timeline = Timeline {
         subject: question.label,
+        namespace: question.namespace.map(str::to_owned),
         is_of_node: node.is_some(),
         span,
         at: question.at.map(|at| snapshot(at, &stays, &usage, past)),
         covered: past.covered,
         resolution_seconds: past.resolution.map(|it| it.as_secs()),
         gaps,
-        events: node.map_or_else(Vec::new, |node| node_log::entries(&dossier, node, span)),
+        events: node.map_or_else(Vec::new, |node| node_log::entries(dossier, node, span)),
         allocatable: Amounts::from_fn(|resource| state?.allocatable.get(resource)),
         usage,
         stays,
@@ -172,7 +175,7 @@ pub fn report(origin: Origin, past: &Past, question: Question) -> Report<Timelin
 
 fn usage(past: &Past, node: Option<&str>, span: Span) -> Vec<Usage> {
     let mut usage: Vec<Usage> = (past.usage.iter())
-        .filter(|it| Some(it.node.as_str()) == node && (span.from..=span.to).contains(&it.time))
+        .filter(|it| Some(it.node.as_str()) == node && span.contains(it.time))
         .map(|it| Usage {
             time: it.time,
             used: Amounts::from_fn(|resource| it.usage.get(resource)),
@@ -227,7 +230,7 @@ fn findings(timeline: &Timeline) -> Vec<Finding> {
                 )
             });
         for (cause, time, what) in left.into_iter().chain(kills) {
-            if (span.from..=span.to).contains(&time) {
+            if span.contains(time) {
                 groups
                     .entry((&row.workload, cause))
                     .or_default()
@@ -248,7 +251,7 @@ fn findings(timeline: &Timeline) -> Vec<Finding> {
         let again = (earlier > 0)
             .then(|| format!(", as {} before in this workload", count(earlier, "time")));
         let text = format!("{} {what}{}", row.label(), again.unwrap_or_default());
-        Finding::wrapped(FindingKind::PodDisrupted, row.label(), &text)
+        Finding::wrapped(FindingKind::PodDisrupted, row.label(), &text).see(&row.why_command())
     };
     latest.into_iter().map(finding).collect()
 }

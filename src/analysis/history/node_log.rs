@@ -27,7 +27,7 @@ pub struct Entry {
 }
 
 pub fn entries(dossier: &Dossier, node: &str, span: Span) -> Vec<Entry> {
-    let events = dossier.events_about(("Node", "", node)).iter().copied();
+    let events = dossier.events_of_node(node).iter().copied();
     let changes = dossier.changes_of(node).windows(2);
     let mut entries: Vec<Entry> = (events.filter_map(of_event))
         .chain(changes.filter_map(|pair| of_change(pair[0], pair[1])))
@@ -49,10 +49,16 @@ fn of_event(event: &Event) -> Option<Entry> {
 }
 
 fn of_change(before: &NodeChange, after: &NodeChange) -> Option<Entry> {
-    let (was, is) = (troubles(before), troubles(after));
+    let (mut was, mut is) = (troubles(before), troubles(after));
+    let is_whole = !before.is_sampled && !after.is_sampled;
+    if is_whole {
+        was.extend(taints(before));
+        is.extend(taints(after));
+    }
     let began = is.difference(&was).cloned();
     let ended = was.difference(&is).map(|it| format!("no longer {it}"));
-    let resized = (before.allocatable != after.allocatable).then(|| "resized".to_owned());
+    let resized =
+        (is_whole && before.allocatable != after.allocatable).then(|| "resized".to_owned());
     let words: Vec<String> = began.chain(ended).chain(resized).collect();
     (!words.is_empty()).then(|| Entry {
         time: after.time,
@@ -74,13 +80,39 @@ fn troubles(state: &NodeChange) -> BTreeSet<String> {
                 ("Ready", true) | (_, false) => None,
                 (kind, true) => Some(format!("under {kind}")),
             });
-    let taints = (state.taints.iter())
-        .filter(|it| !it.key.starts_with(DERIVED_TAINTS) || it.effect == "NoExecute")
-        .map(|it| format!("tainted {}:{}", it.key, it.effect));
     let flags = [(state.cordoned, "cordoned"), (state.gone, "deleted")];
     let flags = flags
         .into_iter()
         .filter(|(is_set, _)| *is_set)
         .map(|(_, word)| word.to_owned());
-    conditions.chain(taints).chain(flags).collect()
+    conditions.chain(flags).collect()
+}
+
+fn taints(state: &NodeChange) -> impl Iterator<Item = String> {
+    (state.taints.iter())
+        .filter(|it| !it.key.starts_with(DERIVED_TAINTS) || it.effect == "NoExecute")
+        .map(|it| format!("tainted {}:{}", it.key, it.effect))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::Node;
+    use crate::testing::object;
+
+    #[test]
+    fn what_metrics_do_not_tell_has_not_changed() {
+        let node: Node = object(json!({
+            "spec": {"taints": [{"key": "gpu", "effect": "NoSchedule"}]},
+            "status": {"allocatable": {"pods": "110"}},
+        }));
+        let whole = NodeChange::new(&node, Timestamp::UNIX_EPOCH);
+        let mut bare = NodeChange::new(&Node::default(), Timestamp::UNIX_EPOCH);
+        let words = of_change(&whole, &bare).unwrap().message;
+        assert_eq!(words, "no longer tainted gpu:NoSchedule, resized");
+        bare.is_sampled = true;
+        assert!(of_change(&whole, &bare).is_none());
+    }
 }

@@ -6,14 +6,13 @@ use jiff::Timestamp;
 
 use super::subject;
 use crate::analysis::departure::sign::Sign;
-use crate::analysis::departure::{finished, pod_named_in};
+use crate::analysis::departure::{finished, is_stop_order, pod_made_or_deleted};
+use crate::analysis::owners::template_hash;
 use crate::model::{
     ContainerRun, Event, ObjectKey, OwnerReference, Past, PastQuery, Pod, Span, Stay,
 };
 
 const OWNERS_REASONS: [&str; 2] = ["SuccessfulCreate", "SuccessfulDelete"];
-/// Deployments make a template's hash from these, so that it spells no word.
-const HASH_ALPHABET: &str = "0123456789bcdfghjklmnpqrstvwxz";
 
 pub struct Remains<'a> {
     /// At least all that the subject includes. `None` if pods could not be read.
@@ -98,8 +97,8 @@ fn rumours(events: &[Event]) -> BTreeMap<(ObjectKey, String), Rumour<'_>> {
     let mut by_name: BTreeMap<ObjectKey, Vec<&Event>> = BTreeMap::new();
     for event in events {
         let mut key = event.involved_object.key();
-        match pod_named_in(event) {
-            Some(name) if is_owners(event) => key.name = name.to_owned(),
+        match pod_made_or_deleted(event) {
+            Some(name) => key.name = name.to_owned(),
             _ if event.involved_object.kind == "Pod" => {}
             _ => continue,
         }
@@ -139,7 +138,7 @@ impl Rumour<'_> {
     fn end(&self) -> Option<Timestamp> {
         let is_final = |event: &&&Event| {
             event.reason == "SuccessfulDelete"
-                || (event.reason == "Killing" && event.message.starts_with("Stopping"))
+                || is_stop_order(event)
                 || Sign::of_event(event).is_some_and(|sign| sign.ends_a_pod())
         };
         self.0
@@ -220,14 +219,4 @@ impl Rumour<'_> {
             controller: true,
         })
     }
-}
-
-fn template_hash(replica_set: &str) -> Option<&str> {
-    let (_, hash) = replica_set.rsplit_once('-')?;
-    // A Job of a CronJob ends in eight digits.
-    let is_minute = hash.len() == 8 && hash.parse::<u32>().is_ok();
-    ((6..=10).contains(&hash.len())
-        && !is_minute
-        && hash.chars().all(|c| HASH_ALPHABET.contains(c)))
-    .then_some(hash)
 }

@@ -7,7 +7,8 @@ use crate::analysis::cause::{Cause, Evidence};
 use crate::analysis::departure::Departure;
 use crate::analysis::owners::Workload;
 use crate::analysis::requests;
-use crate::model::{Amount, ResourceName, Stay};
+use crate::model::text::shell_word;
+use crate::model::{Amount, ResourceName, Stay, Target};
 
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -53,7 +54,7 @@ pub struct OomKill {
 impl StayRow {
     pub fn new(stay: &Stay, departure: Option<&Departure>) -> Self {
         let (pod, meta) = (&stay.pod, &stay.pod.metadata);
-        let held = Some(requests::held(pod)).filter(|_| !stay.is_hearsay());
+        let held = Some(requests::held(pod)).filter(|_| stay.has_spec());
         let asked = |resource| Asked {
             requests: held.as_ref().map(|held| held.of(&resource)),
             limits: held
@@ -90,5 +91,16 @@ impl StayRow {
 
     pub fn label(&self) -> String {
         format!("{}/{}", self.namespace, self.pod)
+    }
+
+    pub fn why_command(&self) -> String {
+        // In `A/B` a kind wins over a namespace of the same name.
+        let kind = if Target::names_a_kind(&self.namespace) {
+            "pod/"
+        } else {
+            ""
+        };
+        let target = format!("{}/{kind}{}", self.namespace, self.pod);
+        format!("kres why {}", shell_word(&target))
     }
 }

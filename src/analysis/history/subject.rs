@@ -1,10 +1,7 @@
 //! Which pods a question about the past is about.
 
-use crate::analysis::owners::Workload;
+use crate::analysis::owners::{Workload, cron_job_of};
 use crate::model::{ContainerRun, Kind, Pod, PodUid, Subject, Target};
-
-/// A CronJob ends a Job's name with the minutes since 1970.
-const LEAST_SCHEDULE_DIGITS: usize = 8;
 
 pub fn of_target(target: &Target) -> Subject {
     let (namespace, name) = (target.namespace.clone(), target.name.clone());
@@ -31,7 +28,11 @@ pub fn family_of(pod: &Pod) -> Subject {
             kind,
             name,
         },
-        (None, Some(owner)) => Subject::Owner(owner.uid.clone()),
+        (None, Some(owner)) => Subject::Owner {
+            namespace: pod.metadata.namespace.clone(),
+            kind: owner.kind.clone(),
+            name,
+        },
     }
 }
 
@@ -40,6 +41,7 @@ pub fn namespace_of(subject: &Subject) -> Option<&str> {
         Subject::Pod { namespace, .. } | Subject::Workload { namespace, .. } => {
             namespace.as_deref()
         }
+        Subject::Owner { namespace, .. } => Some(namespace),
         _ => None,
     }
 }
@@ -51,19 +53,16 @@ pub fn includes(subject: &Subject, pod: &Pod) -> bool {
         Subject::OomKilled => ContainerRun::all_in(pod).any(|run| run.oom_kill().is_some()),
         Subject::Node(node) => pod.spec.node_name == *node,
         Subject::Pod { name, .. } => meta.name == *name,
-        Subject::Owner(uid) => owner.is_some_and(|owner| owner.uid == *uid),
+        Subject::Owner { kind, name, .. } => {
+            owner.is_some_and(|it| it.kind == *kind && it.name == *name)
+        }
         Subject::Workload {
             kind: Kind::CronJob,
             name,
             ..
         } => {
             let job = owner.filter(|owner| owner.kind == "Job");
-            job.and_then(|job| job.name.rsplit_once('-'))
-                .is_some_and(|(start, minute)| {
-                    start == name
-                        && minute.len() >= LEAST_SCHEDULE_DIGITS
-                        && minute.parse::<u64>().is_ok()
-                })
+            job.and_then(|job| cron_job_of(&job.name)) == Some(name)
         }
         Subject::Workload { kind, name, .. } => {
             let workload = Workload::guessed_from(pod);

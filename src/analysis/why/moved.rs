@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::uncreated::FAILED_CREATE;
 use super::{Diagnosis, Explanation, Symptom, Why};
 use crate::analysis::cause::{Cause, Evidence};
 use crate::analysis::departure::pairing::{Life, lives};
@@ -159,13 +160,12 @@ impl Story<'_> {
                 Symptom::Healthy | Symptom::Starting
             )
         };
-        let has_said = |words| present.evidence.iter().any(|it| it.source.contains(words));
         let is_stuck = |at: &usize| self.lives[*at].stay.to.is_none();
         match present.cause {
             None => false,
             Some(Cause::Quota) => true,
             Some(_) if self.target.kind == Kind::Job && self.staying().next().is_none() => true,
-            Some(Cause::Pending) if has_said("event ") => true,
+            Some(Cause::Pending) if present.evidence.iter().any(Evidence::is_event) => true,
             Some(Cause::Deleted)
                 if self
                     .asked
@@ -178,8 +178,10 @@ impl Story<'_> {
             _ => {
                 !is_known_now
                     || !self.staying().all(is_calm)
-                    || has_said("FailedCreate")
-                    || has_said("ReplicaFailure")
+                    || present
+                        .evidence
+                        .iter()
+                        .any(|it| it.has_reason(FAILED_CREATE))
             }
         }
     }

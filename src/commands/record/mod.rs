@@ -25,6 +25,8 @@ const TICK: Duration = Duration::from_millis(500);
 /// Bounds the memory of a batch, and of the queue behind it.
 const MOST_NEWS: usize = 1000;
 const FORGET_EVERY: Duration = Duration::from_secs(60);
+/// How far a cluster's clocks may be ahead of this machine's.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(1);
 
 pub struct Options {
     pub keep: SignedDuration,
@@ -51,8 +53,12 @@ fn record(options: &Options, context: &Context, source: &Arc<Source>) -> Result<
         .db
         .clone()
         .map_or_else(|| default_file(&cluster), Ok)?;
+    let is_saved = !matches!(context.source, SourceSettings::Live(_));
+    if is_saved {
+        refuse_future(source.now())?;
+    }
     let mut recorder = Recorder::open(&file, &cluster)?;
-    if !matches!(context.source, SourceSettings::Live(_)) {
+    if is_saved {
         refuse_older(&mut recorder, &file, source.now())?;
     } else if cluster.uid.is_none() {
         context.printer.note(&format!(
@@ -65,7 +71,7 @@ fn record(options: &Options, context: &Context, source: &Arc<Source>) -> Result<
     let (sender, queue) = mpsc::sync_channel(MOST_NEWS);
     let feeds = Feeds::new(source.clone(), cluster, sender);
     let _watches = feeds.start(options.once);
-    let mut scribe = Scribe::new(&file, options.once);
+    let mut scribe = Scribe::new(source, &file, options.once);
     let mut retention = Retention::new(options.keep);
     while !scribe.is_done() {
         let (news, through) = gather(&queue, source);
@@ -76,13 +82,15 @@ fn record(options: &Options, context: &Context, source: &Arc<Source>) -> Result<
                 .iter()
                 .for_each(|it| context.printer.note(it));
         }
-        retention.enforce(&mut recorder, source.now(), false)?;
+        if retention.is_due() {
+            retention.enforce(&mut recorder, source.now())?;
+        }
     }
     let mut notes = source.missing_pod_notes(context.namespace.as_deref());
     notes.extend(scribe.take_notes());
     let kinds = scribe.finish()?;
     if options.once {
-        while retention.enforce(&mut recorder, source.now(), true)? {}
+        while retention.enforce(&mut recorder, source.now())? {}
     } else if matches!(context.printer.format, Format::Table | Format::Wide) {
         return Ok(Outcome::Answered);
     }
@@ -100,6 +108,17 @@ fn default_file(cluster: &Cluster) -> Result<PathBuf> {
             .hint("name a file with --db FILE or KRES_DB")
     };
     Ok(Folder::find().ok_or_else(homeless)?.file_for(cluster))
+}
+
+/// It would make all that is recorded look old, and every later dump too.
+fn refuse_future(saved_at: Timestamp) -> Result<()> {
+    if saved_at.duration_since(Timestamp::now()) <= CLOCK_SKEW {
+        return Ok(());
+    }
+    Err(Error::unreadable(format!(
+        "the saved data holds a time that is yet to come, {saved_at:.0}"
+    ))
+    .hint("check this machine's clock, or take the object with that time out of the files"))
 }
 
 /// An older dump would end the stay of every pod that came after it.
@@ -138,11 +157,13 @@ impl Retention {
         Self { keep, due }
     }
 
+    fn is_due(&self) -> bool {
+        Instant::now() >= self.due
+    }
+
     /// Forgets a part of what is too old, and returns whether there is more.
-    fn enforce(&mut self, recorder: &mut Recorder, now: Timestamp, at_once: bool) -> Result<bool> {
-        if !at_once && Instant::now() < self.due {
-            return Ok(false);
-        }
+    fn enforce(&mut self, recorder: &mut Recorder, now: Timestamp) -> Result<bool> {
+        let now = now.min(Timestamp::now());
         let cutoff = now.checked_sub(self.keep).unwrap_or(Timestamp::MIN);
         let has_more = recorder.write(|batch| batch.forget_before(cutoff))?;
         if !has_more {

@@ -12,7 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::model::text::count;
 use crate::model::units::span;
 use crate::model::{Kind, Node, Object, Pod};
-use crate::source::Change;
+use crate::source::{Change, Source};
 use crate::store::{Batch, Seen, WriteError};
 
 /// Nodes and events are lost whenever the pods are. Their loss is news only if it outlasts that.
@@ -29,8 +29,8 @@ struct Feed {
     received: usize,
 }
 
-#[derive(Default)]
-pub struct Scribe {
+pub struct Scribe<'a> {
+    source: &'a Source,
     file: String,
     once: bool,
     feeds: BTreeMap<Kind, Feed>,
@@ -41,13 +41,23 @@ pub struct Scribe {
     end: Option<Result<()>>,
 }
 
-impl Scribe {
-    pub fn new(file: &Path, once: bool) -> Self {
+impl<'a> Scribe<'a> {
+    pub fn new(source: &'a Source, file: &Path, once: bool) -> Self {
         Self {
+            source,
             file: file.display().to_string(),
             once,
-            ..Self::default()
+            feeds: BTreeMap::new(),
+            pod_uids: HashSet::new(),
+            node_names: HashSet::new(),
+            notes: Vec::new(),
+            end: None,
         }
+    }
+
+    /// Whether what the source lacks, in this namespace or in all, has left the cluster.
+    fn is_whole(&self, namespace: Option<&str>) -> bool {
+        self.source.missing_pod_notes(namespace).is_empty()
     }
 
     pub fn is_done(&self) -> bool {
@@ -121,7 +131,9 @@ impl Scribe {
             }
             Change::Listed => {
                 let uids = take(&mut self.pod_uids);
-                let vanished = batch.remove_pods_except(&uids, at)?;
+                let has_all = self.is_whole(None);
+                let is_whole = |namespace: &str| has_all || self.is_whole(Some(namespace));
+                let vanished = batch.remove_pods_except(&uids, is_whole, at)?;
                 if !was_listed && !self.once {
                     let pods = count(uids.len(), "pod");
                     self.notes
@@ -170,6 +182,7 @@ impl Scribe {
                 self.node_names.insert(node.name().to_owned());
                 batch.put_node(&node, at)?;
             }
+            Change::Listed if !self.is_whole(None) => {}
             Change::Listed => batch.remove_nodes_except(&take(&mut self.node_names), at)?,
             Change::Put(node) => batch.put_node(&node, at)?,
             Change::Removed(node) => batch.remove_node(node.name(), at)?,

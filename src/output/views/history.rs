@@ -34,9 +34,11 @@ impl View for Timeline {
                 format!("{from} to {to}")
             }
         };
+        let scope = self.part_of_node().map(|it| format!(", namespace {it}"));
         format!(
-            "{}, {when}, {}",
+            "{}{}, {when}, {}",
             self.subject,
+            scope.unwrap_or_default(),
             count(self.stays.len(), "pod")
         )
     }
@@ -69,16 +71,33 @@ impl View for Timeline {
 }
 
 impl Timeline {
+    /// The namespace, where only that one's share of a node is shown.
+    fn part_of_node(&self) -> Option<&str> {
+        self.namespace.as_deref().filter(|_| self.is_of_node)
+    }
+
+    /// Every pod that is still there, and those that left last.
+    fn shown(&self, most_ended: usize) -> impl Iterator<Item = &StayRow> {
+        let rows = self.stays.iter().enumerate();
+        let mut ends = Vec::from_iter(rows.clone().filter_map(|(at, row)| Some((row.to?, at))));
+        ends.sort_unstable();
+        let cut = ends.into_iter().nth_back(most_ended);
+        let is_shown = move |at, row: &StayRow| row.to.is_none_or(|to| Some((to, at)) > cut);
+        rows.filter_map(move |(at, row)| is_shown(at, row).then_some(row))
+    }
+
     fn draw_span(&self, page: &mut Page) {
         let [first, last] =
             [self.span.from, self.span.to].map(|it| self.clock.format(it, self.axis_format()));
         let axis = format!("{first}{last:>0$}", SLOTS - first.len());
         let mut table = Table::new(self.titles(&["FROM", "TO", &axis, "LEFT"]));
-        let mut ends: Vec<Timestamp> = self.stays.iter().filter_map(|row| row.to).collect();
-        ends.sort_by(|one, other| other.cmp(one));
-        let oldest = ends.get(MOST_ENDED).filter(|_| !page.is_wide());
-        let is_shown = |row: &&StayRow| row.to.zip(oldest).is_none_or(|(to, oldest)| to > *oldest);
-        for row in self.stays.iter().filter(is_shown) {
+        let most_ended = if page.is_wide() {
+            usize::MAX
+        } else {
+            MOST_ENDED
+        };
+        let shown: Vec<&StayRow> = self.shown(most_ended).collect();
+        for row in &shown {
             let rest = [self.bar(row), left(row, page.is_wide())].map(Cell::from);
             table.row(self.start_of(row).chain(self.times(row)).chain(rest));
         }
@@ -89,7 +108,7 @@ impl Timeline {
             }
         }
         page.table(&table);
-        let hidden = self.stays.len() - self.stays.iter().filter(is_shown).count();
+        let hidden = self.stays.len() - shown.len();
         if hidden > 0 {
             page.line(&format!(
                 "and {} that left earlier, -o wide lists them all",
@@ -115,7 +134,11 @@ impl Timeline {
             let figures = [CPU, MEMORY].map(|it| amount_cell(it, amounts.of(it)));
             table.row([Cell::from(label)].into_iter().chain(node).chain(figures));
         };
-        sum("requested", at.requests);
+        let scope = self.part_of_node().map(|it| format!(" in {it}"));
+        sum(
+            &format!("requested{}", scope.unwrap_or_default()),
+            at.requests,
+        );
         if self.is_of_node {
             let label = at.usage.map_or("used".to_owned(), |it| {
                 format!("used at {}", self.time(it.time, false))
@@ -200,7 +223,7 @@ impl Timeline {
                 .for_each(|mark| *mark = '?');
         }
         let kills = row.oom_kills.iter().map(|kill| kill.time);
-        for time in kills.filter(|time| (self.span.from..=self.span.to).contains(time)) {
+        for time in kills.filter(|time| self.span.contains(*time)) {
             bar[self.slot(time)] = '!';
         }
         bar.iter().collect()
@@ -227,8 +250,8 @@ impl Timeline {
 
     fn draw_legend(&self, page: &mut Page) {
         let any = |test: fn(&StayRow) -> bool| self.stays.iter().any(test);
-        let has_kills =
-            self.at.is_none() && self.stays.iter().any(|row| self.bar(row).contains('!'));
+        let mut kills = self.stays.iter().flat_map(|row| &row.oom_kills);
+        let has_kills = self.at.is_none() && kills.any(|kill| self.span.contains(kill.time));
         let marks = [
             (has_kills, "! an OOM kill"),
             (
@@ -237,7 +260,10 @@ impl Timeline {
             ),
             (
                 any(|row| row.cpu.requests.is_none()),
-                "? known only from events",
+                match self.resolution_seconds {
+                    Some(_) => "? requests not known",
+                    None => "? known only from events",
+                },
             ),
             (any(|row| row.inferred), "* inferred"),
         ];

@@ -5,6 +5,8 @@ use super::{
     sizing, stated, used_title,
 };
 use crate::analysis::holders::{HolderRow, Holders};
+use crate::analysis::sizing::Sizing;
+use crate::model::ResourceName::{Cpu, Memory};
 use crate::model::text::count;
 use crate::output::View;
 use crate::output::page::Page;
@@ -66,7 +68,9 @@ impl View for Holders {
         if page.is_wide() && figures.any(|(_, figures)| figures.unlimited && figures.limits > 0) {
             page.remark(UNLIMITED_LEGEND);
         }
-        self.sizing.iter().for_each(|it| sizing::draw(it, page));
+        self.sizing
+            .iter()
+            .for_each(|it| sizing::draw(it, self.omitted, page));
     }
 
     fn sheet(&self) -> Sheet {
@@ -96,6 +100,24 @@ impl View for Holders {
                     row.figures.of(resource).peak.amount()
                 });
             }
+        }
+        if self.peak.is_some() {
+            columns = columns.text("pods_without_peak", |(row, _)| row.pods_without_peak);
+            for resource in [&Cpu, &Memory] {
+                columns = columns.figure(resource, "idle_at_peak", |(row, _)| {
+                    row.figures.of(resource).idle_at_peak.amount()
+                });
+            }
+        }
+        if let Some(sizes) = self.sizing.as_ref().map(Sizing::by_workload) {
+            let size = |(row, scheduled): &(&HolderRow, bool)| {
+                sizes.get(&row.label).filter(|_| *scheduled)
+            };
+            columns = columns
+                .figure(&Cpu, "suggested", |row| size(row)?.cpu)
+                .figure(&Memory, "suggested", |row| size(row)?.memory)
+                .text("data_seconds", |row| size(row)?.data_seconds)
+                .text("oom_killed", |row| Some(size(row)?.oom_killed));
         }
         columns.done()
     }

@@ -11,7 +11,10 @@ use crate::model::units::{amount, span};
 use crate::output::page::Page;
 use crate::output::table::{Cell, Column, NONE, Table};
 
-pub fn draw(sizing: &Sizing, page: &mut Page) {
+const MOST_LIMITS: usize = 5;
+
+/// `omitted` counts the workloads that the table above leaves out.
+pub fn draw(sizing: &Sizing, omitted: usize, page: &mut Page) {
     if sizing.suggestions.is_empty() {
         return;
     }
@@ -68,6 +71,43 @@ pub fn draw(sizing: &Sizing, page: &mut Page) {
         .iter()
         .any(|it| it.memory.suggested.is_some())
     {
-        page.remark(&format!("this would free {}{added}", words(sizing.freed)));
+        let scope = match omitted {
+            0 => String::new(),
+            _ => format!("with the {} not shown, ", count(omitted, "workload")),
+        };
+        page.remark(&format!(
+            "{scope}this would free {}{added}",
+            words(sizing.freed)
+        ));
+    }
+    draw_limits(sizing, page);
+}
+
+fn draw_limits(sizing: &Sizing, page: &mut Page) {
+    let mut passed = Vec::new();
+    for row in &sizing.suggestions {
+        for (resource, size) in [(Cpu, row.cpu), (Memory, row.memory)] {
+            passed.extend(size.limit_passed().map(|limit| {
+                let (workload, container, limit) =
+                    (&row.workload, &row.container, amount(&resource, limit));
+                format!("  {workload}, container {container}, is limited to {limit} {resource}")
+            }));
+        }
+    }
+    if passed.is_empty() {
+        return;
+    }
+    page.remark("raise these limits too, since a request above its limit is refused:");
+    let shown = if page.is_wide() {
+        passed.len()
+    } else {
+        passed.len().min(MOST_LIMITS)
+    };
+    passed[..shown].iter().for_each(|line| page.remark(line));
+    if shown < passed.len() {
+        page.remark(&format!(
+            "  and {} more, -o wide lists them all",
+            passed.len() - shown
+        ));
     }
 }

@@ -1,6 +1,6 @@
 //! The cgroups' own counters: of OOM kills, and of times that memory reached its limit.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 
@@ -8,6 +8,7 @@ use super::Prometheus;
 use super::answer::Series;
 use super::grid::{Grid, MOST_POINTS};
 use super::kills::{ever_positive, kill, who};
+use super::promql::{any_of, quoted};
 use super::scope::{CONTAINER, Filter, Scope};
 use crate::error::Result;
 use crate::model::sampled::{LimitHits, SampledKill};
@@ -19,6 +20,8 @@ pub const FAILCNT: &str = "container_memory_failcnt";
 const SAME_KILL: i64 = 180;
 /// Thousands of containers can be at their limit, and then each is looked at in fewer steps.
 const MOST_COUNTER_POINTS: i64 = 500_000;
+/// How often it is asked whether a cAdvisor was being scraped, which reads all its series.
+const SCRAPE_PROBES: i64 = 200;
 
 impl Prometheus {
     pub(super) fn limit_hits(
@@ -79,7 +82,51 @@ fn counters(
     let promql = format!("max by ({},id) ({values})", scope.by(&CONTAINER));
     let [mut series] = scope.prometheus.ask([grid.each_step(promql)])?;
     series.retain(|it| keys.contains(&scope.key(it)));
+    start_new_from_zero(scope, metric, &mut series, grid)?;
     Ok((grid, series))
+}
+
+/// Each run of a container is a new series, whose first value is a rise too. But a series also
+/// begins when scraping does, so it is new only if its cAdvisor was seen without it before.
+fn start_new_from_zero(scope: &Scope, metric: &str, all: &mut [Series], grid: Grid) -> Result<()> {
+    let begins_late = |series: &&mut Series| {
+        (series.points.first()).is_some_and(|&(second, value)| second > grid.start && value > 0.0)
+    };
+    let late: Vec<&mut Series> = all.iter_mut().filter(begins_late).collect();
+    if late.is_empty() {
+        return Ok(());
+    }
+    let keys: Vec<ObjectKey> = late.iter().map(|it| scope.key(it)).collect();
+    let seen = scope.over(
+        "last_over_time",
+        metric,
+        &Filter::pods(keys.iter()),
+        grid.length(),
+    );
+    let [places] = scope
+        .prometheus
+        .ask([grid.at_end(format!("max by (id,instance) ({seen})"))])?;
+    let instances = quoted(&any_of(places.iter().map(|it| it.label("instance"))));
+    let filter = Filter::default().and(&format!("instance=~{instances}"));
+    let scraped = scope.over("count_over_time", metric, &filter, grid.step);
+    let probes = Grid::back(grid.now - grid.start, scope.prometheus.now, SCRAPE_PROBES);
+    let [firsts] = scope
+        .prometheus
+        .ask([probes.first(&format!("max by (instance) ({scraped})"))])?;
+    let first_scrapes: HashMap<&str, i64> = (firsts.iter())
+        .filter_map(|it| Some((it.label("instance"), it.value()? as i64)))
+        .collect();
+    let watched_since: HashMap<&str, i64> = (places.iter())
+        .filter_map(|it| Some((it.label("id"), *first_scrapes.get(it.label("instance"))?)))
+        .collect();
+    for series in late {
+        let before = series.points[0].0 - grid.step;
+        let since = watched_since.get(series.label("id"));
+        if since.is_some_and(|since| (grid.start..before).contains(since)) {
+            series.points.insert(0, (before, 0.0));
+        }
+    }
+    Ok(())
 }
 
 /// When a counter rose, and by how much. One that falls has started again from zero.

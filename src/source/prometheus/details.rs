@@ -9,6 +9,7 @@ use super::grid::Grid;
 use super::promql::{any_of, quoted};
 use super::scope::{CONTAINER, Filter, Label, POD, Scope};
 use super::stays::{POD_INFO, Watch};
+use crate::analysis::owners::template_hash;
 use crate::error::Result;
 use crate::model::{
     Condition, Container, ContainerId, ContainerRun, ContainerStatus, ObjectKey, OwnerReference,
@@ -300,7 +301,7 @@ fn add_template_hashes(scope: &Scope, pods: Vec<&mut Pod>, grid: Grid) -> Result
     for pod in pods {
         let Some(set) = set_of(pod) else { continue };
         let hash = set.1.rsplit_once('-').map_or("", |(_, hash)| hash);
-        let looks_hashed = || hash.len() >= 5 && !hash.contains(['i', 'o', 'u', 'y']);
+        let looks_hashed = || template_hash(&set.1).is_some();
         if is_deployed.get(&set).copied().unwrap_or_else(looks_hashed) {
             pod.metadata
                 .labels

@@ -109,6 +109,7 @@ fn of_node(
             taints: Vec::new(),
             allocatable: allocatable.clone(),
             gone: false,
+            is_sampled: true,
         }
     };
     states.into_iter().map(change).collect()

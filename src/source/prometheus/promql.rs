@@ -59,9 +59,16 @@ pub struct Matchers(pub(super) Vec<Matcher>);
 
 #[derive(Clone, Debug)]
 pub struct Matcher {
-    pub label: String,
+    label: String,
     operator: &'static str,
     value: String,
+}
+
+impl Matcher {
+    /// Whether it leaves this label only one value.
+    pub fn fixes(&self, label: &str) -> bool {
+        self.label == label && self.operator == "="
+    }
 }
 
 impl fmt::Display for Matcher {

@@ -151,7 +151,7 @@ impl Prometheus {
         let selector = format!("{{__name__=~{}{own}}}", quoted(exporter.metrics()));
         let times = format!("start={}&end={}", grid.start - grid.step, grid.end);
         let labels = self.look_up("labels", &selector, &times)?;
-        let is_chosen = |label: &str| self.selector.0.iter().any(|it| it.label == label);
+        let is_chosen = |label: &str| self.selector.0.iter().any(|it| it.fixes(label));
         if !CLUSTER_LABELS.into_iter().any(is_chosen) {
             for label in CLUSTER_LABELS.into_iter().filter(|it| labels.contains(*it)) {
                 let clusters = self.look_up(&format!("label/{label}/values"), &selector, &times)?;
@@ -185,6 +185,10 @@ impl Prometheus {
 impl Scope<'_> {
     pub fn has(&self, metric: &str) -> bool {
         self.metrics.contains(metric)
+    }
+
+    pub fn has_label(&self, label: &str) -> bool {
+        self.labels.contains(label)
     }
 
     /// Names those of these metrics that are not there, if any, and what exports them.

@@ -6,11 +6,12 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::answer::Series;
 use super::grid::{Grid, MOST_POINTS};
-use super::promql::starting_with;
+use super::promql::{quoted, starting_with};
 use super::scope::{Exporter, Filter, Label, Scope};
 use super::{Prometheus, details, kills, nodes};
+use crate::analysis::departure::SiblingQuery;
 use crate::error::Result;
-use crate::model::{Gap, Kind, Past, PastQuery, Pod, Span, Stay, Subject};
+use crate::model::{Gap, Past, PastQuery, Pod, Span, Stay, Subject};
 
 pub const POD_INFO: &str = "kube_pod_info";
 /// Seconds back from now, for a question that names no start. Prometheus keeps 15 days by default.
@@ -120,17 +121,13 @@ impl Prometheus {
     }
 
     /// The pods of the Deployments among these, and of others whose names start alike.
-    pub fn relatives(&self, queries: &[PastQuery]) -> Result<Vec<Stay>> {
-        let workloads = Vec::from_iter(queries.iter().filter_map(|query| match &query.subject {
-            Subject::Workload { name, kind, .. } if *kind == Kind::Deployment => {
-                Some(name.as_str())
-            }
-            _ => None,
-        }));
+    pub fn siblings(&self, queries: &[SiblingQuery]) -> Result<Vec<Stay>> {
+        let deployments = queries.iter().filter(|it| it.workload.kind == "Deployment");
+        let workloads = Vec::from_iter(deployments.map(|it| it.workload.name.as_str()));
         if workloads.is_empty() {
             return Ok(Vec::new());
         }
-        let since = queries.iter().filter_map(|query| query.since).min();
+        let since = queries.iter().map(|query| query.span.from).min();
         let grid = self.grid_since(since);
         let scope = self.scope(Exporter::KubeState, grid)?;
         let names = starting_with(workloads);
@@ -159,7 +156,10 @@ fn filter(subject: &Subject, namespace: Option<&str>) -> Option<Filter> {
         Subject::Workload {
             namespace, name, ..
         } => within(namespace).matches(Label::Pod, &starting_with([name.as_str()])),
-        Subject::Owner(_) | Subject::Ids { .. } | Subject::OomKilled => return None,
+        Subject::Owner {
+            namespace, name, ..
+        } => Filter::namespace(Some(namespace)).and(&format!("created_by_name={}", quoted(name))),
+        Subject::Ids { .. } | Subject::OomKilled => return None,
     })
 }
 
@@ -171,7 +171,7 @@ pub fn read(
     (since, until): (Option<Timestamp>, Option<Timestamp>),
 ) -> Result<(Watch, Vec<Stay>)> {
     const LABELS: [Label; 4] = [Label::Namespace, Label::Pod, Label::Uid, Label::Node];
-    let seen = scope.over("count_over_time", POD_INFO, filter, grid.step);
+    let seen = sightings(scope, filter, grid);
     let each = format!(
         "max by ({},created_by_kind,created_by_name) ({seen})",
         scope.by(&LABELS)
@@ -210,6 +210,18 @@ pub fn read(
     details::fill(scope, &mut stays, &watch)?;
     stays.retain(|stay| stay.overlaps(since, until));
     Ok((watch, stays))
+}
+
+/// Where a scrape adds the exporter's own `node`, a pod that has none would seem to be there.
+/// A series without `exported_node` then counts only if its pod has a node's address.
+fn sightings(scope: &Scope, filter: &Filter, grid: Grid) -> String {
+    let seen = |filter: &Filter| scope.over("count_over_time", POD_INFO, filter, grid.step);
+    if !scope.has_label("exported_node") {
+        return seen(filter);
+    }
+    let [renamed, placed] =
+        [r#"exported_node!="""#, r#"host_ip!="""#].map(|it| seen(&filter.and(it)));
+    format!("({renamed} or {placed})")
 }
 
 /// The steps at which any series was scraped, from the cheapest metric that is always there.

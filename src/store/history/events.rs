@@ -5,108 +5,121 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, Result, Row};
 
-use super::{Range, all};
+use super::all;
+use crate::analysis::departure::{SCALED_UP, SCALING_REACH, SLACK};
 use crate::analysis::owners::Workload;
-use crate::model::{Event, Stay, Subject};
+use crate::model::{Event, Object, OwnerReference, Span, Stay, Subject};
 use crate::store::rows::{Json, Ms};
 
-/// How far apart a cause and its effect can be. A lost node's pods are evicted after five minutes.
-const REACH: SignedDuration = SignedDuration::from_mins(10);
+/// How long before its effect a cause can be. A lost node's pods are evicted after five minutes.
+const REACH: SignedDuration = SignedDuration::from_mins(15);
 
-const ALWAYS: Range = Range {
-    since: Timestamp::UNIX_EPOCH,
-    until: Timestamp::MAX,
+const ALWAYS: Span = Span {
+    from: Timestamp::UNIX_EPOCH,
+    to: Timestamp::MAX,
 };
 
+const OF_OBJECT: &str =
+    "object_name = ?1 AND object_kind = ?2 AND object_namespace = ifnull(?3, object_namespace)";
+
 /// A name, a kind, and a namespace where one is known.
-type Object<'a> = (String, String, Option<&'a str>);
+type About<'a> = (String, String, Option<&'a str>);
 
 /// The times at which each object's events matter.
 #[derive(Default)]
-struct Wanted<'a>(BTreeMap<Object<'a>, Vec<Range>>);
+struct Wanted<'a>(BTreeMap<About<'a>, Vec<Span>>);
 
 impl<'a> Wanted<'a> {
-    fn add(&mut self, kind: &str, namespace: Option<&'a str>, name: &str, range: Range) {
-        let object = (name.to_owned(), kind.to_owned(), namespace);
-        self.0.entry(object).or_default().push(range);
+    fn add(&mut self, kind: &str, namespace: Option<&'a str>, name: &str, span: Span) {
+        let about = (name.to_owned(), kind.to_owned(), namespace);
+        self.0.entry(about).or_default().push(span);
     }
 
-    fn add_owners(&mut self, stay: &'a Stay, range: Range) {
-        let meta = &stay.pod.metadata;
-        let Some(owner) = meta.controller().filter(|owner| owner.kind != "Node") else {
-            return;
+    fn read(self, connection: &Connection, events: &mut Vec<Event>) -> Result<()> {
+        let from = |start: &str| {
+            connection.prepare_cached(&format!(
+                "SELECT * FROM events WHERE {OF_OBJECT} AND last_ms BETWEEN {start} AND ?5"
+            ))
         };
-        let workload = Workload::guessed_from(&stay.pod);
-        let namespace = Some(meta.namespace.as_str());
-        self.add(&owner.kind, namespace, &owner.name, range);
-        self.add(&workload.kind, namespace, &workload.name, range);
-    }
-}
-
-impl Range {
-    fn widened(self) -> Self {
-        Self {
-            since: self.since.checked_sub(REACH).unwrap_or(self.since),
-            until: self.until.checked_add(REACH).unwrap_or(self.until),
+        // A slow rollout shrinks the old ReplicaSet any time after it has grown the new one.
+        let mut of_deployment = from(&format!(
+            "ifnull((SELECT last_ms FROM events WHERE {OF_OBJECT} AND last_ms < ?4
+                AND instr(message, '{SCALED_UP}') ORDER BY last_ms DESC LIMIT 1), ?4)"
+        ))?;
+        let mut of_other = from("?4")?;
+        for ((name, kind, namespace), spans) in self.0 {
+            let statement = match kind.as_str() {
+                "Deployment" => &mut of_deployment,
+                _ => &mut of_other,
+            };
+            for Span { from, to } in Span::joined(spans) {
+                for found in
+                    statement.query_map((&name, &kind, namespace, Ms(from), Ms(to)), event)?
+                {
+                    events.push(found?);
+                }
+            }
         }
-    }
-
-    /// From when the pod was told to go until it went.
-    fn of_departure(stay: &Stay) -> Option<Self> {
-        let told = stay.pod.metadata.deletion_asked();
-        let ends = || told.into_iter().chain(stay.to);
-        Some(Self {
-            since: ends().min()?,
-            until: ends().max()?,
-        })
+        Ok(())
     }
 }
 
-fn joined(mut ranges: Vec<Range>) -> Vec<Range> {
-    ranges.sort_by_key(|range| range.since);
-    ranges.dedup_by(|next, kept| {
-        let overlaps = next.since <= kept.until;
-        if overlaps {
-            kept.until = kept.until.max(next.until);
-        }
-        overlaps
-    });
-    ranges
+/// From when the pod was told to go, or may have been, until it went.
+pub fn time_of_departure(stay: &Stay) -> Option<Span> {
+    let told = stay.pod.metadata.deletion_asked();
+    let last_alive = (stay.to_uncertain && told.is_none())
+        .then(|| stay.pod.last_activity().get().unwrap_or(stay.from));
+    Span::union(
+        [told, last_alive, stay.to]
+            .into_iter()
+            .flatten()
+            .map(Span::at),
+    )
 }
 
-/// Oldest first.
+pub fn of_oom_kills(connection: &Connection, range: Span) -> Result<Vec<Event>> {
+    let query = "SELECT * FROM events WHERE last_ms >= ? AND first_ms <= ?
+        AND reason IN ('SystemOOM', 'OOMKilling') ORDER BY last_ms";
+    all(connection, query, [Ms(range.from), Ms(range.to)], event)
+}
+
+/// Oldest first. They have no last time, because a stay can end, and an event repeat, at any.
 pub fn read(
     connection: &Connection,
     subject: &Subject,
-    range: Range,
+    since: Timestamp,
     stays: &[Stay],
     nodes: &BTreeSet<&str>,
 ) -> Result<Vec<Event>> {
-    if *subject == Subject::OomKilled {
-        let query = "SELECT * FROM events WHERE last_ms >= ? AND first_ms <= ?
-            AND reason IN ('SystemOOM', 'OOMKilling') ORDER BY last_ms";
-        return all(connection, query, [Ms(range.since), Ms(range.until)], event);
+    let (mut wanted, mut events) = (Wanted::default(), Vec::new());
+    let onwards = Span {
+        from: since,
+        ..ALWAYS
     }
-    let mut wanted = Wanted::default();
-    // An event that repeats may have last been seen long after the range.
-    let onwards = Range {
-        until: ALWAYS.until,
-        ..range.widened()
-    };
-    nodes
-        .iter()
-        .for_each(|node| wanted.add("Node", None, node, onwards));
+    .widened(REACH);
+    for node in nodes {
+        wanted.add("Node", None, node, onwards);
+    }
     for stay in stays {
         let meta = &stay.pod.metadata;
-        wanted.add("Pod", Some(&meta.namespace), &meta.name, ALWAYS);
-        // One node's pods have owners whose events, taken whole, are most of the file.
-        let matters = match subject {
-            Subject::Node(_) => Range::of_departure(stay).map(Range::widened),
-            _ => Some(onwards),
+        let namespace = Some(meta.namespace.as_str());
+        wanted.add("Pod", namespace, &meta.name, ALWAYS);
+        let Some(owner) = meta.controller().filter(|owner| owner.kind != "Node") else {
+            continue;
         };
-        matters
-            .into_iter()
-            .for_each(|it| wanted.add_owners(stay, it));
+        let workload = Workload::guessed_from(&stay.pod);
+        // One node's pods have owners whose events, taken whole, are most of the file. A
+        // StatefulSet's are few, and repeat, since it uses the same names again.
+        if !matches!(subject, Subject::Node(_)) || owner.kind == "StatefulSet" {
+            wanted.add(&owner.kind, namespace, &owner.name, onwards);
+            wanted.add(&workload.kind, namespace, &workload.name, onwards);
+        } else if let Some(departure) = time_of_departure(stay) {
+            events.extend(deletion(connection, stay, owner, departure)?);
+            if workload.kind == "Deployment" {
+                let span = departure.widened(SCALING_REACH + SLACK);
+                wanted.add(&workload.kind, namespace, &workload.name, span);
+            }
+        }
     }
     match subject {
         Subject::Pod { namespace, name } => wanted.add("Pod", namespace.as_deref(), name, ALWAYS),
@@ -119,27 +132,37 @@ pub fn read(
         }
         _ => {}
     }
-
-    let query = "SELECT * FROM events
-        WHERE object_name = ?1 AND last_ms BETWEEN ?4 AND ?5 AND first_ms <= ?6
-            AND object_kind = ?2 AND object_namespace = ifnull(?3, object_namespace)";
-    let (mut events, latest) = (Vec::new(), Ms(range.widened().until));
-    for ((name, kind, namespace), ranges) in wanted.0 {
-        // A pod's own events tell how it ended, even if that was after the range.
-        let latest = if kind == "Pod" {
-            Ms(ALWAYS.until)
-        } else {
-            latest
-        };
-        for Range { since, until } in joined(ranges) {
-            let values = (&name, &kind, namespace, Ms(since), Ms(until), latest);
-            events.extend(all(connection, query, values, event)?);
-        }
-    }
-    let mut uids = HashSet::new();
+    wanted.read(connection, &mut events)?;
+    let mut uids = HashSet::with_capacity(events.len());
     events.retain(|event| uids.insert(event.metadata.uid.clone()));
     events.sort_by_cached_key(Event::last_seen);
     Ok(events)
+}
+
+/// The event in which the owner says that it deleted this pod. It is sought backwards from the
+/// pod's end, so that those about the other replicas are mostly not looked at.
+fn deletion(
+    connection: &Connection,
+    stay: &Stay,
+    owner: &OwnerReference,
+    departure: Span,
+) -> Result<Vec<Event>> {
+    let query = "SELECT * FROM events
+        WHERE object_name = ? AND last_ms BETWEEN ? AND ? AND reason = 'SuccessfulDelete'
+            AND object_kind = ? AND object_namespace = ? AND instr(message || ' ', ' ' || ? || ' ')
+        ORDER BY last_ms DESC LIMIT 1";
+    let meta = &stay.pod.metadata;
+    let from = Ms(departure.widened(REACH).from);
+    let to = Ms(departure.widened(if stay.gone { SLACK } else { REACH }).to);
+    let values = (
+        &owner.name,
+        from,
+        to,
+        &owner.kind,
+        &meta.namespace,
+        &meta.name,
+    );
+    all(connection, query, values, event)
 }
 
 fn event(row: &Row) -> Result<Event> {

@@ -11,6 +11,7 @@ use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 use super::rows::{Json, Ms, resources};
 use super::{Batch, Cluster, WriteError, file, schema};
+use crate::analysis::departure::SiblingQuery;
 use crate::error::{Error, Result};
 use crate::model::text::shell_word;
 use crate::model::{Gap, Node, NodeChange, Past, PastQuery, Span, Stay, Subject, UsageSample};
@@ -90,10 +91,13 @@ impl History {
         attempt().map_err(|error| self.fault(error))
     }
 
-    /// Only the stays that began in the time asked for, which costs far less than `read`.
-    pub fn arrivals(&self, query: &PastQuery) -> Result<Vec<Stay>> {
-        stays::read(&self.connection, &query.subject, query.into(), stays::BEGAN)
-            .map_err(|error| self.fault(error))
+    /// The pods that these ask for, which costs far less than `read`. One can come twice.
+    pub fn siblings(&self, queries: &[SiblingQuery]) -> Result<Vec<Stay>> {
+        let attempt = || {
+            let transaction = self.connection.unchecked_transaction()?;
+            stays::siblings(&transaction, queries)
+        };
+        attempt().map_err(|error| self.fault(error))
     }
 
     fn fault(&self, error: rusqlite::Error) -> Error {
@@ -130,25 +134,17 @@ fn all<T>(
     statement.query_map(values, read)?.collect()
 }
 
-/// The time asked for, with no open end.
-#[derive(Clone, Copy)]
-struct Range {
-    since: Timestamp,
-    until: Timestamp,
-}
-
-impl From<&PastQuery> for Range {
-    fn from(query: &PastQuery) -> Self {
-        Self {
-            since: query.since.unwrap_or(Timestamp::UNIX_EPOCH),
-            until: query.until.unwrap_or(Timestamp::MAX),
-        }
-    }
-}
-
 fn read(connection: &Connection, query: &PastQuery) -> rusqlite::Result<Past> {
-    let range = query.into();
-    let stays = stays::read(connection, &query.subject, range, stays::OVERLAPS)?;
+    let range = Span {
+        from: query.since.unwrap_or(Timestamp::UNIX_EPOCH),
+        to: query.until.unwrap_or(Timestamp::MAX),
+    };
+    let stays = stays::read(connection, &query.subject, range, stays::When::Overlaps)?;
+    // A stay's end can be decided before the time asked for, and can come long after it.
+    let departures = stays.iter().filter_map(events::time_of_departure);
+    let since = departures
+        .map(|it| it.from)
+        .fold(range.from, Timestamp::min);
     let mut nodes: BTreeSet<&str> = stays.iter().map(Stay::node).collect();
     let mut samples = Vec::new();
     if let Subject::Node(node) = &query.subject {
@@ -157,10 +153,14 @@ fn read(connection: &Connection, query: &PastQuery) -> rusqlite::Result<Past> {
     }
     let mut changes = Vec::new();
     for node in &nodes {
-        changes.extend(node_changes(connection, node, range)?);
+        changes.extend(node_changes(connection, node, since)?);
     }
+    let events = match query.subject {
+        Subject::OomKilled => events::of_oom_kills(connection, range)?,
+        _ => events::read(connection, &query.subject, since, &stays, &nodes)?,
+    };
     Ok(Past {
-        events: events::read(connection, &query.subject, range, &stays, &nodes)?,
+        events,
         gaps: gaps(connection, range)?,
         covered: covered(connection)?,
         node_changes: changes,
@@ -176,48 +176,40 @@ fn covered(connection: &Connection) -> rusqlite::Result<Option<Span>> {
     Ok((ends.optional()?).map(|(Ms(from), Ms(to))| Span { from, to }))
 }
 
-fn gaps(connection: &Connection, range: Range) -> rusqlite::Result<Vec<Gap>> {
+fn gaps(connection: &Connection, range: Span) -> rusqlite::Result<Vec<Gap>> {
     let query = "SELECT from_ms, to_ms FROM gaps WHERE to_ms >= ? AND from_ms <= ? ORDER BY to_ms";
-    all(
-        connection,
-        query,
-        [Ms(range.since), Ms(range.until)],
-        |row| row.try_into().map(|(Ms(from), Ms(to))| Gap { from, to }),
-    )
+    all(connection, query, [Ms(range.from), Ms(range.to)], |row| {
+        row.try_into().map(|(Ms(from), Ms(to))| Gap { from, to })
+    })
 }
 
 fn node_changes(
     connection: &Connection,
     name: &str,
-    range: Range,
+    since: Timestamp,
 ) -> rusqlite::Result<Vec<NodeChange>> {
     let query = "
         SELECT state, time_ms, gone FROM nodes JOIN node_changes ON node = id
-        WHERE name = ?1 AND time_ms <= ?3 AND time_ms >=
+        WHERE name = ?1 AND time_ms >=
             ifnull((SELECT max(time_ms) FROM node_changes WHERE node = id AND time_ms <= ?2), 0)
         ORDER BY time_ms, node_changes.rowid";
-    all(
-        connection,
-        query,
-        (name, Ms(range.since), Ms(range.until)),
-        |row| {
-            let (Json::<Node>(state), Ms(time), gone) = row.try_into()?;
-            Ok(NodeChange {
-                node: name.to_owned(),
-                gone,
-                ..NodeChange::new(&state, time)
-            })
-        },
-    )
+    all(connection, query, (name, Ms(since)), |row| {
+        let (Json::<Node>(state), Ms(time), gone) = row.try_into()?;
+        Ok(NodeChange {
+            node: name.to_owned(),
+            gone,
+            ..NodeChange::new(&state, time)
+        })
+    })
 }
 
-fn usage(connection: &Connection, name: &str, range: Range) -> rusqlite::Result<Vec<UsageSample>> {
+fn usage(connection: &Connection, name: &str, range: Span) -> rusqlite::Result<Vec<UsageSample>> {
     let query = "SELECT time_ms, cpu, memory FROM nodes JOIN node_usage ON node = id
         WHERE name = ? AND time_ms BETWEEN ? AND ? ORDER BY time_ms";
     all(
         connection,
         query,
-        (name, Ms(range.since), Ms(range.until)),
+        (name, Ms(range.from), Ms(range.to)),
         |row| {
             let (Ms(time), cpu, memory) = row.try_into()?;
             Ok(UsageSample {

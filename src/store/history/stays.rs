@@ -4,18 +4,22 @@ use std::collections::BTreeMap;
 
 use rusqlite::{Connection, Result, Row, ToSql};
 
-use super::{Range, all};
-use crate::model::{ContainerId, ContainerRun, Kind, Stay, Subject, Terminated};
+use super::all;
+use crate::analysis::departure::SiblingQuery;
+use crate::analysis::owners::SCHEDULE_DIGITS;
+use crate::model::{
+    ContainerId, ContainerRun, Kind, OwnerReference, Pod, Span, Stay, Subject, Terminated,
+};
 use crate::store::rows::{Json, Ms};
 
-/// A CronJob names each Job for the minute, counted from 1970, in which it was due.
-const JOB_OF_A_CRON_JOB: &str = "workload_name > ?3 || '-0' AND workload_name < ?3 || '-:'
-    AND workload_kind = 'Job' AND length(workload_name) >= length(?3) + 9
-    AND substr(workload_name, length(?3) + 2) NOT GLOB '*[^0-9]*'";
+const OF_WORKLOAD: &str = "workload_name = ?3 AND workload_kind = ?4";
 
-/// How a stay can lie to the range.
-pub const OVERLAPS: &str = "ifnull(to_ms, 9e18) >= ?1 AND from_ms <= ?2";
-pub const BEGAN: &str = "from_ms BETWEEN ?1 AND ?2";
+/// How a stay lies to the range.
+#[derive(Clone, Copy)]
+pub enum When {
+    Overlaps,
+    Began,
+}
 
 /// A test in SQL and its values. `?1` and `?2` are the ends of the range.
 struct Search(String, Vec<String>);
@@ -40,7 +44,11 @@ fn searches(subject: &Subject) -> Vec<Search> {
             &[],
         ),
         Subject::Node(node) => search("node = ?3", &[node]),
-        Subject::Owner(uid) => search("owner_uid = ?3", &[uid]),
+        Subject::Owner {
+            namespace,
+            kind,
+            name,
+        } => within(&Some(namespace.clone()), search(OF_WORKLOAD, &[name, kind])),
         Subject::Pod { namespace, name } => within(namespace, search("name = ?3", &[name])),
         Subject::Workload {
             namespace,
@@ -49,15 +57,12 @@ fn searches(subject: &Subject) -> Vec<Search> {
         } => {
             let deployment = name.rsplit_once('-').map_or("", |(start, _)| start);
             let found = match kind {
-                Kind::CronJob => search(JOB_OF_A_CRON_JOB, &[name]),
+                Kind::CronJob => search(&job_of_a_cron_job(), &[name]),
                 Kind::ReplicaSet => search(
                     "workload_name IN (?3, ?4) AND owner_kind = 'ReplicaSet' AND owner_name = ?3",
                     &[name, deployment],
                 ),
-                _ => search(
-                    "workload_name = ?3 AND workload_kind = ?4",
-                    &[name, kind.name()],
-                ),
+                _ => search(OF_WORKLOAD, &[name, kind.name()]),
             };
             within(namespace, found)
         }
@@ -75,10 +80,24 @@ fn searches(subject: &Subject) -> Vec<Search> {
     vec![only]
 }
 
-fn statement(when: &str, test: &str) -> String {
+/// The rule of `cron_job_of`, in a form that can use the index.
+fn job_of_a_cron_job() -> String {
     format!(
-        "SELECT id, pod, from_ms, from_uncertain, to_ms, to_uncertain, gone_ms NOTNULL FROM stays
-         WHERE {when} AND {test}"
+        "workload_name > ?3 || '-0' AND workload_name < ?3 || '-:' AND workload_kind = 'Job'
+         AND length(workload_name) > length(?3) + {SCHEDULE_DIGITS}
+         AND substr(workload_name, length(?3) + 2) NOT GLOB '*[^0-9]*'"
+    )
+}
+
+fn statement(when: When, test: &str) -> String {
+    let when = match when {
+        When::Overlaps => "ifnull(to_ms, 9e18) >= ?1 AND from_ms <= ?2",
+        When::Began => "from_ms BETWEEN ?1 AND ?2",
+    };
+    format!(
+        "SELECT id, pod, from_ms, from_uncertain, to_ms, to_uncertain, gone_ms NOTNULL,
+            owner_kind, owner_name, owner_uid, workload_name
+         FROM stays WHERE {when} AND {test}"
     )
 }
 
@@ -86,31 +105,65 @@ fn statement(when: &str, test: &str) -> String {
 pub fn read(
     connection: &Connection,
     subject: &Subject,
-    range: Range,
-    when: &str,
+    range: Span,
+    when: When,
 ) -> Result<Vec<Stay>> {
     let mut found = BTreeMap::new();
-    let ends = [Ms(range.since), Ms(range.until)];
+    let ends = [Ms(range.from), Ms(range.to)];
     for Search(test, values) in searches(subject) {
         let ends = ends.iter().map(|end| end as &dyn ToSql);
         let values: Vec<_> = ends.chain(values.iter().map(|it| it as _)).collect();
         found.extend(all(connection, &statement(when, &test), &*values, stay)?);
     }
-    let query = "SELECT container, container_id, exit_code, reason, started_ms, finished_ms
-        FROM runs WHERE stay = ?";
+    let mut runs = connection.prepare_cached(
+        "SELECT container, container_id, exit_code, reason, started_ms, finished_ms
+         FROM runs WHERE stay = ?",
+    )?;
     for (id, stay) in &mut found {
-        stay.runs = all(connection, query, [id], run)?;
+        stay.runs = runs.query_map([id], run)?.collect::<Result<_>>()?;
         let end = |run: &ContainerRun| run.ended.as_ref().map(|ended| ended.finished_at);
         stay.runs.sort_by_key(|run| (end(run).is_none(), end(run)));
     }
-    let mut stays: Vec<Stay> = found.into_values().map(|stay| *stay).collect();
-    stays.sort_by_cached_key(|stay| stay.from);
-    Ok(stays)
+    let mut stays: Vec<Box<Stay>> = found.into_values().collect();
+    stays.sort_by_key(|stay| stay.from);
+    Ok(stays.into_iter().map(|stay| *stay).collect())
+}
+
+pub fn siblings(connection: &Connection, queries: &[SiblingQuery]) -> Result<Vec<Stay>> {
+    // Both counts come from an index alone, so no pod is read to learn that none matters.
+    let mut has_rivals = connection.prepare_cached(
+        "SELECT (SELECT count(*) FROM stays WHERE workload_name = ?3 AND from_ms BETWEEN ?1 AND ?2)
+              > (SELECT count(*) FROM stays WHERE owner_uid = ?4 AND from_ms BETWEEN ?1 AND ?2)",
+    )?;
+    let mut wanted = BTreeMap::new();
+    for query in queries {
+        let (span, workload) = (query.span, &query.workload);
+        let matters = match &query.unless_all_from {
+            Some(set) => {
+                let values = (Ms(span.from), Ms(span.to), &workload.name, set);
+                has_rivals.query_one(values, |row| row.get(0))?
+            }
+            None => true,
+        };
+        if matters {
+            let (_, spans) = wanted
+                .entry(workload)
+                .or_insert((&query.subject, Vec::new()));
+            spans.push(span);
+        }
+    }
+    let mut found = Vec::new();
+    for (subject, spans) in wanted.into_values() {
+        for span in Span::joined(spans) {
+            found.extend(read(connection, subject, span, When::Began)?);
+        }
+    }
+    Ok(found)
 }
 
 fn stay(row: &Row) -> Result<(i64, Box<Stay>)> {
     let (id, Json(pod), Ms(from), from_uncertain, to, to_uncertain, gone) = row.try_into()?;
-    let stay = Stay {
+    let mut stay = Box::new(Stay {
         pod,
         from,
         to: Option::map(to, |Ms(to)| to),
@@ -118,8 +171,29 @@ fn stay(row: &Row) -> Result<(i64, Box<Stay>)> {
         to_uncertain,
         gone,
         runs: Vec::new(),
+    });
+    if stay.pod.metadata.controller().is_none() {
+        restore_owner(&mut stay.pod, row)?;
+    }
+    Ok((id, stay))
+}
+
+/// The last state of a pod that was orphaned no longer says whose it was.
+fn restore_owner(pod: &mut Pod, row: &Row) -> Result<()> {
+    let Some(kind) = row.get("owner_kind")? else {
+        return Ok(());
     };
-    Ok((id, Box::new(stay)))
+    let (name, workload): (String, String) = (row.get("owner_name")?, row.get("workload_name")?);
+    if let Some(hash) = name.strip_prefix(&format!("{workload}-")) {
+        (pod.metadata.labels).insert("pod-template-hash".to_owned(), hash.to_owned());
+    }
+    pod.metadata.owner_references.push(OwnerReference {
+        kind,
+        name,
+        uid: row.get("owner_uid")?,
+        controller: true,
+    });
+    Ok(())
 }
 
 fn run(row: &Row) -> Result<ContainerRun> {
@@ -174,7 +248,6 @@ mod tests {
                 Subject::Node(name.clone()),
                 "stays_by_node (node=? AND <expr>>?)",
             ),
-            (Subject::Owner(name.clone()), "stays_by_owner"),
             (pod, "stays_by_name "),
             (workload(Kind::Deployment), "stays_by_workload"),
             (workload(Kind::ReplicaSet), "stays_by_workload"),
@@ -183,7 +256,7 @@ mod tests {
             (by_id, "runs_by_id"),
         ] {
             let Search(test, values) = searches(&subject).remove(0);
-            let query = format!("EXPLAIN QUERY PLAN {}", statement(OVERLAPS, &test));
+            let query = format!("EXPLAIN QUERY PLAN {}", statement(When::Overlaps, &test));
             let values = rusqlite::params_from_iter(vec![0; values.len() + 2]);
             let plan = all(&connection, &query, values, |row| row.get::<_, String>(3));
             let plan = plan.unwrap().join("\n");

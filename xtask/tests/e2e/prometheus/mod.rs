@@ -37,6 +37,7 @@ fn with_present() -> Result<Sandbox> {
         }}))
     };
     let app = || container("app", "500m", "1Gi");
+    let limit = json!({"resources": {"limits": {"cpu": "60m"}}});
     let items = [
         node("worker-1", "4", "16Gi"),
         node("worker-2", "4", "16Gi"),
@@ -44,7 +45,7 @@ fn with_present() -> Result<Sandbox> {
             JAVA,
             "StatefulSet",
             "java",
-            &[app(), container("log", "50m", "300Mi")],
+            &[app(), container("log", "50m", "300Mi").with(limit)],
         ),
         present(CACHE, "StatefulSet", "cache", &[app()]),
         present(WEB, "ReplicaSet", "web-7c4b9d8f5", &[app()]),
@@ -170,7 +171,7 @@ fn each_kill_is_one_row_and_a_limit_hit_is_none() -> Result<()> {
             "{style}"
         );
         let hits = rows(&report["limitHits"], |it| json!([it["pod"], it["times"]]));
-        assert_eq!(hits, json!([[CACHE.name, 7]]), "{style}");
+        assert_eq!(hits, json!([[CACHE.name, 7], [REPORT.name, 4]]), "{style}");
 
         // The gauge has stood at 1 since before this window, for an older kill.
         let narrow = kres(&sandbox, style, "oom --since 90m --node worker-1 -o json").json()?;
@@ -309,13 +310,43 @@ fn requests_are_suggested_from_past_pods_too() -> Result<()> {
             400 * MI,
             "{style}"
         );
+        assert_eq!(report["freed"], json!({"cpu": 800, "memory": 127 * MI}), "{style}");
         assert_eq!(
-            report["freed"],
-            json!({"cpu": 800, "memory": 127 * MI}),
+            report["added"],
+            json!({"cpu": 50, "memory": 0}),
             "{style}"
         );
-        assert_eq!(report["added"], json!({"cpu": 50, "memory": 0}), "{style}");
     }
+    let ask = |more| {
+        kres(
+            &sandbox,
+            "tidy",
+            &format!("--from now.json --by workload --peak 7d{more}"),
+        )
+        .succeeds()
+    };
+    let (table, csv) = (ask("")?, ask(" -o csv")?);
+    assert!(
+        table
+            .stdout
+            .contains("java, container log, is limited to 60m cpu"),
+        "{table}"
+    );
+    let line = |start| {
+        csv.stdout
+            .lines()
+            .find(|it| it.starts_with(start))
+            .unwrap_or_default()
+    };
+    assert!(
+        line("namespace,").ends_with("cpu_suggested,memory_suggested,data_seconds,oom_killed"),
+        "{csv}"
+    );
+    assert!(
+        line("billing,").contains(&format!(",200,{},", 1197 * MI))
+            && line("billing,").ends_with("true"),
+        "{csv}"
+    );
     Ok(())
 }
 
@@ -332,6 +363,13 @@ fn what_cannot_be_answered_is_named() -> Result<()> {
             .contains("4 clusters: bare, doubled, old and tidy"),
         "{mixed}"
     );
+    let loose = ["--prometheus-selector", "cluster=~tidy|old"];
+    let two = sandbox
+        .kres(&["oom", "--prometheus", &PROMETHEUS.url])
+        .args(loose)
+        .run()?
+        .exits(1)?;
+    assert!(two.stderr.contains("2 clusters: old and tidy"), "{two}");
     for (style, arguments, code, said) in [
         ("bare", "oom", 1, "no container_oom_events_total"),
         ("bare", "--from now.json --peak 1d", 1, "cAdvisor"),

@@ -83,6 +83,7 @@ pub const CACHE: Pod = pod(
     ("StatefulSet", "cache"),
     (120, STILL),
 );
+const UNPLACED: Pod = pod(8, ("batch", "unplaced", ""), NOBODY, (200, STILL));
 
 impl Pod {
     pub fn uid(&self) -> String {
@@ -111,11 +112,11 @@ impl Writer<'_> {
         for replica in 0..if self.style == "doubled" { 2 } else { 1 } {
             let mut labels = format!(r#"cluster="{}",job="job-{replica}",{labels}"#, self.style);
             if self.style == "doubled" && metric.starts_with("kube_") {
-                for label in ["namespace", "pod", "container"] {
+                for label in ["namespace", "pod", "container", "node"] {
                     labels = labels.replace(&format!(",{label}="), &format!(",exported_{label}="));
                 }
                 labels += &format!(
-                    r#",namespace="monitoring",pod="exporter-{replica}",container="main",instance="10.0.0.{replica}:8080""#
+                    r#",namespace="monitoring",pod="exporter-{replica}",container="main",node="worker-1",instance="10.0.0.{replica}:8080""#
                 );
             }
             let minutes = (to..=from)
@@ -300,6 +301,12 @@ impl Writer<'_> {
             &hits,
         )?;
 
+        // The first was there when scraping began. The second reached its limit in its first minute.
+        for (pod, hits) in [(JAVA, 9.0), (REPORT, 4.0)] {
+            let cgroup = self.cgroup(pod, "app");
+            self.scrape("container_memory_failcnt", &cgroup, pod.life, &|_| hits)?;
+        }
+
         self.run(REPORT, 0, REPORT.life)?;
         self.state(
             REPORT,
@@ -370,6 +377,7 @@ fn write() -> Result<Prometheus> {
         for pod in [OLD_WEB, WEB, JAVA, VANISHED, EVICTED, REPORT, CACHE] {
             writer.pod(pod)?;
         }
+        writer.state(UNPLACED, "info", "", UNPLACED.life, 1.0)?;
         if style != "bare" {
             writer.ends()?;
             writer.usages()?;

@@ -1,15 +1,12 @@
 //! What ran where, and what was said about it. This is evidence only: causes are worked out later.
 
-use std::collections::{HashMap, HashSet};
+mod merge;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
     Condition, ContainerId, Event, Kind, Node, ObjectKey, Pod, PodUid, Resources, Taint, Terminated,
 };
-
-/// A source that is still watching last looked at most this long ago.
-const JUST_NOW: SignedDuration = SignedDuration::from_mins(5);
 
 /// One pod's time on its node. A name that is used again is another stay, with another UID.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,6 +60,8 @@ pub struct NodeChange {
     pub allocatable: Resources,
     /// The node was deleted.
     pub gone: bool,
+    /// Rebuilt from metrics, which tell of no taints and of only a part of the node's size.
+    pub is_sampled: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -81,6 +80,7 @@ pub struct Past {
     /// About these pods, their owners (a ReplicaSet's Deployment too) and their nodes.
     pub events: Vec<Event>,
     /// Of these pods' nodes or the node asked for, from the last change before the time asked for.
+    /// They go on after that time, since a stay can end long after it.
     pub node_changes: Vec<NodeChange>,
     /// Only when the subject is a node.
     pub usage: Vec<UsageSample>,
@@ -112,8 +112,12 @@ pub enum Subject {
         kind: Kind,
         name: String,
     },
-    /// The pods whose controller has this UID.
-    Owner(String),
+    /// The pods of a controller whose kind kres does not know.
+    Owner {
+        namespace: String,
+        kind: String,
+        name: String,
+    },
     /// The pods in which a container was OOM-killed. Every node's OOM events come with them.
     OomKilled,
     /// The pods with any of these. A UID can be a config hash, and an id can be shortened.
@@ -121,6 +125,47 @@ pub enum Subject {
         pods: Vec<PodUid>,
         containers: Vec<ContainerId>,
     },
+}
+
+impl Span {
+    /// From the earliest start to the latest end.
+    pub fn union(spans: impl IntoIterator<Item = Self>) -> Option<Self> {
+        spans.into_iter().reduce(|one, other| Self {
+            from: one.from.min(other.from),
+            to: one.to.max(other.to),
+        })
+    }
+
+    /// In order, with those that overlap made one.
+    pub fn joined(mut spans: Vec<Self>) -> Vec<Self> {
+        spans.sort_by_key(|span| span.from);
+        spans.dedup_by(|next, kept| {
+            let overlaps = next.from <= kept.to;
+            if overlaps {
+                kept.to = kept.to.max(next.to);
+            }
+            overlaps
+        });
+        spans
+    }
+
+    pub fn at(time: Timestamp) -> Self {
+        Self {
+            from: time,
+            to: time,
+        }
+    }
+
+    pub fn widened(self, reach: SignedDuration) -> Self {
+        Self {
+            from: self.from.checked_sub(reach).unwrap_or(self.from),
+            to: self.to.checked_add(reach).unwrap_or(self.to),
+        }
+    }
+
+    pub fn contains(self, time: Timestamp) -> bool {
+        (self.from..=self.to).contains(&time)
+    }
 }
 
 impl Stay {
@@ -136,35 +181,14 @@ impl Stay {
         &self.pod.spec.node_name
     }
 
-    /// Only events tell of it, so its requests are not known, and its node may not be.
-    pub fn is_hearsay(&self) -> bool {
-        self.pod.spec.containers.is_empty()
+    /// False where only events tell of it, or metrics that leave out its requests.
+    pub fn has_spec(&self) -> bool {
+        !self.pod.spec.containers.is_empty()
     }
 
     pub fn overlaps(&self, since: Option<Timestamp>, until: Option<Timestamp>) -> bool {
         until.is_none_or(|until| self.from <= until)
             && since.zip(self.to).is_none_or(|(since, to)| to >= since)
-    }
-
-    /// Fills in what another source knows of the same pod.
-    fn absorb(&mut self, mut other: Self) {
-        if self.is_hearsay() && !other.is_hearsay() {
-            std::mem::swap(self, &mut other);
-        }
-        if self.from_uncertain && !other.from_uncertain {
-            (self.from, self.from_uncertain) = (other.from, false);
-        }
-        if self.to_uncertain && other.to.is_some() && (!other.to_uncertain || other.to < self.to) {
-            (self.to, self.to_uncertain) = (other.to, other.to_uncertain);
-        }
-        if self.to.is_none() && other.to.is_some() {
-            (self.to, self.to_uncertain) = (other.to, other.to_uncertain);
-            if !other.is_hearsay() {
-                self.pod = other.pod;
-            }
-        }
-        self.gone |= other.gone;
-        other.runs.into_iter().for_each(|run| self.add_run(run));
     }
 
     /// Adds a run, or the end of one that is known already.
@@ -216,6 +240,7 @@ impl NodeChange {
             taints: node.spec.taints.clone(),
             allocatable: node.allocatable(),
             gone: false,
+            is_sampled: false,
         }
     }
 }
@@ -228,76 +253,5 @@ impl PastQuery {
             since: None,
             until: None,
         }
-    }
-}
-
-impl Past {
-    /// Like [`Self::merge`], for two sources that both watched. A gap stays where neither saw.
-    pub fn merge_watched(&mut self, mut other: Self) {
-        let (own, others) = (self.gaps_despite(&other), other.gaps_despite(self));
-        (self.gaps, other.gaps) = (own, others);
-        self.merge(other);
-        self.gaps.sort();
-        self.gaps.dedup();
-    }
-
-    /// The parts of this one's gaps in which the other was not looking either.
-    fn gaps_despite(&self, other: &Self) -> Vec<Gap> {
-        let (start, end) = other
-            .covered
-            .map_or((Timestamp::MAX, Timestamp::MAX), |it| (it.from, it.to));
-        let end = other
-            .gaps
-            .iter()
-            .map(|gap| gap.to)
-            .fold(end, Timestamp::max);
-        let outside = [
-            (Timestamp::MIN, start),
-            (end.checked_add(JUST_NOW).unwrap_or(end), Timestamp::MAX),
-        ];
-        let blind = || {
-            other
-                .gaps
-                .iter()
-                .map(|gap| (gap.from, gap.to))
-                .chain(outside)
-        };
-        let shared = |gap: &Gap, (from, to)| Gap {
-            from: gap.from.max(from),
-            to: gap.to.min(to),
-        };
-        let gaps = self
-            .gaps
-            .iter()
-            .flat_map(|gap| blind().map(move |span| shared(gap, span)));
-        gaps.filter(|gap| gap.from < gap.to).collect()
-    }
-
-    /// Adds what another source knows. Where both know a pod or an event, this one is believed.
-    pub fn merge(&mut self, other: Self) {
-        let known = self.stays.iter().map(|stay| stay.uid().to_owned());
-        let places: HashMap<String, usize> = known.zip(0..).collect();
-        for stay in other.stays {
-            match places.get(stay.uid()).filter(|_| !stay.uid().is_empty()) {
-                Some(&place) => self.stays[place].absorb(stay),
-                None => self.stays.push(stay),
-            }
-        }
-        let identity = |event: &Event| (event.metadata.key(), event.metadata.uid.clone());
-        let known: HashSet<_> = self.events.iter().map(identity).collect();
-        let events = other.events.into_iter();
-        self.events
-            .extend(events.filter(|event| !known.contains(&identity(event))));
-        self.gaps.extend(other.gaps);
-        self.node_changes.extend(other.node_changes);
-        self.usage.extend(other.usage);
-        self.covered = match (self.covered, other.covered) {
-            (Some(one), Some(other)) => Some(Span {
-                from: one.from.min(other.from),
-                to: one.to.max(other.to),
-            }),
-            (one, other) => one.or(other),
-        };
-        self.resolution = self.resolution.max(other.resolution);
     }
 }

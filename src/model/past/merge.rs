@@ -1,0 +1,172 @@
+//! Makes one past of what several sources know.
+
+use std::collections::{HashMap, HashSet};
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Gap, NodeChange, Past, Span, Stay};
+use crate::model::{Event, ObjectKey};
+
+/// A source that is still watching last looked at most this long ago.
+const JUST_NOW: SignedDuration = SignedDuration::from_mins(5);
+
+impl Past {
+    /// Like [`Self::merge`], for two sources that both watched. A gap stays where neither saw.
+    pub fn merge_watched(&mut self, mut other: Self) {
+        other.node_changes = self.unseen_among(other.node_changes);
+        let (own, others) = (self.gaps_despite(&other), other.gaps_despite(self));
+        (self.gaps, other.gaps) = (own, others);
+        self.merge(other);
+        self.gaps.sort();
+        self.gaps.dedup();
+    }
+
+    /// The changes that this one may have missed, each with the next, which tells when it ended.
+    fn unseen_among(&self, mut changes: Vec<NodeChange>) -> Vec<NodeChange> {
+        let known: HashSet<&str> = self.node_changes.iter().map(|it| &*it.node).collect();
+        let saw = |time| {
+            self.covered.is_some_and(|covered| covered.contains(time))
+                && !self.gaps.iter().any(|gap| gap.from < time && time < gap.to)
+        };
+        let mut missed_last: HashMap<String, bool> = HashMap::new();
+        changes.retain(|change| {
+            let is_missed = !known.contains(&*change.node) || !saw(change.time);
+            missed_last.insert(change.node.clone(), is_missed) == Some(true) || is_missed
+        });
+        changes
+    }
+
+    /// The parts of this one's gaps in which the other was not looking either.
+    fn gaps_despite(&self, other: &Self) -> Vec<Gap> {
+        let (start, end) = other
+            .covered
+            .map_or((Timestamp::MAX, Timestamp::MAX), |it| (it.from, it.to));
+        let end = other
+            .gaps
+            .iter()
+            .map(|gap| gap.to)
+            .fold(end, Timestamp::max);
+        let outside = [
+            (Timestamp::MIN, start),
+            (end.checked_add(JUST_NOW).unwrap_or(end), Timestamp::MAX),
+        ];
+        let blind = || {
+            other
+                .gaps
+                .iter()
+                .map(|gap| (gap.from, gap.to))
+                .chain(outside)
+        };
+        let shared = |gap: &Gap, (from, to)| Gap {
+            from: gap.from.max(from),
+            to: gap.to.min(to),
+        };
+        let gaps = self
+            .gaps
+            .iter()
+            .flat_map(|gap| blind().map(move |span| shared(gap, span)));
+        gaps.filter(|gap| gap.from < gap.to).collect()
+    }
+
+    /// Adds what another source knows. Where both know a pod or an event, this one is believed.
+    pub fn merge(&mut self, other: Self) {
+        self.merge_stays(other.stays);
+        self.merge_events(other.events);
+        self.gaps.extend(other.gaps);
+        self.node_changes.extend(other.node_changes);
+        self.usage.extend(other.usage);
+        self.covered = Span::union(self.covered.into_iter().chain(other.covered));
+        self.resolution = self.resolution.max(other.resolution);
+    }
+
+    fn merge_stays(&mut self, stays: Vec<Stay>) {
+        let mut places: HashMap<ObjectKey, Vec<usize>> = HashMap::new();
+        for (place, stay) in self.stays.iter().enumerate() {
+            places.entry(stay.key()).or_default().push(place);
+        }
+        self.stays.reserve(stays.len());
+        for stay in stays {
+            let namesakes = places.get(&stay.key()).into_iter().flatten().copied();
+            let same = namesakes.filter(|place| self.stays[*place].is(&stay));
+            match same.min_by_key(|place| self.stays[*place].uid() != stay.uid()) {
+                Some(place) => self.stays[place].absorb(stay),
+                None => self.stays.push(stay),
+            }
+        }
+    }
+
+    fn merge_events(&mut self, mut events: Vec<Event>) {
+        fn identity(event: &Event) -> [&str; 3] {
+            let meta = &event.metadata;
+            [&meta.namespace, &meta.name, &meta.uid]
+        }
+        let known: HashSet<_> = self.events.iter().map(identity).collect();
+        events.retain(|event| !known.contains(&identity(event)));
+        self.events.append(&mut events);
+    }
+}
+
+impl Stay {
+    /// Whether a namesake is the same pod. Where a UID is missing, place and time decide.
+    fn is(&self, other: &Self) -> bool {
+        if !self.uid().is_empty() && !other.uid().is_empty() {
+            return self.uid() == other.uid();
+        }
+        let nodes = self.pod.node().zip(other.pod.node());
+        // The end of a namesake is no reason to think that a pod which is there has gone.
+        let outlives = self.has_spec() && self.to.is_none() && other.to.is_some();
+        nodes.is_none_or(|(one, other)| one == other)
+            && self.overlaps(Some(other.from), other.to)
+            && !outlives
+    }
+
+    /// Fills in what another source knows of the same pod.
+    fn absorb(&mut self, mut other: Self) {
+        if !self.has_spec() && other.has_spec() {
+            std::mem::swap(self, &mut other);
+        }
+        if self.from_uncertain && !other.from_uncertain {
+            (self.from, self.from_uncertain) = (other.from, false);
+        }
+        if self.to_uncertain && other.to.is_some() && (!other.to_uncertain || other.to < self.to) {
+            (self.to, self.to_uncertain) = (other.to, other.to_uncertain);
+        }
+        if self.to.is_none() && other.to.is_some() {
+            (self.to, self.to_uncertain) = (other.to, other.to_uncertain);
+            if other.has_spec() {
+                self.pod = other.pod;
+            }
+        }
+        self.gone |= other.gone;
+        other.runs.into_iter().for_each(|run| self.add_run(run));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Node;
+
+    #[test]
+    fn sampled_states_fill_only_the_time_that_the_file_did_not_see() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let watched = |seconds: &[i64]| Past {
+            node_changes: Vec::from_iter(
+                (seconds.iter()).map(|it| NodeChange::new(&Node::default(), at(*it))),
+            ),
+            covered: Some(Span {
+                from: at(0),
+                to: at(100),
+            }),
+            ..Past::default()
+        };
+        let mut file = watched(&[1]);
+        file.gaps.push(Gap {
+            from: at(40),
+            to: at(60),
+        });
+        file.merge_watched(watched(&[10, 20, 50, 61, 80, 110]));
+        let kept = file.node_changes.iter().map(|it| it.time.as_second());
+        assert_eq!(Vec::from_iter(kept), [1, 50, 61, 110]);
+    }
+}

@@ -1,0 +1,219 @@
+//! The same evidence gives the same cause, however the question is put and wherever it is kept.
+
+use serde_json::{Value, json};
+
+use super::{at, cluster, recorded, replica};
+use crate::scripted::{Encoding, Scripted};
+use crate::support::{Sandbox, merged, node, pod};
+
+const SET: &str = "web-5d9c7b8f6";
+
+fn web(suffix: &str) -> Value {
+    replica(suffix, "a", "00:10:00", json!({}))
+}
+
+fn deleted(pod: Value, time: &str) -> Value {
+    merged(
+        pod,
+        json!({"metadata": {"deletionTimestamp": at(time), "deletionGracePeriodSeconds": 0}}),
+    )
+}
+
+/// `words` is `KIND NAME REASON MESSAGE`.
+fn event(time: &str, words: &str) -> Value {
+    let words: Vec<&str> = words.splitn(4, ' ').collect();
+    let name = format!("{}.{}.{time}", words[1], words[2]);
+    json!({
+        "apiVersion": "v1", "kind": "Event", "metadata": {"namespace": "shop", "name": name, "uid": name},
+        "involvedObject": {"kind": words[0], "namespace": "shop", "name": words[1]},
+        "reason": words[2], "message": words[3], "firstTimestamp": at(time), "lastTimestamp": at(time),
+    })
+}
+
+/// A whole cluster as it was at that time, with a pod in each of two namespaces on node b.
+fn look(time: &str, objects: &[Value]) -> Vec<Value> {
+    let rest = ["ops/agent", "kube-system/dns"].map(|key| pod(key, "b", "1", "1Gi"));
+    let clock = event(time, "Node b Tick tock");
+    [objects, &rest, &[clock]].concat()
+}
+
+fn node_a(patch: Value) -> Value {
+    merged(node("a", "4", "8Gi"), patch)
+}
+
+fn causes(sandbox: &Sandbox, question: &str) -> Vec<Value> {
+    let history = sandbox
+        .kres(&format!("history {question} --db db -o json"))
+        .json();
+    let stays = history["stays"].as_array().unwrap();
+    stays.iter().map(|it| it["cause"].clone()).collect()
+}
+
+#[track_caller]
+fn assert_cause(sandbox: &Sandbox, cause: &str) {
+    for question in [
+        "a --since 2026-03-02",
+        "a --at 00:30",
+        "a --until 00:30",
+        "deploy/web",
+    ] {
+        let question = question.replace("00:30", &at("00:30:00"));
+        assert_eq!(causes(sandbox, &question), [cause], "{question}");
+    }
+}
+
+fn scaled(time: &str, how: &str, set: &str, to: u32) -> Value {
+    event(
+        time,
+        &format!("Deployment web ScalingReplicaSet Scaled {how} replica set {set} to {to}"),
+    )
+}
+
+fn deletion(time: &str) -> Value {
+    event(
+        time,
+        &format!("ReplicaSet {SET} SuccessfulDelete Deleted pod: {SET}-x"),
+    )
+}
+
+#[test]
+fn an_end_after_the_time_asked_for_keeps_its_cause() {
+    let cordoned = node_a(json!({"spec": {"unschedulable": true}}));
+    let sandbox = recorded([
+        look("01:00:00", &[web("x")]),
+        look("05:00:00", &[web("x"), cordoned.clone()]),
+        look("06:00:00", &[deleted(web("x"), "06:00:00"), cordoned]),
+    ]);
+    assert_cause(&sandbox, "drained");
+}
+
+#[test]
+fn a_node_event_says_nothing_of_the_time_between_its_repeats() {
+    let repeated = merged(
+        event("01:00:00", "Node a NodeNotReady down"),
+        json!({"lastTimestamp": at("05:00:00"), "count": 2}),
+    );
+    let sandbox = recorded([
+        look("03:00:00", &[deleted(web("x"), "03:00:00")]),
+        look(
+            "05:00:00",
+            &[repeated, event("01:05:00", "Node a NodeReady up")],
+        ),
+    ]);
+    assert_cause(&sandbox, "deleted");
+}
+
+#[test]
+fn a_state_after_a_gap_counts_from_when_it_says_it_began() {
+    let taint = json!({"key": "node.kubernetes.io/unreachable", "effect": "NoExecute", "timeAdded": at("03:00:00")});
+    let marked =
+        json!({"type": "DisruptionTarget", "status": "True", "reason": "DeletionByTaintManager"});
+    let pod = merged(
+        deleted(web("x"), "03:05:00"),
+        json!({"status": {"conditions": [marked]}}),
+    );
+    let sandbox = recorded([
+        look("02:00:00", &[web("x")]),
+        look(
+            "04:30:00",
+            &[pod, node_a(json!({"spec": {"taints": [taint]}}))],
+        ),
+    ]);
+    assert_cause(&sandbox, "node-lost");
+}
+
+#[test]
+fn a_rollout_lasts_until_it_is_undone() {
+    let slow = vec![
+        scaled("01:00:00", "up", "web-7f8b9c6d5", 1),
+        scaled("09:00:00", "down", SET, 0),
+        deletion("09:00:00"),
+    ];
+    let undone = [&slow[..], &[scaled("01:05:00", "down", "web-7f8b9c6d5", 0)]].concat();
+    for (events, cause) in [(slow, "rollout"), (undone, "scaled-down")] {
+        let sandbox = recorded([look("00:40:00", &[web("x")]), look("09:50:00", &events)]);
+        assert_cause(&sandbox, cause);
+    }
+}
+
+#[test]
+fn a_newer_pod_on_another_node_shows_a_rollout() {
+    let owner =
+        json!({"kind": "ReplicaSet", "name": "web-7f8b9c6d5", "uid": "new", "controller": true});
+    let meta = json!({"ownerReferences": [owner], "labels": {"pod-template-hash": "7f8b9c6d5"}});
+    let same = replica("y", "b", "02:59:00", json!({}));
+    let newer = merged(same.clone(), json!({"metadata": meta}));
+    for (other, cause) in [(newer, "rollout"), (same, "deleted")] {
+        let sandbox = recorded([look("03:00:00", &[deleted(web("x"), "03:00:00"), other])]);
+        assert_eq!(causes(&sandbox, "a"), [cause]);
+    }
+}
+
+#[test]
+fn an_orphan_stays_in_its_workloads_history() {
+    let orphan = merged(
+        web("x"),
+        json!({"metadata": {"ownerReferences": [], "labels": null}}),
+    );
+    let sandbox = recorded([look("01:00:00", &[web("x")]), look("02:00:00", &[orphan])]);
+    assert_eq!(causes(&sandbox, "deploy/web"), [Value::Null]);
+    assert_eq!(sandbox.kres("why deploy/web --db db").code, 0);
+}
+
+#[test]
+fn a_pod_that_an_event_names_without_its_uid_is_listed_once() {
+    let sandbox = recorded([
+        look("01:00:00", &[web("x")]),
+        look("02:00:00", &[deletion("01:30:00")]),
+    ]);
+    assert_eq!(causes(&sandbox, "deploy/web --from dump"), ["scaled-down"]);
+}
+
+#[test]
+fn the_live_cluster_says_who_is_still_there() {
+    let server = Scripted::start(Encoding::Json, |request| match request.path() {
+        path if path.ends_with("/pods") => request.list("Pod", &[web("lost")], ""),
+        _ => request.list("", &[], ""),
+    });
+    let file = recorded([
+        look("01:00:00", &[web("lost"), web("gone")]),
+        look("02:00:00", &[web("gone")]),
+    ]);
+    std::fs::copy(file.path().join("db"), server.sandbox.path().join("db")).unwrap();
+    let history = server
+        .kres("history deploy/web --db db --via api -o json")
+        .json();
+    let stays = history["stays"].as_array().unwrap().iter();
+    let open = stays.filter(|it| it["to"].is_null()).map(|it| &it["uid"]);
+    assert_eq!(Vec::from_iter(open), ["lost"]);
+}
+
+#[test]
+fn pods_that_left_together_fill_the_table() {
+    let pods = Vec::from_iter((0..45).map(|it| web(&it.to_string())));
+    let sandbox = recorded([look("01:00:00", &pods), look("02:00:00", &[])]);
+    let table = sandbox.kres("history a --db db").stdout;
+    assert_eq!(table.matches("unknown").count(), 40, "{table}");
+    assert!(table.contains("and 5 pods that left"), "{table}");
+}
+
+#[test]
+fn one_namespaces_sum_is_not_called_the_nodes() {
+    let sandbox = Sandbox::with_dump(cluster(look("01:00:00", &[web("x")])));
+    assert_eq!(sandbox.kres("record -n shop --from dump --db db").code, 0);
+    let question = format!("history a --db db --at {}", at("01:00:00"));
+    let table = sandbox.kres(&question).stdout;
+    assert!(
+        table.contains("node/a, namespace shop, at") && table.contains("requested in shop"),
+        "{table}"
+    );
+    assert_eq!(
+        sandbox.kres(&format!("{question} -o json")).json()["namespace"],
+        "shop"
+    );
+    let with_all = sandbox.kres(&format!("{question} --from dump"));
+    assert!(
+        with_all.stderr.contains("holds only namespace shop"),
+        "{with_all}"
+    );
+}

@@ -10,9 +10,6 @@ use crate::error::{Error, Result};
 use crate::model::text::shell_word;
 use crate::model::{Kind, Quantity, ResourceList, ResourceName};
 
-/// A bare number below this was not meant as bytes.
-const FEWEST_BYTES: i128 = 1 << 16;
-
 #[derive(clap::Args)]
 pub struct FitArgs {
     /// How many more of a running workload or pod, such as deploy/web
@@ -107,17 +104,16 @@ fn quantity(resource: &ResourceName, text: &str) -> Result<Quantity, String> {
     }
     let first = unit.chars().next().map(|it| it.to_ascii_uppercase());
     let is_cpu = *resource == ResourceName::Cpu;
+    let meant = parsed.as_ref().ok().and_then(|amount| amount.meant_size());
     match (parsed, first) {
         (Ok(amount), _) if amount < Quantity::ZERO => Err("it is negative".to_owned()),
         (Ok(_), _) if resource.is_bytes() && unit == "m" => Err(format!(
             "m is a thousandth of a byte, did you mean {number}Mi?"
         )),
-        (Ok(amount), None)
-            if resource.is_bytes() && (1..FEWEST_BYTES).contains(&amount.units()) =>
-        {
-            let unit = if amount.units() <= 64 { "Gi" } else { "Mi" };
-            Err(format!("that is in bytes, did you mean {number}{unit}?"))
-        }
+        (Ok(_), None) if resource.is_bytes() && meant.is_some() => Err(format!(
+            "that is in bytes, did you mean {}?",
+            meant.unwrap_or_default()
+        )),
         (_, Some('M')) if is_cpu && unit != "m" => Err(format!(
             "cpu is in cores or millicores, did you mean {number}m?"
         )),

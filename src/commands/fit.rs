@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use super::quota::kubectl;
+use super::scheduling::lookup;
 use super::{Context, Outcome, scheduling};
-use crate::analysis::fit::{self, Lookout, Policies, Subject, WEBHOOKS, Wanted};
-use crate::analysis::owners::Workload;
+use crate::analysis::fit::{self, Lookout, Policies, Setting, Subject, WEBHOOKS, Wanted};
 use crate::analysis::scheduler::Cluster;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::text::{join_and, shell_word};
@@ -54,7 +55,12 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
         notes.extend(manifest.unknown.iter().map(unknown));
         add_planned(manifest, home, &mut cluster, &mut policies);
     }
-    let report = fit::report(source.origin(), cluster, policies, subjects)
+    let setting = Setting {
+        origin: source.origin(),
+        kubectl: &kubectl(context),
+        detail: scheduling::detail(context),
+    };
+    let report = fit::report(cluster, policies, subjects, setting)
         .ok_or_else(|| Error::unreadable("the manifest's objects only own each other"))?;
     let fits = report.body.deciding.fits;
     let outcome = context.answer(report, notes)?;
@@ -108,7 +114,7 @@ fn from_cluster(
     let (cluster, lookout) = scheduling::read(source, lookout, Lookout::add)?;
     let seen = (lookout.seen.iter()).filter(|(it, _)| it.kind == target.kind.name());
     let here = (seen.clone()).filter(|(it, _)| namespace.is_none_or(|name| name == it.namespace));
-    let mut subjects: Vec<Subject> = match sets.map(Reading::wait) {
+    let subjects: Vec<Subject> = match sets.map(Reading::wait) {
         None => here
             .map(|(_, it)| Subject::of_live_pod(it.newest.clone()))
             .collect(),
@@ -127,26 +133,24 @@ fn from_cluster(
         Some(Err(error)) if error.kind == ErrorKind::NotFound => Vec::new(),
         Some(Err(error)) => return Err(error),
     };
-    if subjects.len() == 1 {
+    let homes: Vec<&str> = (subjects.iter().map(|it| it.pod.metadata.namespace.as_str())).collect();
+    lookup::refuse_ambiguity(target, &homes).map_err(|mut error| {
+        error.kind = ErrorKind::Usage;
+        error
+    })?;
+    if !subjects.is_empty() {
         return Ok((cluster, subjects));
     }
-    let what = format!("{} {}", target.kind.name().to_lowercase(), target.name);
-    let (error, candidates): (Error, Vec<Workload>) = if subjects.is_empty() {
-        let place = namespace.map_or(String::new(), |name| format!(" in namespace {name}"));
-        let elsewhere = seen.map(|(workload, _)| workload.clone());
-        (
-            Error::not_found(format!("no {what}{place}")),
-            elsewhere.collect(),
-        )
-    } else {
-        let error = Error::usage(format!("several namespaces have a {what}"));
-        (
-            error,
-            subjects.drain(..).filter_map(|it| it.workload).collect(),
-        )
+    let target = Target {
+        namespace: namespace.map(str::to_owned),
+        ..target.clone()
     };
-    let commands = (candidates.iter().take(10))
-        .map(|it| format!("try: kres fit {}", shell_word(&it.to_string())));
+    let error = match target.is_workload() {
+        true => lookup::no_such_workload(source, &target),
+        false => lookup::no_such_pod(source, &target),
+    };
+    let elsewhere = seen.take(10).map(|(it, _)| it.to_string());
+    let commands = elsewhere.map(|it| format!("try: kres fit {}", shell_word(&it)));
     Err(commands.fold(error, Error::hint))
 }
 
@@ -232,7 +236,8 @@ fn add_planned(manifest: Manifest, home: &str, cluster: &mut Cluster, policies: 
         meta.key()
     };
     for mut claim in manifest.claims {
-        cluster.storage.planned.push(key(&mut claim.metadata));
+        let key = key(&mut claim.metadata);
+        cluster.storage.planned.insert(key, claim);
     }
     for mut range in manifest.limit_ranges {
         let key = key(&mut range.metadata);
@@ -241,8 +246,11 @@ fn add_planned(manifest: Manifest, home: &str, cluster: &mut Cluster, policies: 
     }
     for mut quota in manifest.quotas {
         let key = key(&mut quota.metadata);
-        if !(policies.quotas.iter()).any(|old| old.metadata.key() == key) {
-            policies.quotas.push(quota);
+        // The controller will copy the new limits to the status, and leave the use as it is.
+        quota.status.hard.clear();
+        match (policies.quotas.iter_mut()).find(|old| old.metadata.key() == key) {
+            Some(old) => (old.spec, old.status.hard) = (quota.spec, quota.status.hard),
+            None => policies.quotas.push(quota),
         }
     }
     if !manifest.runtime_classes.is_empty() {

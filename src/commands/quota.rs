@@ -67,7 +67,6 @@ pub fn run(context: &Context) -> Result<Outcome> {
     context.answer(quota::report(ledger, &setting), notes)
 }
 
-/// The account may not read it, or the source does not have it.
 /// Only the nodes that these pods are bound to.
 pub(super) fn read_nodes_of<'a>(
     source: &Source,

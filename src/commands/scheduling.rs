@@ -1,12 +1,16 @@
-//! Reads what the scheduler's filters need.
+//! What `fit` and `why` both read: all that the scheduler's filters need, and the named object.
+
+pub(super) mod lookup;
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 
-use super::suggest_namespace;
-use crate::analysis::scheduler::{Cluster, Occupancy};
+use super::{Context, suggest_namespace};
+use crate::analysis::fit::Detail;
+use crate::analysis::scheduler::{Cluster, Occupancy, Storage};
 use crate::error::Result;
 use crate::model::{Namespace, Node, Object, ObjectMeta, Pod};
+use crate::output::Format;
 use crate::source::{Query, Reading, Source};
 
 /// Reads the nodes and every active pod. `also` folds the same pods into a total of its own, so
@@ -41,23 +45,38 @@ pub(super) fn read<A: Clone + Send + 'static>(
 pub(super) fn complete(source: &Source, cluster: &mut Cluster, pods: &[&Pod]) {
     let namespaces = (pods.iter().any(|pod| cluster.needs_namespaces(pod)))
         .then(|| source.list::<Namespace>(Query::all()));
+    cluster.storage = read_storage(source, pods);
+    if let Some(Ok(namespaces)) = namespaces.map(Reading::wait) {
+        let labels = |Namespace { metadata }| (metadata.name, metadata.labels);
+        cluster.namespaces = Some(namespaces.into_iter().map(labels).collect());
+    }
+}
+
+pub(super) fn read_storage(source: &Source, pods: &[&Pod]) -> Storage {
     let with_claims: BTreeSet<&str> = (pods.iter())
         .filter(|pod| (pod.spec.volumes.iter()).any(|volume| !volume.is_inline_disk()))
         .map(|pod| pod.metadata.namespace.as_str())
         .collect();
-    if let Some(first) = with_claims.first() {
-        let only = (with_claims.len() == 1).then_some(*first);
-        let name = |meta: &ObjectMeta| meta.name.clone();
-        let claims = index(source, Query::all().in_namespace(only), ObjectMeta::key);
-        let volumes = index(source, Query::all(), name);
-        let classes = index(source, Query::all(), name);
-        cluster.storage.claims = claims.wait().ok();
-        cluster.storage.volumes = volumes.wait().ok();
-        cluster.storage.classes = classes.wait().ok();
+    let Some(first) = with_claims.first() else {
+        return Storage::default();
+    };
+    let only = (with_claims.len() == 1).then_some(*first);
+    let name = |meta: &ObjectMeta| meta.name.clone();
+    let claims = index(source, Query::all().in_namespace(only), ObjectMeta::key);
+    let volumes = index(source, Query::all(), name);
+    let classes = index(source, Query::all(), name);
+    Storage {
+        claims: claims.wait().ok(),
+        volumes: volumes.wait().ok(),
+        classes: classes.wait().ok(),
+        planned: HashMap::new(),
     }
-    if let Some(Ok(namespaces)) = namespaces.map(Reading::wait) {
-        let labels = |Namespace { metadata }| (metadata.name, metadata.labels);
-        cluster.namespaces = Some(namespaces.into_iter().map(labels).collect());
+}
+
+pub(super) fn detail(context: &Context) -> Detail {
+    match context.printer.format {
+        Format::Table | Format::Wide => Detail::Screen,
+        Format::Json | Format::Yaml | Format::Csv => Detail::Full,
     }
 }
 

@@ -37,6 +37,8 @@ wire! {
         pub annotations: Labels,
         #[prost(message, repeated, tag = 13)]
         pub owner_references: Vec<OwnerReference>,
+        #[prost(string, repeated, tag = 14)]
+        pub finalizers: Vec<String>,
     }
 
     pub struct OwnerReference {

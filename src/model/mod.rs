@@ -54,6 +54,5 @@ pub use time::Time;
 pub use version::{ServerVersion, Version};
 pub(crate) use workload::with_workload_type;
 pub use workload::{
-    CronJob, DaemonSet, Deployment, Job, PodSet, ReplicaSet, ReplicaSetCondition,
-    ReplicationController, StatefulSet,
+    CronJob, DaemonSet, Deployment, Job, PodSet, ReplicaSet, ReplicationController, StatefulSet,
 };

@@ -16,6 +16,7 @@ wire! {
         pub value: String,
         #[prost(string, tag = 4)]
         pub effect: String,
+        /// No filter reads this. A snapshot keeps it, to show when a lost node's pods are evicted.
         #[prost(int64, optional, tag = 5)]
         pub toleration_seconds: Option<i64>,
     }
@@ -168,6 +169,27 @@ impl From<&Labels> for Selector {
             test: LabelTest::In(vec![value.clone()]),
         };
         Self(labels.iter().map(equal).collect())
+    }
+}
+
+impl Requirement {
+    /// For a sentence: a long list of values is cut to its first few.
+    pub fn abridged(&self) -> String {
+        const MOST_LETTERS: usize = 40;
+        let mut short = self.clone();
+        if let LabelTest::In(values) | LabelTest::NotIn(values) = &mut short.test {
+            let mut letters = 0;
+            let fitting = values.iter().take_while(|value| {
+                letters += value.len() + 1;
+                letters <= MOST_LETTERS
+            });
+            let shown = fitting.count().max(1);
+            if values.len() > shown + 1 {
+                let rest = format!("and {} more", values.len() - shown);
+                values.splice(shown.., [rest]);
+            }
+        }
+        short.to_string().replace(",and ", " and ")
     }
 }
 

@@ -9,6 +9,7 @@ const NANOS_PER_MILLI: i128 = 1_000_000;
 /// The API caps binary values here and overflows on larger decimal ones. One absurd pod must
 /// not hide a whole cluster, so every spelling is capped, and no sum can overflow.
 const MOST_NANOS: i128 = i64::MAX as i128 * NANOS_PER_UNIT;
+const FEWEST_BYTES: i128 = 1 << 16;
 const BINARY_SUFFIXES: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const DECIMAL_SUFFIXES: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 /// Where the empty suffix stands among them.
@@ -25,6 +26,20 @@ pub struct InvalidQuantity(String);
 impl Quantity {
     pub const ZERO: Self = Self(0);
     pub const ONE: Self = Self(NANOS_PER_UNIT);
+
+    pub fn from_millis(millis: i128) -> Self {
+        Self(millis.saturating_mul(NANOS_PER_MILLI))
+    }
+
+    /// For a number of bytes too small to be meant, the size that its author probably had in mind.
+    pub fn meant_size(self) -> Option<String> {
+        match self.units() {
+            ..=0 | FEWEST_BYTES.. => None,
+            _ if self.millis() % 1000 != 0 => Some(format!("{}Mi", self.millis())),
+            number @ ..=64 => Some(format!("{number}Gi")),
+            number => Some(format!("{number}Mi")),
+        }
+    }
 
     pub fn times(self, copies: usize) -> Self {
         Self(self.0.saturating_mul(copies as i128))

@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::Quantity;
+use super::units::Unit;
 
 /// Millicores of cpu, or whole units of anything else.
 pub type Amount = i128;
@@ -44,17 +45,18 @@ impl ResourceName {
         self.as_str().starts_with("hugepages-")
     }
 
+    /// Offered by a device plugin or an operator, and not by Kubernetes itself.
+    pub fn is_extended(&self) -> bool {
+        self.as_str().contains('/') && !self.as_str().contains("kubernetes.io/")
+    }
+
     pub fn is_bytes(&self) -> bool {
         matches!(self, Self::Memory | Self::EphemeralStorage) || self.is_hugepages()
     }
 
     /// Rounds up to the unit in which the scheduler counts this resource.
     pub fn amount(&self, quantity: Quantity) -> Amount {
-        if *self == Self::Cpu {
-            quantity.millis()
-        } else {
-            quantity.units()
-        }
+        Unit::of(self).count(quantity)
     }
 }
 

@@ -4,7 +4,9 @@ use std::cmp::Ordering;
 
 use jiff::SignedDuration;
 
-use super::{Amount, ResourceName};
+use super::resources::Entry;
+use super::text::join_and;
+use super::{Amount, Quantity, ResourceName, Resources};
 
 const KI: Amount = 1 << 10;
 const MI: Amount = 1 << 20;
@@ -14,6 +16,7 @@ const GI: Amount = 1 << 30;
 enum Rounding {
     HalfUp,
     Down,
+    Up,
 }
 
 impl Rounding {
@@ -21,33 +24,109 @@ impl Rounding {
         match self {
             Self::HalfUp => (2 * dividend + divisor) / (2 * divisor),
             Self::Down => dividend / divisor,
+            Self::Up => (dividend + divisor - 1) / divisor,
         }
     }
 }
 
-/// `450m`, `1.8`, `170Mi`, `3.0Gi`.
+/// What an [`Amount`] counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Millicores,
+    Bytes,
+    Items,
+}
+
+impl Unit {
+    pub fn of(resource: &ResourceName) -> Self {
+        match resource {
+            ResourceName::Cpu => Self::Millicores,
+            _ if resource.is_bytes() => Self::Bytes,
+            _ => Self::Items,
+        }
+    }
+
+    /// Rounds up, as the scheduler does.
+    pub fn count(self, quantity: Quantity) -> Amount {
+        match self {
+            Self::Millicores => quantity.millis(),
+            _ => quantity.units(),
+        }
+    }
+
+    pub fn quantity(self, amount: Amount) -> Quantity {
+        Quantity::from_millis(match self {
+            Self::Millicores => amount,
+            _ => amount * 1000,
+        })
+    }
+
+    /// `450m`, `1.8`, `170Mi`, `3.0Gi`.
+    pub fn amount(self, amount: Amount) -> String {
+        self.spell(amount, Rounding::HalfUp)
+    }
+
+    /// Room that is left. It rounds down, so that a pod of the printed size does fit.
+    pub fn room(self, amount: Amount) -> String {
+        self.spell(amount.max(0), Rounding::Down)
+    }
+
+    /// A shortage. It rounds up, so that freeing the printed amount is enough.
+    pub fn need(self, amount: Amount) -> String {
+        self.spell(amount, Rounding::Up)
+    }
+
+    /// To the millicore or mebibyte, for a request in a sentence that compares it with room.
+    pub fn precise(self, amount: Amount) -> String {
+        match self {
+            Self::Millicores if amount % 100 != 0 => format!("{amount}m"),
+            // A whole number of tenths, which was rounded up to a byte.
+            Self::Bytes if amount >= GI && amount * 10 % GI < 10 => self.amount(amount),
+            Self::Bytes if amount >= GI => format!("{}Mi", Rounding::Up.divide(amount, MI)),
+            _ => self.need(amount),
+        }
+    }
+
+    fn spell(self, amount: Amount, rounding: Rounding) -> String {
+        let whole = |unit: Amount| rounding.divide(amount, unit);
+        let with_decimal = |unit: Amount, suffix: &str| {
+            let tenths = rounding.divide(amount * 10, unit);
+            format!("{}.{}{suffix}", tenths / 10, tenths % 10)
+        };
+        match (self, amount) {
+            (Self::Millicores, ..1000) => format!("{amount}m"),
+            (Self::Millicores, _) => with_decimal(1000, ""),
+            (Self::Items, _) => amount.to_string(),
+            (Self::Bytes, 1..KI) => format!("{amount}B"),
+            (Self::Bytes, KI..MI) => format!("{}Ki", whole(KI)),
+            (Self::Bytes, _) if whole(MI) < 1024 => format!("{}Mi", whole(MI)),
+            (Self::Bytes, _) => with_decimal(GI, "Gi"),
+        }
+    }
+}
+
 pub fn amount(resource: &ResourceName, amount: Amount) -> String {
-    spell(resource, amount, Rounding::HalfUp)
+    Unit::of(resource).amount(amount)
 }
 
-/// Room that is left. It rounds down, so that a pod of the printed size does fit.
 pub fn room(resource: &ResourceName, amount: Amount) -> String {
-    spell(resource, amount.max(0), Rounding::Down)
+    Unit::of(resource).room(amount)
 }
 
-fn spell(resource: &ResourceName, amount: Amount, rounding: Rounding) -> String {
-    let with_decimal = |unit: Amount, suffix: &str| {
-        let tenths = rounding.divide(amount * 10, unit);
-        format!("{}.{}{suffix}", tenths / 10, tenths % 10)
-    };
-    match amount {
-        ..1000 if *resource == ResourceName::Cpu => format!("{amount}m"),
-        _ if *resource == ResourceName::Cpu => with_decimal(1000, ""),
-        _ if !resource.is_bytes() => amount.to_string(),
-        1..KI => format!("{amount}B"),
-        KI..MI => format!("{}Ki", rounding.divide(amount, KI)),
-        _ if rounding.divide(amount, MI) < 1024 => format!("{}Mi", rounding.divide(amount, MI)),
-        _ => with_decimal(GI, "Gi"),
+pub fn need(resource: &ResourceName, amount: Amount) -> String {
+    Unit::of(resource).need(amount)
+}
+
+pub fn precise(resource: &ResourceName, amount: Amount) -> String {
+    Unit::of(resource).precise(amount)
+}
+
+/// `500m cpu and 1.0Gi memory`, with each figure spelled by one of the functions above.
+pub fn sizes(sizes: &Resources, spell: fn(&ResourceName, Amount) -> String) -> String {
+    let each = |it: &Entry<Amount>| format!("{} {}", spell(&it.name, it.value), it.name);
+    match &sizes.iter().map(each).collect::<Vec<_>>()[..] {
+        [] => "nothing".to_owned(),
+        figures => join_and(figures),
     }
 }
 
@@ -134,6 +213,25 @@ mod tests {
             );
         }
         assert_eq!(room(&Cpu, -5), "0m");
+    }
+
+    #[test]
+    fn a_need_rounds_up_and_a_request_keeps_its_digits() {
+        for (resource, value, needed, asked) in [
+            (Cpu, 999, "999m", "999m"),
+            (Cpu, 1049, "1.1", "1049m"),
+            (Cpu, 2500, "2.5", "2.5"),
+            (Memory, MI + 1, "2Mi", "2Mi"),
+            (Memory, 1030 * MI, "1.1Gi", "1030Mi"),
+            (Memory, 1536 * MI, "1.5Gi", "1.5Gi"),
+            (Memory, 1_181_116_007, "1.2Gi", "1.1Gi"),
+            (Memory, 2_000_000_000, "1.9Gi", "1908Mi"),
+        ] {
+            assert_eq!(
+                (need(&resource, value), precise(&resource, value)),
+                (needed.into(), asked.into())
+            );
+        }
     }
 
     #[test]

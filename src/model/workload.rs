@@ -1,4 +1,6 @@
 //! The objects that own pods.
+//!
+//! Pods are tied to them by owner references. The selectors and counts here only go into snapshots.
 
 use super::placement::LabelSelector;
 use super::pod::PodSpec;
@@ -170,6 +172,8 @@ pub struct PodSet {
     pub replicas: usize,
     pub template: PodTemplate,
     pub claim_templates: Vec<PersistentVolumeClaim>,
+    /// Of a ReplicaSet or a ReplicationController.
+    pub conditions: Vec<ReplicaSetCondition>,
 }
 
 impl PodSet {
@@ -180,6 +184,7 @@ impl PodSet {
             replicas: usize::try_from(replicas.unwrap_or(1)).unwrap_or(0),
             template,
             claim_templates: Vec::new(),
+            conditions: Vec::new(),
         }
     }
 
@@ -202,14 +207,20 @@ impl From<Deployment> for PodSet {
 
 impl From<ReplicaSet> for PodSet {
     fn from(owner: ReplicaSet) -> Self {
-        Self::replicated(Kind::ReplicaSet, owner.metadata, owner.spec)
+        Self {
+            conditions: owner.status.conditions,
+            ..Self::replicated(Kind::ReplicaSet, owner.metadata, owner.spec)
+        }
     }
 }
 
 impl From<ReplicationController> for PodSet {
-    fn from(ReplicationController { metadata, spec, .. }: ReplicationController) -> Self {
-        let kind = Kind::ReplicationController;
-        Self::new(kind, metadata, spec.replicas, spec.template)
+    fn from(owner: ReplicationController) -> Self {
+        let (kind, spec) = (Kind::ReplicationController, owner.spec);
+        Self {
+            conditions: owner.status.conditions,
+            ..Self::new(kind, owner.metadata, spec.replicas, spec.template)
+        }
     }
 }
 

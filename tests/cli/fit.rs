@@ -1,5 +1,7 @@
 //! `kres fit` on saved clusters. The control-plane tests check its verdicts against the scheduler.
 
+mod admission;
+
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 

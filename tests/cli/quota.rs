@@ -137,3 +137,33 @@ fn a_stuck_pod_under_no_quota_still_gets_a_way_out_that_stays_text() {
     );
     assert_eq!(sandbox.kres("quota -A -n shop --from dump").code, 2);
 }
+
+#[test]
+fn pod_deletions_that_are_all_needed_are_one_way_out() {
+    let pods = (0..7).map(|at| leaving(&format!("p{at}"), "lost", "11:00:00"));
+    let sandbox = Sandbox::with_dump(pods.chain([quota(json!({}), json!({})), lost_node("")]));
+    let text = sandbox.kres("quota --from dump").stdout;
+    let (_, together) = text.split_once("or all of these together:").unwrap();
+    assert_eq!(together.matches("delete pod").count(), 2, "{text}");
+    let way = &sandbox.kres("quota --from dump -o json").json()["waysOut"][0];
+    let counts =
+        ["commands", "nodeCommands", "podCommands"].map(|it| way[it].as_array().unwrap().len());
+    assert_eq!(counts, [4, 2, 2]);
+}
+
+#[test]
+fn a_finalizer_that_outlasts_a_forced_deletion_is_named() {
+    let finalizers = json!({"metadata": {"finalizers": ["example.com/backup"]}});
+    let held = merged(leaving("held", "deleted", "11:00:00"), finalizers);
+    let sandbox = Sandbox::with_dump([quota(json!({}), json!({})), lost_node(""), held]);
+    for (command, words) in [
+        ("quota", "example.com/backup"),
+        ("quota", "kres why shop/pod/held"),
+        ("why held", "finalizer example.com/backup"),
+        ("why held", "kubectl patch pod -n shop held"),
+        ("why held", "if the machine that was deleted is off"),
+    ] {
+        let ran = sandbox.kres(&format!("{command} --from dump"));
+        assert!(ran.stdout.contains(words), "no {words:?} in {ran}");
+    }
+}

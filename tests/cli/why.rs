@@ -1,5 +1,7 @@
 //! `kres why` on saved clusters.
 
+mod pending;
+
 use serde_json::{Value, json};
 
 use crate::quota::{lost_node, quota};
@@ -294,5 +296,34 @@ fn a_large_cluster_in_trouble_is_one_screen() {
             "{ran}"
         );
         assert!(ran.stdout.lines().all(|line| line.len() <= 100), "{ran}");
+        assert_eq!(
+            ran.stderr.contains("the other 80"),
+            target.is_empty(),
+            "{ran}"
+        );
     }
+}
+
+#[test]
+fn a_pod_that_looks_healthy_on_a_lost_node_is_not() {
+    for (node, words) in [("lost", "NotReady"), ("gone", "no longer exists")] {
+        assert_says(
+            &why([lost_node(""), pod("shop/p", node, "1", "1Mi")], "p"),
+            "node-lost",
+            words,
+        );
+    }
+}
+
+#[test]
+fn a_replication_controllers_status_outlives_its_events() {
+    let message = "forbidden: exceeded quota: q, requested: cpu=1, used: cpu=4, limited: cpu=4";
+    let failure = json!({"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": message});
+    let controller = json!({
+        "apiVersion": "v1", "kind": "ReplicationController", "metadata": {"namespace": "shop", "name": "r"},
+        "spec": {"replicas": 2}, "status": {"conditions": [failure]},
+    });
+    let dump = [controller, pod("shop/other", "a", "1", "1Mi")];
+    assert_says(&why(dump.clone(), "rc/r"), "quota", "cannot create 2 pods");
+    assert_eq!(why(dump, "")["cause"], "quota");
 }

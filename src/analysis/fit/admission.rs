@@ -1,5 +1,8 @@
 //! What the API server does to a pod before the scheduler sees it.
 
+use serde::Serialize;
+
+use super::subject::LimitsFrom;
 use crate::analysis::requests;
 use crate::model::placement::Toleration;
 use crate::model::{
@@ -18,38 +21,71 @@ pub struct Policies {
     pub runtime_classes: Option<Vec<RuntimeClass>>,
 }
 
-/// Whether the pod's author chose its limits, or only a size was given.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Limits {
-    Stated,
-    AtLeastRequests,
+impl Policies {
+    /// The items of the namespace's LimitRanges, each with its range's name.
+    pub(super) fn ranges(&self, namespace: &str) -> Vec<(&str, &LimitRangeItem)> {
+        (self.limit_ranges.iter())
+            .filter(|range| range.metadata.namespace == namespace)
+            .flat_map(|range| (range.spec.limits.iter()).map(|item| (&*range.metadata.name, item)))
+            .collect()
+    }
 }
 
-/// Fills in the pod's defaults, and returns the reasons why the server would refuse it.
-pub(super) fn admit(pod: &mut Pod, policies: &Policies, limits: Limits) -> Vec<String> {
-    let ranges: Vec<(&str, &LimitRangeItem)> = (policies.limit_ranges.iter())
-        .filter(|range| range.metadata.namespace == pod.metadata.namespace)
-        .flat_map(|range| (range.spec.limits.iter()).map(|item| (&*range.metadata.name, item)))
-        .collect();
+/// Why the API server would refuse a pod, in a clause.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
+#[serde(transparent)]
+pub struct Refusal {
+    pub words: String,
+    #[serde(skip)]
+    pub by: Check,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Check {
+    #[default]
+    Validation,
+    LimitRange,
+    RuntimeClass,
+    Quota,
+}
+
+impl Check {
+    pub(super) fn refusal(self, words: String) -> Refusal {
+        Refusal { words, by: self }
+    }
+}
+
+/// Fills in the pod's defaults, and returns why the server would refuse it, quotas apart.
+pub(super) fn default_and_validate(
+    pod: &mut Pod,
+    policies: &Policies,
+    limits: LimitsFrom,
+) -> Vec<Refusal> {
+    let ranges = policies.ranges(&pod.metadata.namespace);
     default_from_own_fields(pod);
     for container in containers(pod) {
         let resources = &mut container.resources;
         for (_, item) in ranges.iter().filter(|(_, item)| item.kind == "Container") {
             default_from_range(resources, item);
         }
-        if limits == Limits::AtLeastRequests {
+        if limits == LimitsFrom::Requests {
             resources.limits.raise_to(&resources.requests);
         }
     }
     for key in LOST_NODE {
         tolerate(pod, key, "NoExecute");
     }
-    let mut refusals: Vec<String> = pod.containers().flat_map(invalid).collect();
+    let faults = (pod.containers())
+        .flat_map(|it| invalid(&format!("container {}", it.name), &it.resources))
+        .chain(invalid_as_a_whole(pod));
+    let mut refusals: Vec<Refusal> = faults.map(|it| Check::Validation.refusal(it)).collect();
     for (name, item) in ranges {
-        let breaches = breaches_of(pod, item).into_iter();
-        refusals.extend(breaches.map(|breach| format!("LimitRange {name} {breach}")));
+        let refusal = |breach| Check::LimitRange.refusal(format!("LimitRange {name} {breach}"));
+        refusals.extend(breaches_of(pod, item).into_iter().map(refusal));
     }
-    refusals.extend(apply_runtime_class(pod, policies).err());
+    let conflict = apply_runtime_class(pod, policies).err();
+    refusals.extend(conflict.map(|it| Check::RuntimeClass.refusal(it)));
     refusals
 }
 
@@ -79,7 +115,7 @@ fn tolerate(pod: &mut Pod, key: &str, effect: &str) {
     });
 }
 
-fn containers(pod: &mut Pod) -> impl Iterator<Item = &mut Container> {
+pub(super) fn containers(pod: &mut Pod) -> impl Iterator<Item = &mut Container> {
     (pod.spec.init_containers.iter_mut()).chain(&mut pod.spec.containers)
 }
 
@@ -101,16 +137,23 @@ fn default_from_own_fields(pod: &mut Pod) {
         }
     }
     if !pod.spec.resources.limits.is_empty() {
-        let mut whole = std::mem::take(&mut pod.spec.resources);
-        let mut of_containers = without_overhead(pod).requests;
-        of_containers.retain(|it| matches!(it.name, ResourceName::Cpu | ResourceName::Memory));
-        fill_gaps(&mut whole.requests, &of_containers);
+        let mut parts = of_containers(pod);
+        parts.retain(|it| matches!(it.name, ResourceName::Cpu | ResourceName::Memory));
+        let whole = &mut pod.spec.resources;
+        fill_gaps(&mut whole.requests, &parts);
         fill_gaps(&mut whole.requests, &whole.limits);
-        pod.spec.resources = whole;
     }
 }
 
-fn without_overhead(pod: &Pod) -> Requirements {
+/// What the containers request together, whatever `spec.resources` says.
+fn of_containers(pod: &Pod) -> ResourceList {
+    let mut parts = pod.clone();
+    parts.spec.resources = Requirements::default();
+    own_totals(&parts).requests
+}
+
+/// Without the overhead.
+fn own_totals(pod: &Pod) -> Requirements {
     let mut bare = pod.clone();
     bare.spec.overhead.clear();
     Requirements {
@@ -134,11 +177,9 @@ fn default_from_range(resources: &mut Requirements, item: &LimitRangeItem) {
     }
 }
 
-fn invalid(container: &Container) -> Vec<String> {
-    let Requirements { limits, requests } = &container.resources;
+fn invalid(who: &str, Requirements { limits, requests }: &Requirements) -> Vec<String> {
     let fault = |resource: &ResourceName, request: Quantity| {
-        let must_be_equal = resource.is_hugepages()
-            || resource.as_str().contains('/') && !resource.as_str().contains("kubernetes.io/");
+        let must_be_equal = resource.is_hugepages() || resource.is_extended();
         match limits.get(resource) {
             Some(limit) if request > limit => Some(format!("above its limit of {limit}")),
             limit if must_be_equal && limit != Some(request) => {
@@ -148,13 +189,40 @@ fn invalid(container: &Container) -> Vec<String> {
         }
     };
     let faults = requests.iter().filter_map(|it| {
-        let (name, fault) = (&container.name, fault(&it.name, it.value)?);
-        Some(format!(
-            "container {name} asks for {} {}, {fault}",
-            it.value, it.name
-        ))
+        let fault = fault(&it.name, it.value)?;
+        Some(format!("{who} asks for {} {}, {fault}", it.value, it.name))
     });
     faults.collect()
+}
+
+/// The faults of `spec.resources`.
+fn invalid_as_a_whole(pod: &Pod) -> Vec<String> {
+    let (whole, parts) = (&pod.spec.resources, of_containers(pod));
+    let mut faults = invalid("the pod", whole);
+    for it in &whole.requests {
+        let (name, sum) = (&it.name, parts.of(&it.name));
+        if !matches!(name, ResourceName::Cpu | ResourceName::Memory) && !name.is_hugepages() {
+            faults.push(format!(
+                "only a container can ask for {name}, not the pod as a whole"
+            ));
+        } else if it.value < sum {
+            let own = it.value;
+            faults.push(format!(
+                "the pod asks for {own} {name}, less than its containers' {sum}"
+            ));
+        }
+    }
+    for container in &pod.spec.containers {
+        for it in &container.resources.limits {
+            if let Some(most) = whole.limits.get(&it.name).filter(|most| it.value > *most) {
+                faults.push(format!(
+                    "container {} is limited to {} {}, above the pod's limit of {most}",
+                    container.name, it.value, it.name
+                ));
+            }
+        }
+    }
+    faults
 }
 
 fn breaches_of(pod: &Pod, item: &LimitRangeItem) -> Vec<String> {
@@ -162,7 +230,7 @@ fn breaches_of(pod: &Pod, item: &LimitRangeItem) -> Vec<String> {
         "Container" => (pod.containers())
             .flat_map(|it| breaches(&format!("container {}", it.name), &it.resources, item))
             .collect(),
-        "Pod" => breaches("the pod", &without_overhead(pod), item),
+        "Pod" => breaches("the pod", &own_totals(pod), item),
         _ => Vec::new(),
     }
 }

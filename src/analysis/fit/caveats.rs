@@ -1,12 +1,13 @@
 //! What limits an answer, beyond what the filters say of themselves.
 
-use super::{NodeFit, Policies, Subject};
+use super::{NodeFit, Policies, Standing, Subject, WEBHOOKS};
 use crate::analysis::requests;
 use crate::analysis::scheduler::Cluster;
 use crate::model::text::join_some;
-use crate::model::{ObjectKey, Pod, ResourceName};
+use crate::model::units::{precise, sizes};
+use crate::model::{ObjectKey, Pod, Requirements, ResourceName, Resources, Version};
 
-const MI: i128 = 1 << 20;
+const POD_LEVEL_BY_DEFAULT: Version = Version::new(1, 34, 0);
 
 pub(super) fn of(
     cluster: &Cluster,
@@ -16,6 +17,13 @@ pub(super) fn of(
 ) -> Vec<String> {
     let pod = &subject.pod;
     let mut notes = requests_in_doubt(pod);
+    notes.extend(unlike_its_pods(subject));
+    let is_pod_level = pod.spec.resources != Requirements::default();
+    if is_pod_level && subject.standing == Standing::New && cluster.version < POD_LEVEL_BY_DEFAULT {
+        notes.push(
+            "this counts spec.resources, which a server before 1.34 drops by default.".into(),
+        );
+    }
     notes.extend(storage_in_doubt(cluster, pod));
     let class = &pod.spec.runtime_class_name;
     if !class.is_empty() && policies.runtime_classes.is_none() {
@@ -49,6 +57,28 @@ pub(super) fn of(
     notes
 }
 
+/// A webhook that resizes pods, such as a VerticalPodAutoscaler's, leaves the template as it was.
+fn unlike_its_pods(subject: &Subject) -> Vec<String> {
+    let Some((name, theirs)) = &subject.precedent else {
+        return Vec::new();
+    };
+    let ours = requests::requests(&subject.pod).rounded();
+    let differing = |of: &Resources| -> Resources {
+        (of.iter()
+            .filter(|it| ours.of(&it.name) != theirs.of(&it.name)))
+        .map(|it| (it.name.clone(), it.value))
+        .collect()
+    };
+    let [ours, theirs] = [&ours, theirs].map(differing);
+    if ours.is_empty() && theirs.is_empty() {
+        return Vec::new();
+    }
+    let [ours, theirs] = [ours, theirs].map(|it| sizes(&it, precise));
+    let contrast =
+        format!("this counts {ours} from the template, where pod {name} asks for {theirs}.");
+    vec![contrast, WEBHOOKS.to_owned()]
+}
+
 fn requests_in_doubt(pod: &Pod) -> Vec<String> {
     let mut notes = Vec::new();
     if requests::held(pod)
@@ -57,13 +87,19 @@ fn requests_in_doubt(pod: &Pod) -> Vec<String> {
     {
         notes.push("it asks for no cpu or memory, so no node is too full for it.".to_owned());
     }
-    for container in pod.containers() {
-        let memory = container.resources.requests.of(&ResourceName::Memory);
-        if (1..MI).contains(&memory.units()) && memory.millis() % 1000 != 0 {
-            let (name, number) = (&container.name, memory.millis());
-            notes.push(format!(
-                "container {name} asks for {number}m of memory, in thousandths of a byte; did you mean {number}Mi?"
-            ));
+    let stated = (pod
+        .containers()
+        .map(|it| (format!("container {}", it.name), &it.resources)))
+    .chain([("the pod".to_owned(), &pod.spec.resources)]);
+    for (who, resources) in stated {
+        for it in resources.requests.iter().filter(|it| it.name.is_bytes()) {
+            if let Some(meant) = it.value.meant_size() {
+                let bytes = it.value.millis() as f64 / 1000.0;
+                let name = &it.name;
+                notes.push(format!(
+                    "{who} asks for {bytes} bytes of {name}; did you mean {meant}?"
+                ));
+            }
         }
     }
     notes
@@ -80,7 +116,7 @@ fn storage_in_doubt(cluster: &Cluster, pod: &Pod) -> Vec<String> {
                 .claim_name
                 .clone(),
         };
-        cluster.storage.claims.as_ref()?.get(&key)
+        cluster.storage.claim(&key)
     });
     let on_one_node = (claims.clone()).filter(|claim| claim.spec.access_modes == ["ReadWriteOnce"]);
     let mut notes: Vec<String> = on_one_node

@@ -3,26 +3,49 @@
 mod admission;
 mod advice;
 mod caveats;
+mod flags;
 mod placement;
+mod resize;
+mod rows;
 mod subject;
-
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use self::admission::Limits;
 pub use self::admission::Policies;
+use self::admission::{Check, Refusal};
 use self::advice::Miss;
-use self::placement::{Filled, Scope};
+use self::placement::Scope;
+pub use self::rows::{Limit, NodeFit};
 pub use self::subject::{Lookout, Standing, Subject, WEBHOOKS, Wanted};
-use super::finding::{Finding, FindingKind};
 use super::owners::Workload;
 use super::quota::{self, Allowance};
 use super::report::Report;
-use super::scheduler::{Attempt, Cluster, Reason};
-use crate::model::text::{count, join_and};
+use super::scheduler::{Attempt, Cluster, Reason, shared_notes};
 use crate::model::{Origin, ResourceName, Resources};
+
+pub struct Setting<'a> {
+    pub origin: Origin,
+    /// The program that printed commands start with.
+    pub kubectl: &'a str,
+    pub detail: Detail,
+}
+
+/// How much is kept of several workloads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// A table draws no nodes for them, and a row for each workload and node is most of the memory.
+    Screen,
+    Full,
+}
+
+impl Detail {
+    pub fn most_notes(self) -> usize {
+        match self {
+            Self::Screen => 8,
+            Self::Full => usize::MAX,
+        }
+    }
+}
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -51,9 +74,11 @@ pub struct Answer {
     pub room: usize,
     /// How many the namespace's quotas admit, if they set a limit.
     pub quota: Option<usize>,
-    pub runs_out_first: Option<String>,
+    pub runs_out_first: Option<Limit>,
     /// Why the API server would refuse the pods.
-    pub refusals: Vec<String>,
+    pub refusals: Vec<Refusal>,
+    /// The largest requests with which every replica fits, of those that have to shrink.
+    pub requests_that_fit: Option<Resources>,
     pub nearest_miss: Option<Miss>,
     pub nodes: Vec<NodeFit>,
     #[serde(skip)]
@@ -66,243 +91,144 @@ pub struct Answer {
     blocker: Option<Reason>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-pub struct NodeFit {
-    pub name: String,
-    /// Whether the scheduler could put the first replica here.
-    pub fits: bool,
-    pub replicas: usize,
-    /// In the scheduler's words.
-    pub reasons: Vec<String>,
-    pub details: Vec<String>,
-    /// What stops the next replica once the node has its share.
-    pub limited_by: Vec<String>,
-    pub free: Resources,
-    /// The details without what differs from node to node.
-    #[serde(skip)]
-    pub summary: String,
+/// One subject, as admission leaves it, with all that it is judged against.
+struct Case<'a> {
+    subject: &'a Subject,
+    policies: &'a Policies,
+    scope: &'a Scope,
+    start: &'a Attempt<'a>,
 }
 
 /// Places the subjects one after another, so that each finds what the earlier ones left.
 /// `None` when there are none.
 pub fn report(
-    origin: Origin,
     mut cluster: Cluster,
     mut policies: Policies,
     subjects: Vec<Subject>,
+    setting: Setting,
 ) -> Option<Report<Fit>> {
-    let (mut answers, mut notes) = (Vec::new(), Vec::new());
+    let (mut workloads, mut findings, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     let (several, mut had_choice) = (subjects.len() > 1, false);
+    let mut deciding: Option<Answer> = None;
     let mut subjects = subjects.into_iter().peekable();
     while let Some(mut subject) = subjects.next() {
-        let limits =
-            (subject.workload.as_ref()).map_or(Limits::AtLeastRequests, |_| Limits::Stated);
-        let refusals = match subject.standing {
+        let invalid = match subject.standing {
             Standing::Pending => Vec::new(),
-            _ => admission::admit(&mut subject.pod, &policies, limits),
+            _ => admission::default_and_validate(&mut subject.pod, &policies, subject.limits),
         };
         let start = Attempt::new(&cluster, &subject.pod);
         let scope = Scope::new(&cluster, &start, &subject.wanted);
-        let mut own_notes = [subject.notes.clone(), start.unjudged()].concat();
-        let mut answer = on_nodes(&cluster, &subject, &start, &scope);
-        own_notes.extend(answer.admit(&subject, &policies, refusals));
-        own_notes.extend(caveats::of(&cluster, &policies, &subject, &answer.nodes));
-        let prefix = answer.prefix(several);
-        notes.extend(own_notes.iter().map(|note| format!("{prefix}{note}")));
+        let case = Case {
+            subject: &subject,
+            policies: &policies,
+            scope: &scope,
+            start: &start,
+        };
+        let (mut answer, own_notes) = judge(&cluster, &case, invalid);
         answer.estimate |= had_choice;
+        notes.extend(
+            own_notes
+                .into_iter()
+                .map(|note| (answer.label.clone(), note)),
+        );
+        let prefix = if several {
+            format!("{}: ", answer.label)
+        } else {
+            String::new()
+        };
+        findings.extend(flags::of(&answer, &prefix, setting.kubectl));
 
         if subjects.peek().is_some() {
             let made = answer.wanted.min(answer.replicas);
             let placed = scope.fill(&start, made).attempt.placed().to_vec();
             let choices = answer.nodes.iter().filter(|node| node.fits).count();
-            had_choice |= (1..answer.room).contains(&made) && choices > 1;
+            // Replicas that keep each other away can fill all their room and leave nodes unused.
+            had_choice |=
+                made > 0 && choices > 1 && (made < answer.room || start.replicas_interact());
             for (node, replicas) in placed.into_iter().enumerate() {
                 cluster.bind(&subject.pod, node, replicas);
             }
-            quota::admit(&mut policies.quotas, &subject.pod, made);
+            quota::charge(&mut policies.quotas, &subject.pod, made);
         }
-        answers.push(answer);
+        if deciding.is_none() && (!answer.fits || subjects.peek().is_none()) {
+            deciding = Some(answer.clone());
+        }
+        if setting.detail == Detail::Screen {
+            answer.nodes = Vec::new();
+        }
+        workloads.extend(several.then_some(answer));
     }
+    let mut notes = match several {
+        true => shared_notes(notes, setting.detail.most_notes()),
+        false => notes.into_iter().map(|(_, note)| note).collect(),
+    };
     notes.push("only the nodes that exist now count, not those an autoscaler may add.".into());
-    let findings = answers.iter().flat_map(|it| it.findings(several)).collect();
-    let deciding = (answers
-        .iter()
-        .find(|answer| !answer.fits)
-        .or(answers.last()))?
-    .clone();
-    let workloads = if several { answers } else { Vec::new() };
-    Some(
-        Report::new(
-            origin,
-            Fit {
-                deciding,
-                workloads,
-            },
-        )
-        .with(findings, notes),
-    )
+    let fit = Fit {
+        deciding: deciding?,
+        workloads,
+    };
+    Some(Report::new(setting.origin, fit).with(findings, notes))
 }
 
-fn on_nodes(cluster: &Cluster, subject: &Subject, start: &Attempt, scope: &Scope) -> Answer {
-    let full = scope.fill(start, usize::MAX);
-    let is_daemon = matches!(subject.wanted, Wanted::EachNode { .. });
+/// The answer for one subject, and notes on what limits it. `invalid` refuses even one pod.
+fn judge(cluster: &Cluster, case: &Case, invalid: Vec<Refusal>) -> (Answer, Vec<String>) {
+    let Case {
+        subject,
+        policies,
+        scope,
+        start,
+    } = *case;
+    let (full, wanted) = (scope.fill(start, usize::MAX), scope.wanted);
     let nodes: Vec<NodeFit> = (0..cluster.nodes().len())
-        .map(|node| node_fit(cluster, node, start, &full, scope))
+        .map(|node| NodeFit::new(cluster, node, start, &full, scope))
         .collect();
+    let allowance = Allowance::of(&policies.quotas, &subject.pod);
+    let charged = usize::from(subject.standing == Standing::Pending);
+    let quota = allowance.pods().map(|pods| pods.saturating_add(charged));
+    let (replicas, runs_out_first) = match quota {
+        _ if !invalid.is_empty() => (0, None),
+        Some(admitted) if admitted < full.replicas => (admitted, Some(Limit::Quota)),
+        _ => (full.replicas, Limit::commonest(&nodes)),
+    };
+    let (fits, estimate) = (replicas >= wanted, full.is_estimate && invalid.is_empty());
+    let over_quota = allowance.refusals(wanted.saturating_sub(charged));
+    let refusals = (invalid.into_iter().filter(|_| wanted > 0)).chain(
+        over_quota
+            .iter()
+            .map(|it| Check::Quota.refusal(it.to_string())),
+    );
+    let (requests_that_fit, nearest_miss) = match start.blocker() {
+        None if !fits => advice::advise(cluster, case, &full),
+        _ => (None, None),
+    };
+
+    let mut notes = subject.notes.clone();
+    notes.extend(start.doubts().iter().map(ToString::to_string));
+    let unjudged = |name| format!("not judged: quota {name}, which has no recorded use yet.");
+    notes.extend(allowance.unjudged.iter().map(unjudged));
+    notes.extend(caveats::of(cluster, policies, subject, &nodes));
+
     let mut requests = start.asked().clone();
     requests.retain(|entry| entry.name != ResourceName::Pods);
-    let is_short = full.replicas < scope.wanted;
-    Answer {
+    let answer = Answer {
         workload: subject.workload.clone(),
         namespace: subject.pod.metadata.namespace.clone(),
         requests,
-        fits: !is_short,
-        wanted: scope.wanted,
-        replicas: full.replicas,
-        estimate: full.is_estimate,
+        fits,
+        wanted,
+        replicas,
+        estimate,
         room: full.replicas,
-        quota: None,
-        runs_out_first: commonest_limit(&nodes),
-        refusals: Vec::new(),
-        nearest_miss: (is_short && start.blocker().is_none())
-            .then(|| advice::nearest_miss(cluster, &subject.pod, scope, start, &full))
-            .flatten(),
+        quota,
+        runs_out_first,
+        refusals: refusals.collect(),
+        requests_that_fit,
+        nearest_miss,
         nodes,
         label: subject.label(),
         standing: subject.standing,
-        is_daemon,
+        is_daemon: matches!(subject.wanted, Wanted::EachNode { .. }),
         blocker: start.blocker().cloned(),
-    }
-}
-
-fn node_fit(
-    cluster: &Cluster,
-    node: usize,
-    start: &Attempt,
-    full: &Filled,
-    scope: &Scope,
-) -> NodeFit {
-    let verdict = start.verdict(node);
-    let replicas = full.attempt.placed()[node];
-    let is_served = !scope.includes(node) && start.is_eligible(node);
-    let verdict = if is_served { Vec::new() } else { verdict };
-    let limited_by = if is_served {
-        vec!["has its pod".to_owned()]
-    } else if (replicas > 0 || verdict.is_empty()) && scope.has_place_left(&full.attempt, node) {
-        full.attempt.verdict(node).iter().map(limit).collect()
-    } else {
-        Vec::new()
     };
-    let mut free = Resources::default();
-    let asked = start.asked().iter().map(|entry| &entry.name);
-    for resource in [&ResourceName::Cpu, &ResourceName::Memory]
-        .into_iter()
-        .chain(asked)
-    {
-        free.set(resource, start.free(node, resource).max(0));
-    }
-    let said = |say: fn(&Reason) -> String| verdict.iter().map(say).collect::<Vec<_>>();
-    NodeFit {
-        name: cluster.nodes()[node].name().to_owned(),
-        fits: verdict.is_empty(),
-        replicas,
-        reasons: said(Reason::to_string),
-        details: said(Reason::detail),
-        summary: said(Reason::summary).join(", "),
-        limited_by,
-        free,
-    }
-}
-
-fn limit(reason: &Reason) -> String {
-    match reason {
-        Reason::Short {
-            resource: ResourceName::Pods,
-            ..
-        } => "pod slots".to_owned(),
-        Reason::Short { resource, .. } => resource.to_string(),
-        Reason::Port(port) => format!("host port {port}"),
-        Reason::ClaimInUse(claim) => format!("claim {claim}"),
-        Reason::Spread { .. } => "topology spread".to_owned(),
-        Reason::Affinity { .. } => "pod affinity".to_owned(),
-        Reason::AntiAffinity { .. } | Reason::Repelled { .. } => "anti-affinity".to_owned(),
-        other => other.summary(),
-    }
-}
-
-fn commonest_limit(nodes: &[NodeFit]) -> Option<String> {
-    let mut counts: BTreeMap<&String, usize> = BTreeMap::new();
-    for limit in (nodes.iter().filter(|node| node.replicas > 0)).flat_map(|node| &node.limited_by) {
-        *counts.entry(limit).or_default() += 1;
-    }
-    let commonest = counts.into_iter().min_by_key(|(_, nodes)| Reverse(*nodes));
-    commonest.map(|(limit, _)| limit.clone())
-}
-
-impl Answer {
-    /// Lowers the count to what the server would admit, and returns notes on what it cannot tell.
-    fn admit(
-        &mut self,
-        subject: &Subject,
-        policies: &Policies,
-        invalid: Vec<String>,
-    ) -> Vec<String> {
-        let allowance = Allowance::of(&policies.quotas, &subject.pod);
-        let charged = usize::from(subject.standing == Standing::Pending);
-        self.quota = allowance.pods().map(|pods| pods.saturating_add(charged));
-        if !invalid.is_empty() {
-            (self.replicas, self.estimate, self.runs_out_first) = (0, false, None);
-        } else if let Some(admitted) = self.quota.filter(|admitted| *admitted < self.room) {
-            (self.replicas, self.runs_out_first) = (admitted, Some("quota".to_owned()));
-        }
-        self.fits = self.replicas >= self.wanted;
-        if self.wanted > 0 {
-            let over_quota = allowance.refusals(self.wanted.saturating_sub(charged));
-            self.refusals = invalid;
-            (self.refusals).extend(over_quota.iter().map(ToString::to_string));
-        }
-        let unjudged = allowance.unjudged.iter();
-        unjudged
-            .map(|name| format!("not judged: quota {name}, which has no recorded use yet."))
-            .collect()
-    }
-
-    /// Tells one workload's notes and flags from another's.
-    fn prefix(&self, several: bool) -> String {
-        match several {
-            true => format!("{}: ", self.label),
-            false => String::new(),
-        }
-    }
-
-    fn findings(&self, several: bool) -> Vec<Finding> {
-        let subject = (self.workload.as_ref()).map_or(self.namespace.clone(), Workload::to_string);
-        let prefix = self.prefix(several);
-        let finding = |kind, line: &str| Finding::new(kind, &subject, format!("{prefix}{line}"));
-        let mut findings: Vec<Finding> = (self.refusals.iter())
-            .map(|refusal| finding(FindingKind::FitRefused, refusal))
-            .collect();
-        if let Some(blocker) = self.blocker.as_ref().filter(|_| !self.fits) {
-            let line = format!("no node is tried: {}", blocker.detail());
-            findings.push(finding(FindingKind::FitNoRoom, &line));
-        }
-        if let Some(miss) = &self.nearest_miss {
-            let which = if self.room == 0 { "" } else { " for the next" };
-            let line = format!(
-                "nearest miss{which} is {}: {}.",
-                miss.node,
-                join_and(&miss.obstacles)
-            );
-            let goal = match (&miss.requests_that_fit, self.wanted) {
-                (Some(_), 2..) => format!("To fit {}", count(self.wanted, "replica")),
-                (None, 2..) => "To fit one there".to_owned(),
-                _ => "To fit".to_owned(),
-            };
-            let advice = format!("{goal}, {}", miss.change);
-            findings.push(finding(FindingKind::FitNoRoom, &line).then(advice));
-        }
-        findings
-    }
+    (answer, notes)
 }

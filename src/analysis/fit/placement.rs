@@ -74,12 +74,10 @@ impl Scope {
             steps += open.len();
             open.retain(|(_, left)| *left > 0 && replicas > before);
         }
-        // Under one rule, every order ends with the same number in each domain.
-        let order_matters = start.ties().len() > 1 || start.first_replica_decides();
         Filled {
             attempt,
             replicas,
-            is_estimate: replicas > 0 && order_matters || steps >= MOST_STEPS,
+            is_estimate: replicas > 0 && start.order_matters() || steps >= MOST_STEPS,
         }
     }
 

@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::admission;
 use crate::analysis::owners::Workload;
+use crate::analysis::requests;
 use crate::model::text::{count, join_and};
-use crate::model::{Container, Kind, ObjectMeta, Pod, PodSet, Requirements, ResourceList, Time};
+use crate::model::{
+    Container, Kind, ObjectMeta, Pod, PodSet, Requirements, ResourceList, Resources, Time,
+};
 
 /// The labels by which controllers tell one version of a template from the next.
 const REVISION_LABELS: [(Kind, &str); 3] = [
@@ -22,6 +25,16 @@ pub struct Subject {
     pub wanted: Wanted,
     pub standing: Standing,
     pub notes: Vec<String>,
+    pub(super) limits: LimitsFrom,
+    /// The name and requests of the workload's newest pod.
+    pub(super) precedent: Option<(String, Resources)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum LimitsFrom {
+    Author,
+    /// Only a size was given, so the limits are whatever lets that size in.
+    Requests,
 }
 
 #[derive(Clone, Debug)]
@@ -50,6 +63,8 @@ impl Subject {
             wanted: Wanted::Replicas(1),
             standing: Standing::New,
             notes: Vec::new(),
+            limits: LimitsFrom::Author,
+            precedent: None,
         }
     }
 
@@ -64,7 +79,10 @@ impl Subject {
             },
             ..Container::default()
         });
-        Self::new(None, pod)
+        Self {
+            limits: LimitsFrom::Requests,
+            ..Self::new(None, pod)
+        }
     }
 
     /// A pod that a server has stored stands for a copy of itself, on whichever node.
@@ -164,6 +182,10 @@ impl Subject {
     }
 
     fn take_after(&mut self, live: &Pod) {
+        self.precedent = Some((
+            live.metadata.name.clone(),
+            requests::requests(live).rounded(),
+        ));
         for (_, key) in REVISION_LABELS {
             if let Some(revision) = live.metadata.labels.get(key) {
                 (self.pod.metadata.labels).insert(key.to_owned(), revision.clone());
@@ -211,11 +233,7 @@ pub const WEBHOOKS: &str =
     "not judged: admission webhooks, which may add containers or refuse a pod.";
 
 fn workload(kind: Kind, meta: &ObjectMeta) -> Workload {
-    Workload {
-        namespace: meta.namespace.clone(),
-        kind: kind.name().to_owned(),
-        name: meta.name.clone(),
-    }
+    Workload::new(&meta.namespace, kind.name(), &meta.name)
 }
 
 /// The pods that one workload has now.
@@ -249,11 +267,9 @@ impl Lookout {
             return;
         }
         let mut owners = vec![Workload::guessed_from(&pod)];
-        owners.extend(controller.map(|owner| Workload {
-            namespace: meta.namespace.clone(),
-            kind: owner.kind.clone(),
-            name: owner.name.clone(),
-        }));
+        owners.extend(
+            controller.map(|owner| Workload::new(&meta.namespace, &owner.kind, &owner.name)),
+        );
         owners.push(workload(Kind::Pod, meta));
         owners.dedup();
         for owner in owners

@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::rules::{self, Charge, Measure};
+use super::rules::{self, Charge, Hold, Measure};
 use crate::model::text::join_and;
-use crate::model::{Amount, Pod, Quantity, Requirements, ResourceName, ResourceQuota, units};
+use crate::model::{Amount, Pod, Quantity, Requirements, ResourceName, ResourceQuota};
 
 /// What the quotas say to copies of one pod.
 #[derive(Clone, Debug, Default)]
@@ -73,7 +73,7 @@ impl Allowance {
         for quota in quotas.iter().filter(|quota| rules::covers(quota, pod)) {
             let name = &quota.metadata.name;
             allowance.unspecified.extend(unspecified(quota, pod));
-            for cost in &charge.against(quota, true) {
+            for cost in &charge.against(quota, Hold::Full) {
                 match quota.status.used.get(&cost.name) {
                     Some(used) => allowance.bounds.push(Bound {
                         quota: name.clone(),
@@ -100,6 +100,15 @@ impl Allowance {
         }
     }
 
+    /// For each key, the most that each of this many pods can cost and be admitted.
+    pub fn shares(&self, pods: usize) -> impl Iterator<Item = (Measure, Amount)> {
+        self.bounds.iter().filter_map(move |bound| {
+            let step = rules::unit(&bound.key).quantity(1);
+            let steps = (bound.hard - bound.used).holds(step) / pods.max(1);
+            Some((Measure::of(&bound.key)?, steps as Amount))
+        })
+    }
+
     /// Why this many are not all admitted, the first refusal first. Empty when they are.
     pub fn refusals(&self, pods: usize) -> Vec<Refusal> {
         let exceeded = self.bounds.iter().filter(|bound| bound.pods() < pods);
@@ -110,10 +119,10 @@ impl Allowance {
 }
 
 /// Records copies of a pod as admitted, so that the next workload finds less.
-pub fn admit(quotas: &mut [ResourceQuota], pod: &Pod, pods: usize) {
+pub fn charge(quotas: &mut [ResourceQuota], pod: &Pod, pods: usize) {
     let charge = Charge::of(pod);
     for quota in quotas.iter_mut().filter(|quota| rules::covers(quota, pod)) {
-        for cost in &charge.against(quota, true) {
+        for cost in &charge.against(quota, Hold::Full) {
             if quota.status.used.get(&cost.name).is_some() {
                 quota
                     .status
@@ -182,10 +191,10 @@ impl fmt::Display for Refusal {
             } => write!(
                 formatter,
                 "quota {quota} is {} short of {key} ({} wanted, {} of {} left)",
-                rules::spell(key, *over),
-                rules::spell(key, *requested),
-                units::room(&rules::unit(key), hard - used),
-                rules::spell(key, *hard),
+                rules::unit(key).need(*over),
+                rules::unit(key).precise(*requested),
+                rules::unit(key).room(hard - used),
+                rules::unit(key).precise(*hard),
             ),
         }
     }

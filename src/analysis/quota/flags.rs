@@ -1,18 +1,24 @@
 //! What is wrong with a quota.
 
-use super::rules::{self, Clock};
-use super::stuck::StuckPod;
+use super::rules::{self, Clock, Measure};
+use super::stuck::{NodeState, StuckPod};
 use super::{KeyFigures, QuotaRow};
 use crate::analysis::finding::{Finding, FindingKind};
-use crate::model::text::{count, join_some};
+use crate::model::text::{count, join_some, shell_word};
 use crate::model::{Amount, ResourceName, units};
 
 const HIGH_PERCENT: Amount = 90;
 
-pub fn of_quota(quota: &QuotaRow, clock: &Clock) -> Vec<Finding> {
-    let keys = quota.resources.iter();
-    let high = keys.filter_map(|(key, figures)| high(quota, key, figures));
-    high.chain(stale(quota)).chain(held(quota, clock)).collect()
+pub fn of_quota(quota: &QuotaRow, clock: &Clock, kubectl: &str) -> Vec<Finding> {
+    let (namespace, name) = (shell_word(&quota.namespace), shell_word(&quota.name));
+    let holders = format!("kres --by workload -n {namespace}");
+    let recorded = format!("{kubectl} describe quota -n {namespace} {name}");
+    let high = quota.resources.iter().filter_map(|(key, figures)| {
+        let is_of_pods = Measure::of(key).is_some();
+        Some(high(quota, key, figures)?.see(if is_of_pods { &holders } else { &recorded }))
+    });
+    let stale = stale(quota).map(|flag| flag.see(&recorded));
+    high.chain(stale).chain(held(quota, clock)).collect()
 }
 
 fn high(quota: &QuotaRow, key: &ResourceName, figures: &KeyFigures) -> Option<Finding> {
@@ -21,7 +27,7 @@ fn high(quota: &QuotaRow, key: &ResourceName, figures: &KeyFigures) -> Option<Fi
         Some(share) if share.reaches(HIGH_PERCENT) => format!(
             "{label} has {}% of its {key} taken, {} left",
             share.percent(),
-            units::room(&rules::unit(key), figures.hard - used)
+            rules::unit(key).room(figures.hard - used)
         ),
         // A limit of zero is a ban, which is news only when it is broken.
         None if used > 0 => {
@@ -77,7 +83,8 @@ fn held(quota: &QuotaRow, clock: &Clock) -> Option<Finding> {
     let label = quota.label();
     let line = format!("{label} is held by {}", count(holding.len(), "stuck pod"));
     let flag = |line| Finding::new(FindingKind::QuotaHeld, &label, line);
-    (!holding.is_empty()).then(|| match last {
+    let pointer = holding.first()?.pointer();
+    let flag = match last {
         Some(last) => flag(format!(
             "{line} for another {}",
             units::span(last.duration_since(clock.now))
@@ -85,7 +92,8 @@ fn held(quota: &QuotaRow, clock: &Clock) -> Option<Finding> {
         None if clock.never_releases() => flag(line + ", and a server before 1.8")
             .then("never releases the quota of a pod that still exists"),
         None => flag(line + " until removed"),
-    })
+    };
+    Some(flag.see(&pointer))
 }
 
 /// `pods` are on one node, and there is at least one.
@@ -97,7 +105,23 @@ pub fn of_node(pods: &[&StuckPod], clock: &Clock) -> Finding {
         first.node_state.phrase(first.node_lost_at, clock.now),
         count(pods.len(), "pod")
     );
-    Finding::new(FindingKind::PodsStuck, &first.node, line)
+    let flag = Finding::new(FindingKind::PodsStuck, &first.node, line);
+    let held: Vec<&&StuckPod> = pods
+        .iter()
+        .filter(|pod| !pod.finalizers.is_empty())
+        .collect();
+    match held.first() {
+        Some(pod) => flag
+            .then(format!(
+                "({} also held by a finalizer such as {})",
+                held.len(),
+                pod.finalizers[0]
+            ))
+            .see(&pod.pointer()),
+        // There is nothing to ask of a node that is gone or cannot be read.
+        None if first.node_state != NodeState::NotReady => flag.see(&first.pointer()),
+        None => flag.see(&format!("kres why node/{}", shell_word(&first.node))),
+    }
 }
 
 /// A kubelet is never newer than its server, so only an old one leaves any doubt.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::rules::{self, Charge, Clock};
+use super::rules::{self, Charge, Clock, Hold};
 use crate::analysis::owners::Parentage;
 use crate::model::{Pod, ResourceList, ResourceQuota};
 
@@ -41,7 +41,7 @@ impl Ledger {
         if let Some(book) = self.by_namespace.get_mut(&pod.metadata.namespace) {
             book.has_pods = true;
             if !is_leaving {
-                book.charge(&pod, !pod.is_finished());
+                book.charge(&pod, Hold::of(&pod));
             }
         }
         if is_leaving {
@@ -59,7 +59,7 @@ impl Ledger {
     pub(super) fn close(mut self, clock: &Clock) -> (Vec<Account>, Vec<Pod>) {
         for pod in &self.leaving {
             if let Some(book) = self.by_namespace.get_mut(&pod.metadata.namespace) {
-                book.charge(pod, clock.charges(pod));
+                book.charge(pod, clock.hold(pod));
             }
         }
         let books = self.by_namespace.into_values();
@@ -70,12 +70,12 @@ impl Ledger {
 }
 
 impl Book {
-    fn charge(&mut self, pod: &Pod, is_charged: bool) {
+    fn charge(&mut self, pod: &Pod, hold: Hold) {
         let charge = Charge::of(pod);
         for Account { quota, held } in &mut self.accounts {
             if rules::covers(quota, pod) {
                 let sum = held.entry(Parentage::of(pod)).or_default();
-                sum.add_all(&charge.against(quota, is_charged));
+                sum.add_all(&charge.against(quota, hold));
             }
         }
     }

@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use jiff::Timestamp;
 use serde::Serialize;
 
-pub use self::admission::{Allowance, Refusal, admit};
+pub use self::admission::{Allowance, Refusal, charge};
 use self::ledger::Account;
 pub use self::ledger::Ledger;
 use self::rules::{Clock, Measure};
@@ -96,6 +96,7 @@ impl QuotaRow {
         format!("{}/{}", self.namespace, self.name)
     }
 
+    /// `stuck` is in the order of namespaces.
     fn new(account: &Account, stuck: &[(&Pod, StuckPod)], setting: &Setting) -> Self {
         let quota = &account.quota;
         let mut held: HashMap<Workload, ResourceList> = HashMap::new();
@@ -103,7 +104,9 @@ impl QuotaRow {
             let (workload, _) = setting.owners.workload(parentage);
             held.entry(workload).or_default().add_all(sum);
         }
-        let has_pods = !setting.unread.contains(&quota.metadata.namespace);
+        let namespace = &quota.metadata.namespace;
+        let stuck = &stuck[stuck.partition_point(|(_, it)| it.namespace < *namespace)..];
+        let has_pods = !setting.unread.contains(namespace);
         let figures = |key: &ResourceName, hard| {
             let total = (held.values()).fold(Quantity::ZERO, |total, sum| total + sum.of(key));
             KeyFigures {
@@ -122,6 +125,7 @@ impl QuotaRow {
                 .map(|entry| (entry.name.clone(), figures(&entry.name, entry.value)))
                 .collect(),
             stuck_pods: (stuck.iter())
+                .take_while(|(_, it)| it.namespace == *namespace)
                 .filter_map(|(pod, stuck)| stuck.under(quota, pod, &setting.clock))
                 .collect(),
         }
@@ -162,7 +166,7 @@ pub fn report(ledger: Ledger, setting: &Setting) -> Report<Quotas> {
         }
     }
     let mut findings: Vec<_> = (quotas.iter())
-        .flat_map(|quota| flags::of_quota(quota, clock))
+        .flat_map(|quota| flags::of_quota(quota, clock, setting.kubectl))
         .collect();
     findings.extend(by_node.values().map(|pods| flags::of_node(pods, clock)));
     let notes = flags::version_note(clock).filter(|_| !counted.is_empty());

@@ -3,8 +3,9 @@
 use jiff::{SignedDuration, Timestamp};
 
 use crate::analysis::requests::{self, QosClass};
+use crate::model::units::Unit;
 use crate::model::{
-    Amount, Pod, Quantity, ResourceList, ResourceName, ResourceQuota, ServerVersion, Version, units,
+    Amount, Pod, Quantity, ResourceList, ResourceName, ResourceQuota, ServerVersion, Version,
 };
 
 /// Before this release, a pod that could not finish terminating was charged for ever.
@@ -27,34 +28,50 @@ impl Measure {
             _ => ("", key.clone()),
         };
         let is_standard = requests::OVERCOMMITTABLE.contains(&resource);
-        let is_extended =
-            resource.as_str().contains('/') && !resource.as_str().contains("kubernetes.io/");
         match side {
             "" if resource == ResourceName::Pods => Some(Self::Pods),
             "" if resource.as_str() == "count/pods" => Some(Self::StoredPods),
             "limits" => is_standard.then_some(Self::Limits(resource)),
             _ if is_standard || resource.is_hugepages() => Some(Self::Requests(resource)),
-            "requests" if is_extended => Some(Self::Requests(resource)),
+            "requests" if resource.is_extended() => Some(Self::Requests(resource)),
             _ => None,
         }
     }
 }
 
-/// The resource in whose unit a key is counted and printed.
-pub fn unit(key: &ResourceName) -> ResourceName {
+pub fn unit(key: &ResourceName) -> Unit {
     match Measure::of(key) {
-        Some(Measure::Requests(resource) | Measure::Limits(resource)) => resource,
-        None if key.as_str().ends_with("requests.storage") => ResourceName::EphemeralStorage,
-        _ => ResourceName::Pods,
+        Some(Measure::Requests(resource) | Measure::Limits(resource)) => Unit::of(&resource),
+        None if key.as_str().ends_with("requests.storage") => Unit::Bytes,
+        _ => Unit::Items,
     }
 }
 
 pub fn rounded(key: &ResourceName, quantity: Quantity) -> Amount {
-    unit(key).amount(quantity)
+    unit(key).count(quantity)
 }
 
 pub fn spell(key: &ResourceName, amount: Amount) -> String {
-    units::amount(&unit(key), amount)
+    unit(key).amount(amount)
+}
+
+/// How much of its cost a pod is charged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hold {
+    Full,
+    /// It counts for `count/pods` alone.
+    Released,
+}
+
+impl Hold {
+    /// Apart from any deletion.
+    pub fn of(pod: &Pod) -> Self {
+        if pod.is_finished() {
+            Self::Released
+        } else {
+            Self::Full
+        }
+    }
 }
 
 /// What one pod costs, worked out once for all keys.
@@ -71,11 +88,11 @@ impl Charge {
         }
     }
 
-    /// The quota's keys that the pod adds to. Once it has been let go, that is `count/pods` alone.
-    pub fn against(&self, quota: &ResourceQuota, is_charged: bool) -> ResourceList {
+    /// The quota's keys that the pod adds to.
+    pub fn against(&self, quota: &ResourceQuota, hold: Hold) -> ResourceList {
         let cost = |key: &ResourceName| match Measure::of(key)? {
             Measure::StoredPods => Some(Quantity::ONE),
-            _ if !is_charged => None,
+            _ if hold == Hold::Released => None,
             Measure::Pods => Some(Quantity::ONE),
             Measure::Requests(resource) => self.requests.get(&resource),
             Measure::Limits(resource) => self.limits.get(&resource),
@@ -111,8 +128,11 @@ impl Clock {
         time.ok().filter(|_| !self.never_releases())
     }
 
-    pub fn charges(&self, pod: &Pod) -> bool {
-        !pod.is_finished() && self.release_time(pod).is_none_or(|time| self.now <= time)
+    pub fn hold(&self, pod: &Pod) -> Hold {
+        match self.release_time(pod) {
+            Some(time) if time < self.now => Hold::Released,
+            _ => Hold::of(pod),
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::rules::{self, Charge, Clock, Measure};
+use super::rules::{self, Charge, Clock, Hold, Measure};
 use crate::model::text::shell_word;
 use crate::model::{Node, Pod, ResourceQuota, Resources, Version, units};
 
@@ -87,6 +87,8 @@ pub struct StuckPod {
     pub holds: Resources,
     /// What it was charged until `released_at`, once that has passed.
     pub released: Resources,
+    /// It stays until these are gone too, whatever else is done.
+    pub finalizers: Vec<String>,
 }
 
 impl StuckPod {
@@ -106,7 +108,21 @@ impl StuckPod {
             released_at: None,
             holds: Resources::default(),
             released: Resources::default(),
+            finalizers: pod.metadata.finalizers.clone(),
         })
+    }
+
+    /// The `kres` command that explains it.
+    pub fn pointer(&self) -> String {
+        let target = format!("{}/pod/{}", self.namespace, self.name);
+        format!("kres why {}", shell_word(&target))
+    }
+
+    /// The command that drops its finalizers without their work being done.
+    pub fn without_finalizers(&self, kubectl: &str) -> String {
+        let (namespace, name) = (operand(&self.namespace), operand(&self.name));
+        let patch = r#"'{"metadata":{"finalizers":null}}'"#;
+        format!("{kubectl} patch pod -n {namespace} {name} -p {patch}")
     }
 
     /// The same pod as one quota sees it, or `None` when it never counted there.
@@ -115,15 +131,15 @@ impl StuckPod {
             return None;
         }
         let charge = Charge::of(pod);
-        let cost = |is_charged| -> Resources {
-            (charge.against(quota, is_charged).iter())
+        let cost = |hold| -> Resources {
+            (charge.against(quota, hold).iter())
                 .map(|it| (it.name.clone(), rules::rounded(&it.name, it.value)))
                 .collect()
         };
-        let (holds, mut releasable) = (cost(clock.charges(pod)), cost(!pod.is_finished()));
+        let (holds, mut releasable) = (cost(clock.hold(pod)), cost(Hold::of(pod)));
         releasable.retain(|entry| Measure::of(&entry.name) != Some(Measure::StoredPods));
-        let is_released = !releasable.is_empty() && !clock.charges(pod);
-        (!cost(true).is_empty()).then(|| Self {
+        let is_released = !releasable.is_empty() && clock.hold(pod) == Hold::Released;
+        (!cost(Hold::Full).is_empty()).then(|| Self {
             holds_quota: !holds.is_empty() && !is_released,
             released_at: clock.release_time(pod).filter(|_| !releasable.is_empty()),
             released: if is_released {
@@ -137,12 +153,18 @@ impl StuckPod {
     }
 }
 
-/// Commands for the reader to run, any one of which removes a node's stuck pods.
+/// Commands for the reader to run, to remove a node's stuck pods.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
 pub struct WayOut {
     pub node: String,
+    /// `nodeCommands`, then `podCommands`.
     pub commands: Vec<String>,
+    /// Any one of these is enough.
+    pub node_commands: Vec<String>,
+    /// Instead of those, all of these.
+    pub pod_commands: Vec<String>,
     pub risk: &'static str,
 }
 
@@ -150,13 +172,13 @@ impl WayOut {
     /// `pods` are on one node. `kubectl` is the program, with the options that choose the cluster.
     pub fn new(pods: &[&StuckPod], clock: &Clock, kubectl: &str) -> Option<Self> {
         let first = pods.first()?;
-        let (node, mut commands) = (operand(&first.node), Vec::new());
+        let (node, mut node_commands) = (operand(&first.node), Vec::new());
         if first.node_state != NodeState::Gone {
             if !clock.is_before(OUT_OF_SERVICE) {
                 let taint = "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute";
-                commands.push(format!("{kubectl} taint node {node} {taint}"));
+                node_commands.push(format!("{kubectl} taint node {node} {taint}"));
             }
-            commands.push(format!("{kubectl} delete node {node}"));
+            node_commands.push(format!("{kubectl} delete node {node}"));
         }
         let mut by_namespace: BTreeMap<&str, Vec<String>> = BTreeMap::new();
         for pod in pods {
@@ -165,9 +187,10 @@ impl WayOut {
                 .or_default()
                 .push(operand(&pod.name));
         }
+        let mut pod_commands = Vec::new();
         for (namespace, names) in by_namespace {
             for names in names.chunks(MOST_PODS_IN_A_COMMAND) {
-                commands.push(format!(
+                pod_commands.push(format!(
                     "{kubectl} delete pod -n {} {} --force --grace-period=0",
                     operand(namespace),
                     names.join(" ")
@@ -176,7 +199,9 @@ impl WayOut {
         }
         Some(Self {
             node: first.node.clone(),
-            commands,
+            commands: [&node_commands[..], &pod_commands].concat(),
+            node_commands,
+            pod_commands,
             risk: RISK,
         })
     }

@@ -27,7 +27,7 @@ fn the_tightest_key_decides_and_equality_fits() {
         allowance.refusals(5)[0].to_string(),
         "quota q is 1.0 short of cpu (2.5 wanted, 1.5 of 2.0 left)"
     );
-    admit(&mut quotas, &pod, 2);
+    charge(&mut quotas, &pod, 2);
     assert_eq!(Allowance::of(&quotas, &pod).pods(), Some(1));
 }
 

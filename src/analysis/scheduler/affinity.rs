@@ -57,11 +57,29 @@ impl Term {
                 || (self.namespace_selector.as_ref()).is_some_and(selects_namespace))
     }
 
+    /// As the pod's own anti-affinity.
+    fn crowds(&self) -> Reason {
+        let (key, selector) = (self.key.clone(), self.spelled());
+        Reason::AntiAffinity { key, selector }
+    }
+
+    /// As the anti-affinity of a pod in `namespace`.
+    fn repels(&self, namespace: &str) -> Reason {
+        Reason::Repelled {
+            key: self.key.clone(),
+            selector: self.spelled(),
+            namespace: namespace.to_owned(),
+        }
+    }
+
     fn spelled(&self) -> String {
         match &self.selector {
             None => "no selector".to_owned(),
             Some(selector) if selector.0.is_empty() => "any labels".to_owned(),
-            Some(selector) => selector.to_string(),
+            Some(selector) => {
+                let rules: Vec<String> = selector.0.iter().map(Requirement::abridged).collect();
+                rules.join(",")
+            }
         }
     }
 }
@@ -135,6 +153,8 @@ pub(super) struct InterPod<'a> {
     starts_a_group: bool,
     /// For each topology key, a running pod's term that keeps this pod out of each domain.
     repelled: BTreeMap<&'a str, (Domains, Vec<Option<Blame<'a>>>)>,
+    /// The nodes from which a nominee keeps this pod.
+    promised: BTreeMap<usize, Reason>,
 }
 
 impl<'a> InterPod<'a> {
@@ -152,31 +172,46 @@ impl<'a> InterPod<'a> {
         let mut rules = Self {
             starts_a_group: !attracting.is_empty() && attracting.iter().all(is_first),
             attracting,
-            repelling: (own.repels.iter())
+            repelling: (Term::repelling(pod).iter())
                 .map(|term| Rule::new(cluster, term, &own, |look| term.matches(look, cluster)))
                 .collect(),
             repelled: BTreeMap::new(),
+            promised: BTreeMap::new(),
         };
         rules.find_repelled(cluster, &own);
+        rules.find_promised(cluster, pod, &own);
         rules
     }
 
+    fn find_promised(&mut self, cluster: &Cluster, pod: &Pod, own: &Look) {
+        for (node, other) in cluster.all_nominees(pod) {
+            let labels = &cluster.nodes()[node].metadata.labels;
+            let repels =
+                |term: &Term, look| labels.contains_key(&term.key) && term.matches(look, cluster);
+            let mut own_terms = self.repelling.iter().map(|rule| &rule.term);
+            if let Some(term) = own_terms.find(|term| repels(term, &other.look)) {
+                self.promised.insert(node, term.crowds());
+            } else if let Some(term) = other.repels.iter().find(|term| repels(term, own)) {
+                let reason = term.repels(&other.key.namespace);
+                self.promised.entry(node).or_insert(reason);
+            }
+        }
+    }
+
     fn find_repelled(&mut self, cluster: &'a Cluster, own: &Look) {
-        let groups = cluster.occupancy.groups.iter();
-        let mut against: Vec<_> = groups
-            .flat_map(|(look, seats)| look.repels.iter().map(move |term| (look, term, seats)))
-            .filter(|(_, term, _)| term.matches(own, cluster))
+        let mut against: Vec<_> = (cluster.occupancy.repellers.iter())
+            .filter(|((_, term), _)| term.matches(own, cluster))
             .collect();
         // The same term is blamed on every run.
-        against.sort_by_cached_key(|(look, term, _)| (&look.namespace, term.spelled()));
-        for (look, term, seats) in against {
+        against.sort_by_cached_key(|((namespace, term), _)| (namespace, term.spelled()));
+        for ((namespace, term), seats) in against {
             let (domains, blamed) = self.repelled.entry(&term.key).or_insert_with(|| {
                 let domains = Domains::new(cluster.nodes(), &term.key);
                 let nobody = vec![None; domains.count()];
                 (domains, nobody)
             });
             for domain in (cluster.on_nodes(seats)).filter_map(|(node, _)| domains.of(node)) {
-                blamed[domain].get_or_insert((&look.namespace, term));
+                blamed[domain].get_or_insert((namespace, term));
             }
         }
     }
@@ -199,6 +234,7 @@ impl<'a> InterPod<'a> {
         self.unattracted(node).is_none()
             && self.crowded(node).is_none()
             && self.repelled(node).is_none()
+            && !self.promised.contains_key(&node)
     }
 
     pub fn refusal(&self, node: usize) -> Option<Reason> {
@@ -206,16 +242,10 @@ impl<'a> InterPod<'a> {
             let (key, selector) = (term.key.clone(), term.spelled());
             return Some(Reason::Affinity { key, selector });
         }
-        if let Some(Rule { term, .. }) = self.crowded(node) {
-            let (key, selector) = (term.key.clone(), term.spelled());
-            return Some(Reason::AntiAffinity { key, selector });
-        }
-        self.repelled(node)
-            .map(|(namespace, term)| Reason::Repelled {
-                key: term.key.clone(),
-                selector: term.spelled(),
-                namespace: namespace.to_owned(),
-            })
+        let crowded = self.crowded(node).map(|rule| rule.term.crowds());
+        let repelled = (self.repelled(node)).map(|(namespace, term)| term.repels(namespace));
+        let promised = self.promised.get(&node).cloned();
+        [crowded, repelled, promised].into_iter().flatten().min()
     }
 
     pub fn starts_a_group(&self) -> bool {

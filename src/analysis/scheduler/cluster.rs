@@ -66,8 +66,7 @@ impl Cluster {
     /// Whether judging this pod needs [`Self::namespaces`].
     pub fn needs_namespaces(&self, pod: &Pod) -> bool {
         let own = [Term::attracting(pod), Term::repelling(pod)].concat();
-        let others = self.occupancy.groups.keys().flat_map(|look| &look.repels);
-        own.iter().chain(others).any(Term::reads_namespace_labels)
+        self.occupancy.reads_namespace_labels || own.iter().any(Term::reads_namespace_labels)
     }
 
     pub(super) fn free(&self, node: usize, resource: &ResourceName) -> Amount {
@@ -87,6 +86,12 @@ impl Cluster {
             other.priority >= priority
                 && (other.key.name != meta.name || other.key.namespace != meta.namespace)
         })
+    }
+
+    /// The scheduler counts a nominee only while it filters that nominee's node.
+    pub(super) fn all_nominees(&self, pod: &Pod) -> impl Iterator<Item = (usize, &Nominee)> {
+        let of_node = move |node| self.nominees(node, pod).map(move |other| (node, other));
+        (0..self.nodes.len()).flat_map(of_node)
     }
 
     /// The node and seat of each pod whose look passes the test. Pods on deleted nodes have none.

@@ -6,18 +6,22 @@
 mod affinity;
 mod cluster;
 mod domains;
+mod doubt;
+mod nearest;
 mod node_rules;
 mod occupancy;
 mod reason;
 mod spread;
 #[cfg(test)]
 mod tests;
-mod unjudged;
 mod volumes;
 
 pub use self::cluster::Cluster;
+pub use self::doubt::{Doubt, shared_notes};
+pub use self::nearest::Miss;
 pub use self::occupancy::Occupancy;
 pub use self::reason::Reason;
+pub use self::volumes::Storage;
 
 use self::affinity::InterPod;
 use self::domains::Domains;
@@ -26,6 +30,19 @@ use self::spread::Spread;
 use self::volumes::Volumes;
 use super::requests;
 use crate::model::{Amount, Pod, ResourceName, Resources};
+
+/// What stops a pod before any node is looked at. It costs nothing for each node or other pod.
+pub fn blocker(pod: &Pod, storage: &Storage) -> Option<Reason> {
+    let gates = &pod.spec.scheduling_gates;
+    if !gates.is_empty() {
+        let names = gates.iter().map(|gate| gate.name.clone());
+        Some(Reason::Gated(names.collect()))
+    } else if node_rules::named_nodes(pod).is_some_and(|names| names.is_empty()) {
+        Some(Reason::NodeNamesConflict)
+    } else {
+        Volumes::of(storage, pod).blocker
+    }
+}
 
 /// One pod against a whole cluster. Nodes are named by their place in [`Cluster::nodes`].
 ///
@@ -55,25 +72,14 @@ impl<'a> Attempt<'a> {
         let mut asked = requests::held(pod);
         asked.retain(|entry| entry.value > 0);
         asked.sort_by_key(|entry| (entry.name != ResourceName::Pods, entry.name.clone()));
-        let named = node_rules::named_nodes(pod);
-        let volumes = Volumes::of(cluster, pod);
-        let gates = &pod.spec.scheduling_gates;
-        let blocker = if !gates.is_empty() {
-            let names = gates.iter().map(|gate| gate.name.clone());
-            Some(Reason::Gated(names.collect()))
-        } else if named.as_ref().is_some_and(Vec::is_empty) {
-            Some(Reason::NodeNamesConflict)
-        } else {
-            volumes.blocker.clone()
-        };
         Self {
             cluster,
             pod,
             asked,
             ports: node_rules::host_ports(pod).collect(),
-            named,
-            blocker,
-            volumes,
+            named: node_rules::named_nodes(pod),
+            blocker: blocker(pod, &cluster.storage),
+            volumes: Volumes::of(&cluster.storage, pod),
             spread: Spread::all(cluster, pod),
             inter_pod: InterPod::new(cluster, pod),
             placed: vec![0; cluster.nodes().len()],
@@ -112,9 +118,9 @@ impl<'a> Attempt<'a> {
     }
 
     /// What every filter has against the node, where the scheduler stops at the first.
-    pub fn obstacles(&self, node: usize) -> Vec<Reason> {
+    fn obstacles(&self, node: usize) -> Vec<Reason> {
         (self.all_before_resources(node).chain(self.shortages(node)))
-            .chain(self.volumes.refusal(node, self.has_placed))
+            .chain(self.volumes.refusal(self.cluster, node, self.has_placed))
             .chain(self.spread.iter().filter_map(|spread| spread.refusal(node)))
             .chain(self.inter_pod.refusal(node))
             .collect()
@@ -136,6 +142,16 @@ impl<'a> Attempt<'a> {
             && node_rules::unmet_labels(self.pod, node).is_none()
     }
 
+    /// Whether the node meets the pod's selector and node affinity.
+    pub fn has_labels(&self, node: usize) -> bool {
+        node_rules::unmet_labels(self.pod, &self.cluster.nodes()[node]).is_none()
+    }
+
+    /// When no node does, what it is that none of them matches.
+    pub fn unmatched(&self) -> String {
+        node_rules::unmatched(self.pod, self.cluster.nodes())
+    }
+
     /// What is left of a resource for this pod. Negative on an overcommitted node.
     pub fn free(&self, node: usize, resource: &ResourceName) -> Amount {
         let promised = self.cluster.nominees(node, self.pod);
@@ -149,7 +165,10 @@ impl<'a> Attempt<'a> {
     /// How many more replicas the node takes, before the rules that tie it to other nodes.
     pub fn capacity(&self, node: usize) -> usize {
         if self.before_resources(node).is_some()
-            || self.volumes.refusal(node, self.has_placed).is_some()
+            || self
+                .volumes
+                .refusal(self.cluster, node, self.has_placed)
+                .is_some()
             || self.inter_pod.refusal(node).is_some()
         {
             return 0;
@@ -177,14 +196,16 @@ impl<'a> Attempt<'a> {
         spread.chain(self.inter_pod.ties()).collect()
     }
 
-    /// The first replica decides where the others may go.
-    pub fn first_replica_decides(&self) -> bool {
-        self.inter_pod.starts_a_group()
+    /// Under one rule that treats a domain's nodes alike, every order ends with the same count.
+    pub fn order_matters(&self) -> bool {
+        self.ties().len() > 1
+            || self.inter_pod.starts_a_group()
+            || self.spread.iter().any(Spread::is_uneven)
     }
 
     /// Whether a replica on one node changes the verdict on another.
     pub fn replicas_interact(&self) -> bool {
-        !self.ties().is_empty() || self.first_replica_decides() || self.volumes.is_exclusive()
+        !self.ties().is_empty() || self.inter_pod.starts_a_group() || self.volumes.is_exclusive()
     }
 
     /// Counts replicas as running on the node, for later verdicts of this attempt.
@@ -203,11 +224,13 @@ impl<'a> Attempt<'a> {
         &self.placed
     }
 
-    /// What the pod uses that kres cannot judge, a sentence each.
-    pub fn unjudged(&self) -> Vec<String> {
-        let mut sentences = unjudged::of(self.cluster, self.pod);
-        sentences.extend(self.volumes.unjudged.iter().cloned());
-        sentences
+    /// What the pod uses that kres cannot judge.
+    pub fn doubts(&self) -> Vec<Doubt> {
+        [
+            Doubt::all(self.cluster, self.pod),
+            self.volumes.doubts.clone(),
+        ]
+        .concat()
     }
 
     fn before_resources(&self, node: usize) -> Option<Reason> {
@@ -245,7 +268,7 @@ impl<'a> Attempt<'a> {
     }
 
     fn after_resources(&self, node: usize) -> Option<Reason> {
-        (self.volumes.refusal(node, self.has_placed))
+        (self.volumes.refusal(self.cluster, node, self.has_placed))
             .or_else(|| self.spread.iter().find_map(|spread| spread.refusal(node)))
             .or_else(|| self.inter_pod.refusal(node))
     }

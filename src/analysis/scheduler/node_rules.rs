@@ -8,6 +8,7 @@ use crate::model::{Labels, Node, Pod, Taint, Version};
 
 const ANY_ADDRESS: &str = "0.0.0.0";
 const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
+const EMPTY_TERM: &str = "an empty term";
 const NAME_FIELD: &str = "metadata.name";
 
 /// Cordon, node name, taints, then selector and node affinity.
@@ -82,28 +83,84 @@ pub(super) fn unmet(
     name: Option<&str>,
 ) -> Option<String> {
     let terms = selector.node_selector_terms.iter();
-    let mut misses: Vec<String> = terms
-        .map(|term| unmet_in_term(term, labels, name))
-        .collect::<Option<_>>()?;
-    misses.dedup();
-    Some(match misses.is_empty() {
-        true => "an empty list of terms".to_owned(),
-        false => misses.join(" or "),
-    })
+    let misses = terms.map(|term| unmet_in_term(term, labels, name));
+    Some(any_of(misses.collect::<Option<_>>()?))
+}
+
+fn any_of(mut terms: Vec<String>) -> String {
+    terms.dedup();
+    match &terms[..] {
+        [] => "an empty list of terms".to_owned(),
+        [first, rest @ ..] if rest.len() > 2 => format!("{first} or {} other terms", rest.len()),
+        _ => terms.join(" or "),
+    }
 }
 
 fn unmet_in_term(term: &NodeSelectorTerm, labels: &Labels, name: Option<&str>) -> Option<String> {
-    let check = |expression: &Expression, value: Option<&str>| match expression.requirement() {
-        Some(requirement) => (!requirement.test.passes(value)).then(|| requirement.to_string()),
-        None => Some(format!("a malformed rule on {}", expression.key)),
-    };
-    if term.match_expressions.is_empty() && term.match_fields.is_empty() {
-        return Some("an empty term".to_owned());
+    if *term == NodeSelectorTerm::default() {
+        return Some(EMPTY_TERM.to_owned());
     }
     let (mut on_labels, mut on_fields) = (term.match_expressions.iter(), term.match_fields.iter());
     on_labels
-        .find_map(|rule| check(rule, labels.get(&rule.key).map(String::as_str)))
-        .or_else(|| on_fields.find_map(|rule| check(rule, Some(name?))))
+        .find(|rule| fails(rule, labels.get(&rule.key).map(String::as_str)))
+        .or_else(|| on_fields.find(|rule| name.is_some() && fails(rule, name)))
+        .map(spelled)
+}
+
+fn fails(rule: &Expression, value: Option<&str>) -> bool {
+    (rule.requirement()).is_none_or(|requirement| !requirement.test.passes(value))
+}
+
+fn spelled(rule: &Expression) -> String {
+    match rule.requirement() {
+        Some(requirement) => requirement.abridged(),
+        None => format!("a malformed rule on {}", rule.key),
+    }
+}
+
+/// For each way to match, a rule that every node fails, or else all the rules together.
+pub(super) fn unmatched(pod: &Pod, nodes: &[Node]) -> String {
+    let pairs: Vec<Expression> = (pod.spec.node_selector.iter())
+        .map(|(key, value)| Expression {
+            key: key.clone(),
+            operator: "In".into(),
+            values: vec![value.clone()],
+        })
+        .collect();
+    let blame = |term: &NodeSelectorTerm| {
+        let (on_labels, on_fields) = (
+            pairs.iter().chain(&term.match_expressions),
+            &term.match_fields,
+        );
+        let lacks = |node: &Node, rule: &Expression| {
+            fails(
+                rule,
+                node.metadata.labels.get(&rule.key).map(String::as_str),
+            )
+        };
+        let alone = (on_labels.clone())
+            .find(|rule| nodes.iter().all(|node| lacks(node, rule)))
+            .or_else(|| {
+                (on_fields.iter())
+                    .find(|rule| nodes.iter().all(|node| fails(rule, Some(node.name()))))
+            });
+        alone.map(spelled).unwrap_or_else(|| {
+            let all: Vec<String> = on_labels.chain(on_fields).map(spelled).collect();
+            format!("all of {}", all.join(","))
+        })
+    };
+    let blank = NodeSelectorTerm::default();
+    let Some(required) = required_affinity(pod) else {
+        return blame(&blank);
+    };
+    let each = |term: &NodeSelectorTerm| {
+        if *term == blank {
+            EMPTY_TERM.to_owned()
+        } else {
+            blame(term)
+        }
+    };
+    any_of(required.node_selector_terms.iter().map(each).collect())
 }
 
 /// When every term names its nodes, the scheduler looks at no others.

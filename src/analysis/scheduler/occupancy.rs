@@ -13,6 +13,10 @@ pub struct Occupancy {
     pub(super) loads: Vec<Load>,
     /// Replicas look alike to every selector, so each look is kept, and matched, once.
     pub(super) groups: HashMap<Look, Vec<Seat>>,
+    /// The pods that have each anti-affinity term, by their namespace.
+    pub(super) repellers: HashMap<(String, Term), Vec<Seat>>,
+    /// Whether any of those terms, or a nominee's, selects namespaces by label.
+    pub(super) reads_namespace_labels: bool,
     pub(super) claims_in_use: HashSet<ObjectKey>,
     pub(super) lowest_priority: Option<i32>,
 }
@@ -31,6 +35,8 @@ pub(super) struct Nominee {
     pub priority: i32,
     pub held: Resources,
     pub ports: Vec<HostPort>,
+    pub look: Look,
+    pub repels: Vec<Term>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -38,7 +44,6 @@ pub(super) struct Look {
     pub namespace: String,
     /// Sorted. A map takes several times the memory, and a StatefulSet's pods all differ.
     labels: Box<[(Box<str>, Box<str>)]>,
-    pub repels: Vec<Term>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -60,15 +65,24 @@ impl Occupancy {
             }
             None if !nominated.is_empty() => {
                 let slot = self.slot(nominated);
+                let repels = self.terms_of(pod);
                 self.loads[slot].nominees.push(Nominee {
                     key: pod.metadata.key(),
                     priority: pod.spec.priority.unwrap_or(0),
                     held: requests::held(pod),
                     ports: host_ports(pod).collect(),
+                    look: Look::of(pod),
+                    repels,
                 });
             }
             None => {}
         }
+    }
+
+    fn terms_of(&mut self, pod: &Pod) -> Vec<Term> {
+        let terms = Term::repelling(pod);
+        self.reads_namespace_labels |= terms.iter().any(Term::reads_namespace_labels);
+        terms
     }
 
     pub(super) fn slot(&mut self, node: &str) -> usize {
@@ -88,6 +102,10 @@ impl Occupancy {
         load.ports.extend(host_ports(pod));
         let terminating = pod.metadata.is_deleting();
         let seats = std::iter::repeat_n(Seat { slot, terminating }, replicas);
+        for term in self.terms_of(pod) {
+            let key = (pod.metadata.namespace.clone(), term);
+            self.repellers.entry(key).or_default().extend(seats.clone());
+        }
         self.groups.entry(Look::of(pod)).or_default().extend(seats);
 
         let claims = pod.spec.volumes.iter();
@@ -109,7 +127,6 @@ impl Look {
             labels: pairs
                 .map(|(key, value)| (key.as_str().into(), value.as_str().into()))
                 .collect(),
-            repels: Term::repelling(pod),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::node_rules::HostPort;
-use crate::model::units::{amount, room};
+use crate::model::units::{need, room};
 use crate::model::{Amount, ResourceName, Version};
 
 /// Displays as the scheduler's own string; [`Reason::detail`] says what that leaves out.
@@ -79,6 +79,23 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// A taint that Kubernetes puts on a node in trouble, which a pod should not tolerate.
+    pub fn is_node_trouble(&self) -> bool {
+        matches!(self, Self::Taint { key, .. } if key.starts_with("node.kubernetes.io/"))
+    }
+
+    /// The resource that is short and by how much, unless it is pod slots.
+    pub fn gap(&self) -> Option<(&ResourceName, Amount)> {
+        match self {
+            Self::Short {
+                resource,
+                asked,
+                free,
+            } if *resource != ResourceName::Pods => Some((resource, asked - free)),
+            _ => None,
+        }
+    }
+
     /// A phrase such as `short of 300m cpu (200m free)` or `taint dedicated=db:NoSchedule`.
     pub fn detail(&self) -> String {
         match self {
@@ -111,7 +128,7 @@ impl Reason {
                 free,
             } => format!(
                 "short of {} {resource} ({} free)",
-                amount(resource, asked - free),
+                need(resource, asked - free),
                 room(resource, *free)
             ),
             Self::ClaimInUse(claim) => format!("ReadWriteOncePod claim {claim} is in use"),

@@ -1,5 +1,7 @@
 //! Topology spread constraints.
 
+use std::collections::BTreeMap;
+
 use super::domains::Domains;
 use super::occupancy::Look;
 use super::{Cluster, Reason, affinity, node_rules};
@@ -12,6 +14,8 @@ pub(super) struct Spread {
     domains: Domains,
     /// `None` for a domain in which no node counts.
     counts: Vec<Option<usize>>,
+    /// Matching nominees, by node.
+    promised: BTreeMap<usize, usize>,
     max_skew: usize,
     matches_itself: bool,
     /// An empty selector matches the pod, yet counts no pods.
@@ -54,6 +58,12 @@ impl Spread {
                 counts[domain] = counts[domain].map(|count| count + 1);
             }
         }
+        let mut promised = BTreeMap::new();
+        for (node, other) in cluster.all_nominees(pod) {
+            if domain_of(node).is_some() && is_counted(&other.look) {
+                *promised.entry(node).or_default() += 1;
+            }
+        }
         let wanted_domains = usize::try_from(rule.min_domains.unwrap_or(1)).unwrap_or(0);
         let mut spread = Self {
             has_too_few_domains: counts.iter().flatten().count() < wanted_domains,
@@ -63,6 +73,7 @@ impl Spread {
             counts_itself: is_counted(&Look::of(pod)),
             domains,
             counts,
+            promised,
             least: 0,
             domains_at_least: 0,
         };
@@ -76,18 +87,25 @@ impl Spread {
         self.domains_at_least = counts.filter(|count| **count == self.least).count();
     }
 
-    /// The skew that one more pod in this domain would make.
-    fn skew(&self, domain: usize) -> usize {
-        let floor = if self.has_too_few_domains {
-            0
-        } else {
-            self.least
+    /// The skew that one more pod on this node of this domain would make.
+    fn skew(&self, node: usize, domain: usize) -> usize {
+        let promised = self.promised.get(&node).copied().unwrap_or(0);
+        let count = self.counts[domain].unwrap_or(0) + promised;
+        let floor = match promised {
+            _ if self.has_too_few_domains => 0,
+            0 => self.least,
+            _ => {
+                let others = (self.counts.iter().enumerate()).filter(|(at, _)| *at != domain);
+                others
+                    .filter_map(|(_, count)| *count)
+                    .fold(count, usize::min)
+            }
         };
-        (self.counts[domain].unwrap_or(0) + usize::from(self.matches_itself)).saturating_sub(floor)
+        (count + usize::from(self.matches_itself)).saturating_sub(floor)
     }
 
     pub fn allows(&self, node: usize) -> bool {
-        (self.domains.of(node)).is_some_and(|domain| self.skew(domain) <= self.max_skew)
+        (self.domains.of(node)).is_some_and(|domain| self.skew(node, domain) <= self.max_skew)
     }
 
     pub fn refusal(&self, node: usize) -> Option<Reason> {
@@ -98,9 +116,14 @@ impl Spread {
         (!self.allows(node)).then(|| Reason::Spread {
             key: key(),
             domain: self.domains.name(domain).to_owned(),
-            skew: self.skew(domain),
+            skew: self.skew(node, domain),
             max_skew: self.max_skew,
         })
+    }
+
+    /// A nominee makes one node of a domain stricter than the others.
+    pub fn is_uneven(&self) -> bool {
+        self.counts_itself && !self.promised.is_empty()
     }
 
     pub fn tie(&self) -> Option<&Domains> {

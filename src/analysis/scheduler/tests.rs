@@ -76,3 +76,34 @@ fn tolerations_and_affinity_are_read_from_the_annotations_of_1_5() {
     );
     assert!(verdict(tainted, &[], &old).contains("node affinity"));
 }
+
+#[test]
+fn a_nominee_counts_for_anti_affinity_and_spread_on_its_own_node_only() {
+    let web = json!({"matchLabels": {"app": "web"}});
+    let term = json!({"topologyKey": "zone", "labelSelector": web});
+    let repelling = json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
+    let spreading = json!({"topologySpreadConstraints": [{"topologyKey": "zone", "maxSkew": 1, "labelSelector": web}]});
+    let with = |name: &str, spec: &Value| -> Pod {
+        object(json!({"metadata": {"name": name, "labels": {"app": "web"}}, "spec": spec}))
+    };
+    let nodes = [("a", "east"), ("b", "east"), ("c", "west")].map(|(name, zone)| -> Node {
+        object(json!({"metadata": {"name": name, "labels": {"zone": zone}}, "status": {"allocatable": {"pods": "9"}}}))
+    });
+    for (theirs, ours, words) in [
+        (&json!({}), &repelling, "match pod anti-affinity"),
+        (&repelling, &json!({}), "existing pods anti-affinity"),
+        (&json!({}), &spreading, "topology spread"),
+    ] {
+        let (mut nominee, mut occupancy) = (with("nominee", theirs), Occupancy::default());
+        nominee.status.nominated_node_name = "a".into();
+        occupancy.add(&nominee);
+        let (cluster, pod) = (Cluster::new(nodes.to_vec(), occupancy), with("p", ours));
+        let attempt = Attempt::new(&cluster, &pod);
+        assert!(attempt.verdict(0)[0].to_string().contains(words), "{words}");
+        assert_eq!(
+            [attempt.verdict(1), attempt.verdict(2)],
+            [[], []],
+            "{words}"
+        );
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Cluster, Reason, node_rules};
+use super::{Cluster, Doubt, Reason, node_rules};
 use crate::model::{Labels, ObjectKey, PersistentVolume, PersistentVolumeClaim, Pod, StorageClass};
 
 /// Each label of a zone or region, with the label that replaced it.
@@ -22,26 +22,37 @@ pub struct Storage {
     pub volumes: Option<HashMap<String, PersistentVolume>>,
     pub classes: Option<HashMap<String, StorageClass>>,
     /// Claims that will be made along with the pod.
-    pub planned: Vec<ObjectKey>,
+    pub planned: HashMap<ObjectKey, PersistentVolumeClaim>,
+}
+
+impl Storage {
+    /// One that exists, or else one that is planned.
+    pub fn claim(&self, key: &ObjectKey) -> Option<&PersistentVolumeClaim> {
+        self.stored_claim(key).or_else(|| self.planned.get(key))
+    }
+
+    fn stored_claim(&self, key: &ObjectKey) -> Option<&PersistentVolumeClaim> {
+        self.claims.as_ref()?.get(key)
+    }
 }
 
 /// What one pod's volumes ask of a node.
 #[derive(Clone)]
 pub(super) struct Volumes<'a> {
-    cluster: &'a Cluster,
+    storage: &'a Storage,
     pub blocker: Option<Reason>,
-    pub unjudged: Vec<String>,
+    pub doubts: Vec<Doubt>,
     bound: Vec<&'a PersistentVolume>,
     /// Its `ReadWriteOncePod` claims.
     exclusive: Vec<ObjectKey>,
 }
 
 impl<'a> Volumes<'a> {
-    pub fn of(cluster: &'a Cluster, pod: &Pod) -> Self {
+    pub fn of(storage: &'a Storage, pod: &Pod) -> Self {
         let mut volumes = Self {
-            cluster,
+            storage,
             blocker: None,
-            unjudged: Vec::new(),
+            doubts: Vec::new(),
             bound: Vec::new(),
             exclusive: Vec::new(),
         };
@@ -67,26 +78,26 @@ impl<'a> Volumes<'a> {
     }
 
     fn doubt(&mut self, what: String) {
-        self.unjudged.push(format!("not judged: {what}."));
+        self.doubts.push(Doubt::Storage(what));
     }
 
     fn add(&mut self, key: ObjectKey, is_generated: bool) -> Result<(), Reason> {
-        let (storage, name) = (&self.cluster.storage, key.name.clone());
-        let claim = match storage.claims.as_ref().map(|claims| claims.get(&key)) {
-            Some(Some(claim)) => claim,
-            _ if storage.planned.contains(&key) => {
-                self.doubt(format!("where the storage for claim {name} can be made"));
-                return Ok(());
-            }
-            None => {
+        let (storage, name) = (self.storage, key.name.clone());
+        let claim = match storage.claim(&key) {
+            Some(claim) => claim,
+            None if storage.claims.is_none() => {
                 self.doubt(format!("claim {name}, since claims could not be read"));
                 return Ok(());
             }
-            Some(None) if is_generated => return Err(Reason::ClaimAwaited(name)),
-            Some(None) => return Err(Reason::ClaimMissing(name)),
+            None if is_generated => return Err(Reason::ClaimAwaited(name)),
+            None => return Err(Reason::ClaimMissing(name)),
         };
         if (claim.spec.access_modes.iter()).any(|mode| mode == "ReadWriteOncePod") {
-            self.exclusive.push(key);
+            self.exclusive.push(key.clone());
+        }
+        if storage.stored_claim(&key).is_none() {
+            self.doubt(format!("where the storage for claim {name} can be made"));
+            return Ok(());
         }
         let volume = claim.spec.volume_name.clone();
         if claim.status.phase == "Lost" {
@@ -104,7 +115,7 @@ impl<'a> Volumes<'a> {
     }
 
     fn add_bound(&mut self, name: String) -> Result<(), Reason> {
-        match (self.cluster.storage.volumes.as_ref()).map(|volumes| volumes.get(&name)) {
+        match (self.storage.volumes.as_ref()).map(|volumes| volumes.get(&name)) {
             Some(Some(volume)) => self.bound.push(volume),
             Some(None) => return Err(Reason::VolumeMissing(name)),
             None => self.doubt(format!(
@@ -120,7 +131,7 @@ impl<'a> Volumes<'a> {
         let waits = |class: &StorageClass| class.volume_binding_mode == "WaitForFirstConsumer";
         let may_wait_for_pod = !class.is_empty()
             && claim.spec.volume_name.is_empty()
-            && (self.cluster.storage.classes.as_ref())
+            && (self.storage.classes.as_ref())
                 .is_none_or(|classes| classes.get(class).is_some_and(waits));
         if !may_wait_for_pod {
             return Err(Reason::ClaimUnbound(name.clone()));
@@ -133,19 +144,19 @@ impl<'a> Volumes<'a> {
         !self.exclusive.is_empty()
     }
 
-    pub fn refusal(&self, node: usize, has_replica: bool) -> Option<Reason> {
-        let in_use = &self.cluster.occupancy.claims_in_use;
+    pub fn refusal(&self, cluster: &Cluster, node: usize, has_replica: bool) -> Option<Reason> {
+        let in_use = &cluster.occupancy.claims_in_use;
         if let Some(claim) = (self.exclusive.iter()).find(|key| has_replica || in_use.contains(key))
         {
             return Some(Reason::ClaimInUse(claim.name.clone()));
         }
-        let labels = &self.cluster.nodes()[node].metadata.labels;
+        let labels = &cluster.nodes()[node].metadata.labels;
         let by_affinity = self.bound.iter().find_map(|volume| {
             let required = volume.spec.node_affinity.required.as_ref()?;
             Some(Reason::VolumeAffinity {
                 unmet: node_rules::unmet(required, labels, None)?,
                 volume: volume.metadata.name.clone(),
-                version: self.cluster.version,
+                version: cluster.version,
             })
         });
         by_affinity.or_else(|| (self.bound.iter()).find_map(|volume| other_zone(volume, labels)))

@@ -1,4 +1,4 @@
-//! The latest event of each reason, for each object.
+//! The latest event of each reason and reporter, for each object.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -7,13 +7,14 @@ use crate::model::{Event, Pod};
 
 /// Objects of any kind are named as workloads are: by namespace, kind and name.
 #[derive(Clone, Default)]
-pub struct Events(HashMap<Workload, BTreeMap<(String, String), Event>>);
+pub struct Events(HashMap<Workload, BTreeMap<[String; 3], Event>>);
 
 impl Events {
     pub fn add(&mut self, event: Event) {
         let about = &event.involved_object;
         let object = Workload::new(&about.namespace, &about.kind, &about.name);
-        let key = (about.uid.clone(), event.reason.clone());
+        // Karpenter says `FailedScheduling` too, and must not displace the scheduler.
+        let key = [&about.uid, &event.reason, event.reporter()].map(str::to_owned);
         let known = self.0.entry(object).or_default();
         if known
             .get(&key)

@@ -3,7 +3,7 @@
 use super::{Diagnosis, Explanation, Facts, condition_evidence, status_evidence};
 use crate::analysis::cause::{Cause, Evidence};
 use crate::analysis::quota::stuck::{NodeState, StuckPod, WayOut};
-use crate::model::text::{join_and, shell_word};
+use crate::model::text::{join_and, join_some, shell_word};
 use crate::model::{Pod, units};
 
 pub(super) fn explain(pod: &Pod, facts: &Facts) -> Option<Diagnosis> {
@@ -43,15 +43,30 @@ pub(super) fn explain(pod: &Pod, facts: &Facts) -> Option<Diagnosis> {
     explanation.advice.extend(quota_advice(pod, &stuck, facts));
     let way = WayOut::new(&[&stuck], &facts.clock, &facts.kubectl)?;
     let namespace = shell_word(&pod.metadata.namespace);
-    let explanation = explanation
+    let when = match state {
+        NodeState::Gone => format!("if the machine that was {node} is off"),
+        _ => format!("once {node} is off"),
+    };
+    explanation = explanation
         .advise(format!(
-            "once {node} is off, force it out: {}",
-            way.commands.last()?
+            "{when}, force it out: {}",
+            way.pod_commands.first()?
         ))
-        .advise("that stops no container: a stateful pod that still runs can corrupt its data")
-        .advise(format!(
-            "see every stuck pod and way out: kres quota -n {namespace}"
-        ));
+        .advise("that stops no container: a stateful pod that still runs can corrupt its data");
+    if !stuck.finalizers.is_empty() {
+        let finalizers = join_some(&stuck.finalizers, 3);
+        let command = stuck.without_finalizers(&facts.kubectl);
+        explanation = explanation
+            .advise(format!(
+                "even then it stays until a controller removes finalizer {finalizers}"
+            ))
+            .advise(format!(
+                "if none does, skip that controller's clean-up: {command}"
+            ));
+    }
+    let explanation = explanation.advise(format!(
+        "see every stuck pod and way out: kres quota -n {namespace}"
+    ));
     Some(Diagnosis::new(
         explanation,
         format!("stuck terminating on {node}"),

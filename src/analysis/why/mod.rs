@@ -24,11 +24,12 @@ pub use self::symptom::Symptom;
 use self::troubles::Trouble;
 use super::cause::{Cause, Evidence};
 use super::finding::{Finding, FindingKind};
+use super::owners::Workload;
 use super::quota::Refusal;
 use super::quota::rules::Clock;
 use super::quota::stuck::KnownNodes;
 use super::report::Report;
-use super::scheduler::Cluster;
+use super::scheduler::{Cluster, Storage};
 use crate::model::text::shell_word;
 use crate::model::{Condition, Origin, Pod, ResourceQuota, units};
 
@@ -142,9 +143,23 @@ pub struct Facts {
     pub nodes: KnownNodes,
     /// `None` when they could not be read.
     pub quotas: Option<Vec<ResourceQuota>>,
-    /// Without `has_room_data` it has no nodes, and can still tell of gates and claims.
-    pub cluster: Cluster,
-    pub has_room_data: bool,
+    pub sight: Sight,
+}
+
+/// How much of what the scheduler sees was read.
+pub enum Sight {
+    Cluster(Box<Cluster>),
+    /// Not the nodes and what they hold. This can still tell of claims.
+    Storage(Box<Storage>),
+}
+
+impl Sight {
+    fn storage(&self) -> &Storage {
+        match self {
+            Self::Cluster(cluster) => &cluster.storage,
+            Self::Storage(storage) => storage,
+        }
+    }
 }
 
 impl Facts {
@@ -157,6 +172,13 @@ impl Facts {
         time.map_or(String::new(), |time| {
             format!(" {} ago", self.span_since(time))
         })
+    }
+
+    fn describe(&self, object: &Workload) -> String {
+        let kind = object.kind.to_lowercase();
+        let [kind, namespace, name] =
+            [&kind, &object.namespace, &object.name].map(|it| shell_word(it));
+        format!("{} describe {kind} -n {namespace} {name}", self.kubectl)
     }
 
     fn about(&self, verb: &str, pod: &Pod) -> String {

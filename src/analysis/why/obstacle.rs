@@ -1,11 +1,12 @@
 //! The words for what keeps a pod from a node.
 
-use super::placement::{Nearest, Placement};
-use crate::analysis::scheduler::Reason;
+use super::placement::{Nearest, Placement, Shortage};
+use crate::analysis::scheduler::{Doubt, Reason};
 use crate::model::text::{join_and, join_some};
-use crate::model::{Pod, ResourceName, units};
+use crate::model::units::{precise, room, sizes};
+use crate::model::{Pod, ResourceName};
 
-/// Parts of the scheduler's reasons that kres can test again. Any other may still be true.
+/// Parts of the scheduler's reasons that kres can test again, given the data. Any other may still be true.
 const TESTED_REASONS: [&str; 15] = [
     "Insufficient ",
     "Too many pods",
@@ -87,14 +88,39 @@ pub fn of_preemption(pod: &Pod) -> Option<Obstacle> {
     })
 }
 
-pub fn despite_room(pod: &Pod, placement: &Placement, message: Option<&str>) -> Obstacle {
+/// The first of the scheduler's reasons that the filters here could not have found.
+pub fn untested<'a>(message: &'a str, doubts: &[Doubt]) -> Option<&'a str> {
+    reasons_in(message).find(|reason| {
+        !TESTED_REASONS.iter().any(|it| reason.contains(it))
+            || doubts.iter().any(|doubt| doubt.covers(reason))
+    })
+}
+
+/// The scheduler stopped at a claim that kres could not look into, so room is not the question.
+pub fn of_unread_claim(message: &str, doubts: &[Doubt]) -> Option<Obstacle> {
+    let is_about_claim =
+        |it: &&str| it.contains("has unbound") || it.starts_with("persistentvolume");
+    let reason = reasons_in(message).find(is_about_claim)?;
+    (doubts.iter().any(|doubt| doubt.covers(reason))).then(|| {
+        Obstacle::new(
+            format!("the scheduler says that {reason}"),
+            "check its claims and their storage class",
+        )
+    })
+}
+
+pub fn despite_room(
+    pod: &Pod,
+    placement: &Placement,
+    message: Option<&str>,
+    doubts: &[Doubt],
+) -> Obstacle {
     let nodes = join_some(&placement.fits_on, 2);
     let Some(message) = message else {
         let Obstacle { cause, remedy } = unheard(pod);
         return Obstacle::new(cause, format!("it would fit on {nodes}, so {remedy}"));
     };
-    let is_tested = |reason: &&str| TESTED_REASONS.iter().any(|it| reason.contains(it));
-    match reasons_in(message).find(|reason| !is_tested(reason)) {
+    match untested(message, doubts) {
         Some(reason) => Obstacle::new(
             format!("the scheduler found {reason}"),
             format!("kres cannot judge that, and finds nothing else in the way on {nodes}"),
@@ -109,29 +135,20 @@ pub fn despite_room(pod: &Pod, placement: &Placement, message: Option<&str>) -> 
 }
 
 pub fn of_room(nearest: &Nearest) -> Obstacle {
-    let (mut wanted, mut possible) = (Vec::new(), Vec::new());
-    for short in &nearest.short {
-        let resource = &short.resource;
-        if *resource == ResourceName::Pods {
-            wanted.push("a pod slot".to_owned());
-            continue;
-        }
-        wanted.push(format!(
-            "{} {resource}",
-            units::amount(resource, short.asked)
-        ));
-        if short.free > 0 {
-            possible.push(format!("{} {resource}", units::room(resource, short.free)));
-        }
-    }
-    let remedy = if possible.len() == wanted.len() {
-        format!(
+    let wanted = |Shortage {
+                      resource, asked, ..
+                  }: &Shortage| match resource {
+        ResourceName::Pods => "a pod slot".to_owned(),
+        _ => format!("{} {resource}", precise(resource, *asked)),
+    };
+    let wanted: Vec<String> = nearest.short.iter().map(wanted).collect();
+    let remedy = match &nearest.smaller {
+        Some(smaller) => format!(
             "ask for {} or less, or make room on {}",
-            join_and(&possible),
+            sizes(smaller, room),
             nearest.node
-        )
-    } else {
-        "make room, or add a node that has it".to_owned()
+        ),
+        None => "make room, or add a node that has it".to_owned(),
     };
     Obstacle::new(
         format!("no suitable node has {} free", join_and(&wanted)),
@@ -160,7 +177,7 @@ pub fn of_reason(reason: &Reason) -> Obstacle {
             "name another, or delete the pod",
         ),
         Reason::Cordoned => ("the nodes that suit it are cordoned".into(), "uncordon one"),
-        Reason::Taint { key, .. } if key.starts_with("node.kubernetes.io/") => (
+        _ if reason.is_node_trouble() => (
             format!("the nodes that suit it have {detail}"),
             "repair one, or add a node",
         ),

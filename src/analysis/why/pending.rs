@@ -1,11 +1,13 @@
 //! A pod that has no node.
 
-use super::obstacle::{Obstacle, despite_room, hearsay, of_preemption, of_reason, of_room};
+use super::obstacle::{
+    Obstacle, despite_room, hearsay, of_preemption, of_reason, of_room, of_unread_claim, untested,
+};
 use super::placement::{Nearest, Placement};
-use super::{Diagnosis, Explanation, Facts, condition_evidence};
+use super::{Diagnosis, Explanation, Facts, Sight, condition_evidence};
 use crate::analysis::cause::{Cause, Evidence};
 use crate::analysis::owners::Workload;
-use crate::analysis::scheduler::{Attempt, Reason};
+use crate::analysis::scheduler::{self, Attempt, Cluster, Doubt, Reason};
 use crate::model::placement::Toleration;
 use crate::model::text::shell_word;
 use crate::model::{Event, Pod, ResourceName};
@@ -13,24 +15,28 @@ use crate::model::{Event, Pod, ResourceName};
 const MOST_QUOTED: usize = 2;
 const AUTOSCALERS: [&str; 2] = ["cluster-autoscaler", "karpenter"];
 
-pub(super) fn explain(pod: &Pod, facts: &Facts) -> Diagnosis {
-    let attempt = Attempt::new(&facts.cluster, pod);
+/// Whether to run the filters, which looks at every node.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Effort {
+    Judge,
+    Quote,
+}
+
+pub(super) fn explain(pod: &Pod, facts: &Facts, effort: Effort) -> Diagnosis {
     let events = facts.events.of_pod(pod);
     let said = scheduler_message(pod, &events);
-    let placement = (facts.has_room_data && attempt.blocker().is_none())
-        .then(|| Placement::new(&facts.cluster, &attempt));
     let message = said.as_ref().map(|said| said.message.as_str());
-    let obstacle = match (attempt.blocker(), &placement) {
-        (Some(reason), _) => of_reason(reason),
-        (None, None) => hearsay(pod, message),
-        (None, Some(it)) if !it.fits_on.is_empty() => despite_room(pod, it, message),
-        (None, Some(it)) => of_refusals(pod, facts, &attempt, it.nearest.as_ref()),
+    let blocker = scheduler::blocker(pod, facts.sight.storage());
+    let (obstacle, placement, doubts) = match (&blocker, &facts.sight, effort) {
+        (Some(reason), ..) => (of_reason(reason), None, Vec::new()),
+        (None, Sight::Cluster(cluster), Effort::Judge) => judge(pod, cluster, message),
+        (None, ..) => (hearsay(pod, message), None, Vec::new()),
     };
     let mut diagnosis = told(pod, of_preemption(pod).unwrap_or(obstacle), said);
     let explanation = &mut diagnosis.explanation;
     explanation.evidence.extend(autoscalers(&events));
     let nearest = placement.as_ref().and_then(|it| it.nearest.as_ref());
-    match (attempt.blocker(), nearest) {
+    match (&blocker, nearest) {
         (Some(Reason::ClaimUnbound(claim)), _) => add_claim(explanation, pod, claim, facts),
         (_, Some(nearest)) => explanation.advice.push(format!(
             "see all that the nearest node holds: kres --pods {}",
@@ -41,13 +47,30 @@ pub(super) fn explain(pod: &Pod, facts: &Facts) -> Diagnosis {
             facts.about("describe pod", pod)
         )),
     }
-    if placement.is_some() {
-        diagnosis.notes = attempt.unjudged();
-    }
     Diagnosis {
         placement,
+        notes: doubts.iter().map(Doubt::to_string).collect(),
         ..diagnosis
     }
+}
+
+fn judge(
+    pod: &Pod,
+    cluster: &Cluster,
+    message: Option<&str>,
+) -> (Obstacle, Option<Placement>, Vec<Doubt>) {
+    let attempt = Attempt::new(cluster, pod);
+    let doubts = attempt.doubts();
+    if let Some(obstacle) = message.and_then(|it| of_unread_claim(it, &doubts)) {
+        return (obstacle, None, doubts);
+    }
+    let mut placement = Placement::new(cluster, &attempt);
+    placement.is_in_doubt = message.is_some_and(|it| untested(it, &doubts).is_some());
+    let obstacle = match placement.fits_on[..] {
+        [] => of_refusals(pod, cluster, &attempt, placement.nearest.as_ref()),
+        _ => despite_room(pod, &placement, message, &doubts),
+    };
+    (obstacle, Some(placement), doubts)
 }
 
 fn told(pod: &Pod, Obstacle { cause, remedy }: Obstacle, said: Option<Evidence>) -> Diagnosis {
@@ -61,11 +84,12 @@ fn told(pod: &Pod, Obstacle { cause, remedy }: Obstacle, said: Option<Evidence>)
     )
 }
 
+fn is_autoscalers(event: &Event) -> bool {
+    AUTOSCALERS.iter().any(|it| event.reporter().contains(it))
+}
+
 fn autoscalers(events: &[&Event]) -> impl Iterator<Item = Evidence> {
-    let is_autoscaler = |reporter: &str| AUTOSCALERS.iter().any(|it| reporter.contains(it));
-    let theirs = events
-        .iter()
-        .filter(move |event| is_autoscaler(event.reporter()));
+    let theirs = events.iter().filter(|event| is_autoscalers(event));
     theirs.take(MOST_QUOTED).map(|event| Evidence {
         source: format!("{} {}", event.reporter(), event.reason),
         ..Evidence::from(*event)
@@ -76,15 +100,22 @@ fn add_claim(explanation: &mut Explanation, pod: &Pod, claim: &str, facts: &Fact
     let claim = Workload::new(&pod.metadata.namespace, "PersistentVolumeClaim", claim);
     let events = facts.events.of(&claim).into_iter().take(MOST_QUOTED);
     explanation.evidence.extend(events.map(Evidence::from));
-    let (namespace, name) = (shell_word(&claim.namespace), shell_word(&claim.name));
-    let command = format!("{} describe pvc -n {namespace} {name}", facts.kubectl);
+    let command = facts.describe(&Workload {
+        kind: "pvc".into(),
+        ..claim
+    });
     explanation.advice.push(format!("see the claim: {command}"));
 }
 
-fn of_refusals(pod: &Pod, facts: &Facts, attempt: &Attempt, nearest: Option<&Nearest>) -> Obstacle {
+fn of_refusals(
+    pod: &Pod,
+    cluster: &Cluster,
+    attempt: &Attempt,
+    nearest: Option<&Nearest>,
+) -> Obstacle {
     let reason = match nearest {
-        Some(nearest) => only_on_closed_nodes(pod, facts, attempt, nearest),
-        None => telling_reason(pod, facts, attempt),
+        Some(nearest) => only_on_closed_nodes(pod, cluster, attempt, nearest),
+        None => telling_reason(pod, cluster, attempt),
     };
     match (reason, nearest) {
         (Some(reason), _) => of_reason(&reason),
@@ -93,18 +124,11 @@ fn of_refusals(pod: &Pod, facts: &Facts, attempt: &Attempt, nearest: Option<&Nea
     }
 }
 
-/// The pod's explanation from the scheduler's message alone, which costs nothing for each node.
-pub(super) fn quote(pod: &Pod, facts: &Facts) -> Diagnosis {
-    let said = scheduler_message(pod, &facts.events.of_pod(pod));
-    let obstacle = hearsay(pod, said.as_ref().map(|it| it.message.as_str()));
-    told(pod, obstacle, said)
-}
-
 /// The condition has the whole message, and an event the time at which it was last said.
 fn scheduler_message(pod: &Pod, events: &[&Event]) -> Option<Evidence> {
     let event = events
         .iter()
-        .find(|event| event.reason == "FailedScheduling");
+        .find(|event| event.reason == "FailedScheduling" && !is_autoscalers(event));
     let condition = pod
         .condition("PodScheduled")
         .filter(|it| !it.message.is_empty());
@@ -119,23 +143,28 @@ fn scheduler_message(pod: &Pod, events: &[&Event]) -> Option<Evidence> {
     })
 }
 
-/// The reason that the pod got furthest to meet. When the nodes that it belongs on are tainted or
-/// cordoned, the others fail a later filter and hide that, so those are looked for first.
-fn telling_reason(pod: &Pod, facts: &Facts, attempt: &Attempt) -> Option<Reason> {
-    let nodes = 0..facts.cluster.nodes().len();
-    let furthest = nodes
-        .filter_map(|node| attempt.apart_from_resources(node))
-        .max()?;
+/// The reason that the pod got furthest to meet, on the nodes that have its labels. When those that
+/// it belongs on are tainted or cordoned, the others fail a later filter and hide that.
+fn telling_reason(pod: &Pod, cluster: &Cluster, attempt: &Attempt) -> Option<Reason> {
+    let nodes = 0..cluster.nodes().len();
+    let refusal = |node| attempt.apart_from_resources(node);
+    let matching = nodes.clone().filter(|node| attempt.has_labels(*node));
+    let Some(furthest) = matching.filter_map(refusal).max() else {
+        return nodes
+            .filter_map(refusal)
+            .max()
+            .map(|furthest| match furthest {
+                Reason::NotNamed => furthest,
+                _ => Reason::Labels(attempt.unmatched()),
+            });
+    };
     if !matches!(
         furthest,
-        Reason::Taint { .. }
-            | Reason::Labels(_)
-            | Reason::VolumeAffinity { .. }
-            | Reason::VolumeZone { .. }
+        Reason::Taint { .. } | Reason::VolumeAffinity { .. } | Reason::VolumeZone { .. }
     ) {
         return Some(furthest);
     }
-    let closed = closed_nodes(pod, facts, attempt, |tolerant, node| {
+    let closed = closed_nodes(pod, cluster, attempt, |tolerant, node| {
         tolerant.apart_from_resources(node).is_none()
     });
     closed
@@ -147,7 +176,7 @@ fn telling_reason(pod: &Pod, facts: &Facts, attempt: &Attempt) -> Option<Reason>
 /// The tainted or cordoned nodes that pass `test` for a copy of the pod that tolerates everything.
 fn closed_nodes(
     pod: &Pod,
-    facts: &Facts,
+    cluster: &Cluster,
     attempt: &Attempt,
     test: fn(&Attempt, usize) -> bool,
 ) -> Vec<Reason> {
@@ -156,8 +185,8 @@ fn closed_nodes(
         operator: "Exists".into(),
         ..Toleration::default()
     });
-    let tolerant = Attempt::new(&facts.cluster, &tolerant);
-    (0..facts.cluster.nodes().len())
+    let tolerant = Attempt::new(cluster, &tolerant);
+    (0..cluster.nodes().len())
         .filter(|node| test(&tolerant, *node))
         .filter_map(|node| attempt.apart_from_resources(node))
         .collect()
@@ -170,11 +199,10 @@ fn is_control_plane(reason: &Reason) -> bool {
 /// When no open node has the resource at all, as with GPUs, what closes those that do is the cause.
 fn only_on_closed_nodes(
     pod: &Pod,
-    facts: &Facts,
+    cluster: &Cluster,
     attempt: &Attempt,
     nearest: &Nearest,
 ) -> Option<Reason> {
-    let cluster = &facts.cluster;
     let is_offered = |resource: &ResourceName| {
         (0..cluster.nodes().len()).any(|node| {
             cluster.allocatable(node).of(resource) > 0
@@ -188,7 +216,7 @@ fn only_on_closed_nodes(
     {
         return None;
     }
-    let closed = closed_nodes(pod, facts, attempt, |tolerant, node| {
+    let closed = closed_nodes(pod, cluster, attempt, |tolerant, node| {
         tolerant.verdict(node).is_empty()
     });
     closed.into_iter().min_by_key(is_control_plane)

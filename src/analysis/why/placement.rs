@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 
 use crate::analysis::requests;
-use crate::analysis::scheduler::{Attempt, Cluster, Reason};
-use crate::model::units::{self, Share};
+use crate::analysis::scheduler::{Attempt, Cluster, Miss, Reason};
+use crate::model::units::{need, precise};
 use crate::model::{Amount, ObjectKey, Pod, ResourceName, Resources};
 
 const MOST_NEIGHBOURS: usize = 5;
@@ -22,6 +22,9 @@ pub struct Placement {
     pub refused: Vec<Refused>,
     /// Of the nodes that lack nothing but room, the one that lacks the least.
     pub nearest: Option<Nearest>,
+    /// The scheduler refused the pod for a reason that kres cannot test on `fits_on`.
+    #[serde(skip)]
+    pub is_in_doubt: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -41,6 +44,9 @@ pub struct Nearest {
     pub short: Vec<Shortage>,
     /// The pods there that request the most of the first short resource.
     pub largest: Vec<Neighbour>,
+    /// The requests with which it would take the pod.
+    #[serde(skip)]
+    pub smaller: Option<Resources>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -77,17 +83,11 @@ fn shortages(verdict: &[Reason]) -> impl Iterator<Item = Shortage> {
     })
 }
 
-/// How far a node is from taking the pod: its worst shortage, as a share of the request.
-fn distance(verdict: &[Reason]) -> Option<Share> {
-    shortages(verdict)
-        .filter_map(|it| Share::new(it.asked - it.free, it.asked))
-        .max()
-}
-
 impl Placement {
     pub(super) fn new(cluster: &Cluster, attempt: &Attempt) -> Self {
         let nodes = 0..cluster.nodes().len();
         let verdicts: Vec<Vec<Reason>> = nodes.map(|node| attempt.verdict(node)).collect();
+        let misses: Vec<Miss> = (0..verdicts.len()).map(|node| attempt.miss(node)).collect();
         let name = |node: usize| cluster.nodes()[node].name().to_owned();
         let mut groups: BTreeMap<Vec<String>, Vec<usize>> = BTreeMap::new();
         for (node, verdict) in verdicts.iter().enumerate() {
@@ -96,7 +96,7 @@ impl Placement {
         }
         let fitting = groups.remove(&Vec::new()).unwrap_or_default();
         let describe = |mut nodes: Vec<usize>| {
-            nodes.sort_by_cached_key(|node| distance(&verdicts[*node]));
+            nodes.sort_by_key(|node| misses[*node].rank());
             let group: Vec<&[Reason]> = nodes.iter().map(|node| &verdicts[*node][..]).collect();
             Refused {
                 reasons: group[0].iter().map(Reason::to_string).collect(),
@@ -106,16 +106,22 @@ impl Placement {
         };
         let mut refused: Vec<Refused> = groups.into_values().map(describe).collect();
         refused.sort_by_key(|group| Reverse(group.nodes.len()));
-        let nearest = (0..verdicts.len())
-            .filter_map(|node| Some((distance(&verdicts[node])?, node)))
-            .filter(|(_, node)| fitting.is_empty() && attempt.apart_from_resources(*node).is_none())
-            .min();
+        let lacks_only_room = |miss: &Miss| {
+            fitting.is_empty()
+                && (miss.obstacles.iter()).all(|it| matches!(it, Reason::Short { .. }))
+        };
+        let nearest = misses
+            .into_iter()
+            .filter(lacks_only_room)
+            .min_by_key(Miss::rank);
         Self {
-            nearest: nearest.map(|(_, node)| Nearest {
-                node: name(node),
-                short: shortages(&verdicts[node]).collect(),
+            nearest: nearest.map(|miss| Nearest {
+                node: name(miss.node),
+                short: shortages(&miss.obstacles).collect(),
                 largest: Vec::new(),
+                smaller: miss.smaller,
             }),
+            is_in_doubt: false,
             fits_on: fitting.into_iter().map(name).collect(),
             refused,
         }
@@ -124,18 +130,16 @@ impl Placement {
 
 /// The verdicts of a group have the same reasons in the same order, and differ in amounts.
 fn detail(group: &[&[Reason]]) -> String {
-    let describe = |(at, reason): (usize, &Reason)| match reason {
-        Reason::Short { resource, .. } if *resource != ResourceName::Pods => {
-            let gaps = group
-                .iter()
-                .flat_map(|verdict| shortages(&verdict[at..=at]));
-            let gaps: Vec<Amount> = gaps.map(|it| it.asked - it.free).collect();
+    let describe = |(at, reason): (usize, &Reason)| match reason.gap() {
+        Some((resource, _)) => {
+            let gaps = group.iter().filter_map(|verdict| verdict[at].gap());
+            let gaps: Vec<Amount> = gaps.map(|(_, gap)| gap).collect();
             let ends = [gaps.iter().min(), gaps.iter().max()].into_iter().flatten();
-            let mut ends: Vec<String> = ends.map(|gap| units::amount(resource, *gap)).collect();
+            let mut ends: Vec<String> = ends.map(|gap| need(resource, *gap)).collect();
             ends.dedup();
             format!("short of {resource} by {}", ends.join(" to "))
         }
-        _ => reason.summary(),
+        None => reason.summary(),
     };
     let parts: Vec<String> = group[0].iter().enumerate().map(describe).collect();
     parts.join(", ")
@@ -182,7 +186,7 @@ impl Nearest {
         let gap = only.asked - only.free;
         let idlest = self.largest.iter().max_by_key(|neighbour| neighbour.idle)?;
         idlest.idle.filter(|idle| *idle >= gap).map(|idle| {
-            let [idle, gap] = [idle, gap].map(|it| units::amount(&resource, it));
+            let [idle, gap] = [idle, gap].map(|it| precise(&resource, it));
             format!(
                 "{} leaves {idle} {resource} idle: if that is usual, {gap} of it makes the room",
                 idlest.pod

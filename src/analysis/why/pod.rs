@@ -17,7 +17,9 @@ pub fn explain(pod: &Pod, facts: &Facts) -> Diagnosis {
         return lost;
     }
     match symptom {
-        Symptom::Unscheduled | Symptom::Gated => pending::explain(pod, facts),
+        Symptom::Unscheduled | Symptom::Gated => {
+            pending::explain(pod, facts, pending::Effort::Judge)
+        }
         Symptom::Blocked | Symptom::Starting => waiting::explain(pod, facts),
         Symptom::Failed | Symptom::Completed | Symptom::Deleting => ended::explain(pod, facts),
         Symptom::Down | Symptom::Unready => {

@@ -17,9 +17,16 @@ pub const RECENT_FAILURE: SignedDuration = SignedDuration::from_hours(24);
 #[derive(Clone)]
 pub struct Survey {
     now: Timestamp,
-    /// Where a lost node may be the cause, each node's pods are a group of their own.
-    groups: HashMap<(Parentage, Symptom, String), Group>,
+    groups: HashMap<(Parentage, Symptom, Apart), Group>,
     members: HashMap<Parentage, Members>,
+}
+
+/// What tells apart one owner's pods that have the same symptom.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Apart {
+    /// Where a lost node may be the cause.
+    Node(String),
+    Reason(String),
 }
 
 #[derive(Clone)]
@@ -63,10 +70,10 @@ impl Survey {
         members.old_failures += usize::from(symptom == Symptom::Failed && !is_trouble);
         if is_trouble {
             let apart = match symptom {
-                _ if symptom.doubts_node() => &pod.spec.node_name,
-                _ => &pod.status.reason,
+                _ if symptom.doubts_node() => Apart::Node(pod.spec.node_name.clone()),
+                _ => Apart::Reason(pod.status.reason.clone()),
             };
-            let key = (parentage, symptom, apart.clone());
+            let key = (parentage, symptom, apart);
             self.join(
                 key,
                 Group {
@@ -78,7 +85,7 @@ impl Survey {
         }
     }
 
-    fn join(&mut self, key: (Parentage, Symptom, String), mut group: Group) {
+    fn join(&mut self, key: (Parentage, Symptom, Apart), mut group: Group) {
         if let Some(known) = self.groups.remove(&key) {
             group.pods += known.pods;
             if seniority(&known.example) < seniority(&group.example) {

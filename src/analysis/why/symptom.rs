@@ -50,11 +50,11 @@ impl Symptom {
         }
     }
 
-    /// A lost node leaves its pods' statuses as they were, so it may be behind any of these.
+    /// A lost node leaves its pods' statuses as they were, so no status of a pod that should run is sure.
     pub fn doubts_node(self) -> bool {
-        matches!(
+        !matches!(
             self,
-            Self::Down | Self::Blocked | Self::Starting | Self::Unready | Self::Deleting
+            Self::Unscheduled | Self::Gated | Self::Failed | Self::Completed
         )
     }
 }

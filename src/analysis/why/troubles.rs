@@ -5,17 +5,19 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::pending::Effort;
 use super::survey::{Group, Survey, seniority};
 use super::uncreated::{self, Creator};
-use super::{Diagnosis, Explanation, Facts, Symptom, condition_evidence, explain, pending};
+use super::{Diagnosis, Explanation, Facts, Sight, Symptom, condition_evidence, explain, pending};
 use crate::analysis::cause::Cause;
 use crate::analysis::owners::{Owners, Parentage, Workload};
 use crate::analysis::quota::stuck::NodeState;
+use crate::analysis::scheduler::shared_notes;
 use crate::model::text::{count, shell_word};
 use crate::model::{Job, Kind, Pod, PodSet};
 
 /// Judging a pod looks at every node, so past this many the scheduler's message has to do.
-pub const MOST_JUDGED: usize = 20;
+const MOST_JUDGED: usize = 20;
 
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -26,6 +28,9 @@ pub struct Trouble {
     pub example: Option<String>,
     #[serde(flatten)]
     pub diagnosis: Diagnosis,
+    /// The nodes were read, and the pod was not held against them.
+    #[serde(skip)]
+    is_passed_over: bool,
 }
 
 /// The worst first.
@@ -45,6 +50,7 @@ pub fn find(survey: &Survey, creators: &[Creator], owners: &Owners, facts: &Fact
             pods,
             example: None,
             diagnosis: uncreated::explain(&creator.workload, pods, said, facts),
+            is_passed_over: false,
         };
         Some((Rank::Uncreated, trouble))
     });
@@ -95,6 +101,7 @@ fn of_group(group: &Group, owners: &Owners, facts: &Facts) -> Option<(Rank, Trou
             pods: group.pods,
             example: Some(pod.metadata.name.clone()),
             diagnosis: explain(pod, facts),
+            is_passed_over: false,
         };
         (rank, trouble)
     })
@@ -117,15 +124,17 @@ fn unscheduled(survey: &Survey, owners: &Owners, facts: &Facts) -> Vec<(Rank, Tr
     let mut ranked: Vec<_> = by_workload.into_iter().collect();
     ranked.sort_by_key(|(_, (pods, _))| Reverse(*pods));
     let judge = |(at, (workload, (pods, pod))): (usize, (Workload, (usize, &Pod)))| {
+        let effort = if at < MOST_JUDGED {
+            Effort::Judge
+        } else {
+            Effort::Quote
+        };
         let trouble = Trouble {
             workload,
             pods,
             example: Some(pod.metadata.name.clone()),
-            diagnosis: if at < MOST_JUDGED {
-                explain(pod, facts)
-            } else {
-                pending::quote(pod, facts)
-            },
+            diagnosis: pending::explain(pod, facts, effort),
+            is_passed_over: effort == Effort::Quote && matches!(facts.sight, Sight::Cluster(_)),
         };
         (Rank::Pod(Symptom::Unscheduled), trouble)
     };
@@ -133,7 +142,7 @@ fn unscheduled(survey: &Survey, owners: &Owners, facts: &Facts) -> Vec<(Rank, Tr
 }
 
 /// The answer when nothing was named.
-pub fn overall(troubles: &[Trouble], survey: &Survey) -> Diagnosis {
+pub fn overall(troubles: &[Trouble], survey: &Survey, most_notes: usize) -> Diagnosis {
     let Some(worst) = troubles.first() else {
         let summary = format!(
             "Nothing is in trouble among {}.",
@@ -154,7 +163,20 @@ pub fn overall(troubles: &[Trouble], survey: &Survey) -> Diagnosis {
         "for the whole story, name one: kres why {}",
         shell_word(&target)
     ));
-    Diagnosis::new(explanation, "")
+    let notes = troubles.iter().flat_map(|it| {
+        (it.diagnosis.notes.iter()).map(|note| (it.workload.to_string(), note.clone()))
+    });
+    let mut notes = shared_notes(notes, most_notes);
+    let passed_over = troubles.iter().filter(|it| it.is_passed_over).count();
+    if passed_over > 0 {
+        notes.push(format!(
+            "the nodes are checked for the {MOST_JUDGED} workloads with the most Pending pods, not for the other {passed_over}."
+        ));
+    }
+    Diagnosis {
+        notes,
+        ..Diagnosis::new(explanation, "")
+    }
 }
 
 /// The answer for one workload: its worst trouble. `set` is its object, if that was read.
@@ -193,14 +215,20 @@ pub fn of_workload(
 }
 
 /// A job that has given up may have no pod left to show it.
-pub fn of_failed_job(job: &Job) -> Option<Diagnosis> {
+pub fn of_failed_job(job: &Job, facts: &Facts) -> Option<Diagnosis> {
     let failed = (job.status.conditions.iter()).find(|it| it.kind == "Failed" && it.is_true())?;
     let summary = format!(
         "{} has failed with reason {}.",
         job.metadata.name, failed.reason
     );
+    let id = Workload::new(
+        &job.metadata.namespace,
+        Kind::Job.name(),
+        &job.metadata.name,
+    );
     let explanation = Explanation::new(Cause::Unknown, summary)
         .shown_by([condition_evidence("job", failed)])
-        .advise("it makes no more pods: correct it and create it again");
+        .advise("it makes no more pods: correct it and create it again")
+        .advise(format!("see its events: {}", facts.describe(&id)));
     Some(Diagnosis::new(explanation, ""))
 }

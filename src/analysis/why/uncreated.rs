@@ -7,7 +7,7 @@ use crate::analysis::cause::{Cause, Evidence};
 use crate::analysis::owners::Workload;
 use crate::analysis::quota::{Allowance, Refusal};
 use crate::model::text::{count, shell_word};
-use crate::model::{ObjectMeta, Pod, PodSet, ReplicaSet, ReplicaSetCondition};
+use crate::model::{Pod, PodSet};
 
 pub const FAILED_CREATE: &str = "FailedCreate";
 pub const SUCCESSFUL_CREATE: &str = "SuccessfulCreate";
@@ -27,29 +27,20 @@ pub struct Creator {
 }
 
 impl Creator {
-    pub fn new(
-        kind: &str,
-        meta: &ObjectMeta,
-        wanted: usize,
-        conditions: &[ReplicaSetCondition],
-    ) -> Self {
+    pub fn of(set: &PodSet) -> Self {
+        let (kind, meta) = (set.kind.name(), &set.metadata);
         let failure =
-            (conditions.iter()).find(|it| it.reason == FAILED_CREATE && it.status == "True");
+            (set.conditions.iter()).find(|it| it.reason == FAILED_CREATE && it.status == "True");
         Self {
             id: Workload::new(&meta.namespace, kind, &meta.name),
             workload: Workload::controlling(kind, meta),
-            wanted: Some(wanted),
+            wanted: Some(set.replicas),
             failure: failure.map(|failure| Evidence {
                 time: failure.last_transition_time.get(),
                 source: format!("condition {} {FAILED_CREATE}", failure.kind),
                 message: failure.message.clone(),
             }),
         }
-    }
-
-    pub fn of_replica_set(set: &ReplicaSet) -> Self {
-        let wanted = usize::try_from(set.spec.replicas.unwrap_or(1)).unwrap_or(0);
-        Self::new("ReplicaSet", &set.metadata, wanted, &set.status.conditions)
     }
 
     /// One that is known only from its events.
@@ -99,7 +90,8 @@ pub(super) fn explain(
             format!("{lack}, because the API server refuses them: correct what its message names.");
         let explanation = Explanation::new(Cause::Rejected, summary)
             .shown_by([said])
-            .advise("the controller tries again by itself, at most 17m apart");
+            .advise("the controller tries again by itself, at most 17m apart")
+            .advise(format!("see its template: {}", facts.describe(workload)));
         return Diagnosis::new(explanation, brief);
     };
     let refusals = allowance.refusals(missing);
@@ -158,7 +150,11 @@ pub(super) fn unexplained(set: &PodSet, active: usize, facts: &Facts) -> Diagnos
             Cause::Unknown,
             format!("{lack}, and no event or status says why."),
         )
-        .advise("if that lasts, check that it is not paused and that its controller runs"),
+        .advise("if that lasts, check that it is not paused and that its controller runs")
+        .advise(format!(
+            "see its status: {}",
+            facts.describe(&Creator::of(set).id)
+        )),
     };
     Diagnosis {
         refusals,

@@ -8,7 +8,7 @@ use crate::model::{Event, Pod};
 const MOST_WARNINGS: usize = 3;
 
 /// What is wrong, and what to do.
-type Obstacle = (String, &'static str);
+type Wait = (String, &'static str);
 
 pub(super) fn explain(pod: &Pod, facts: &Facts) -> Diagnosis {
     let mut warnings = facts.events.of_pod(pod);
@@ -37,7 +37,7 @@ pub(super) fn explain(pod: &Pod, facts: &Facts) -> Diagnosis {
     Diagnosis::new(explanation, obstacle)
 }
 
-fn of_container(container: &str, reason: &str, message: &str) -> Obstacle {
+fn of_container(container: &str, reason: &str, message: &str) -> Wait {
     let image = quoted_after(message, "image ")
         .map_or(format!("the image of container {container}"), |it| {
             format!("image {it}")
@@ -61,7 +61,7 @@ fn of_container(container: &str, reason: &str, message: &str) -> Obstacle {
     }
 }
 
-fn of_event(event: &Event) -> Option<Obstacle> {
+fn of_event(event: &Event) -> Option<Wait> {
     let volume = quoted_after(&event.message, "volume ")
         .map_or("a volume".to_owned(), |it| format!("volume {it}"));
     Some(match event.reason.as_str() {
@@ -86,7 +86,7 @@ fn of_event(event: &Event) -> Option<Obstacle> {
 }
 
 /// A running container shows that the mounts and the sandbox are done, whatever older events say.
-fn of_progress(pod: &Pod) -> Option<Obstacle> {
+fn of_progress(pod: &Pod) -> Option<Wait> {
     let is_unfinished =
         |name: &String| (pod.containers()).any(|it| it.name == *name && !it.is_sidecar());
     let running = (pod.status.init_container_statuses.iter()).find(|status| {
@@ -98,7 +98,7 @@ fn of_progress(pod: &Pod) -> Option<Obstacle> {
     ))
 }
 
-fn of_silence(pod: &Pod) -> Obstacle {
+fn of_silence(pod: &Pod) -> Wait {
     if pod.container_statuses().next().is_none() {
         (
             "the kubelet has not reported on it".to_owned(),
@@ -112,7 +112,7 @@ fn of_silence(pod: &Pod) -> Obstacle {
     }
 }
 
-fn missing_object(message: &str) -> Option<Obstacle> {
+fn missing_object(message: &str) -> Option<Wait> {
     if let Some((_, rest)) = message.split_once("couldn't find key ") {
         let (key, holder) = rest.split_once(" in ")?;
         return Some((

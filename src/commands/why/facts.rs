@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::analysis::quota::rules::Clock;
-use crate::analysis::scheduler::{Cluster, Occupancy};
+use crate::analysis::scheduler::Cluster;
 use crate::analysis::why::uncreated::{FAILED_CREATE, SUCCESSFUL_CREATE};
-use crate::analysis::why::{Diagnosis, Events, Facts, Symptom};
+use crate::analysis::why::{Diagnosis, Events, Facts, Sight, Symptom};
 use crate::commands::quota::{kubectl, read_nodes_of};
 use crate::commands::{Context, scheduling};
 use crate::error::Result;
@@ -66,9 +66,13 @@ pub fn read(
         None if !unscheduled.is_empty() => read_cluster(source, notes)?,
         known => known,
     };
-    let has_room_data = cluster.is_some();
-    let mut cluster = cluster.unwrap_or_else(|| Cluster::new(Vec::new(), Occupancy::default()));
-    scheduling::complete(source, &mut cluster, &unscheduled);
+    let sight = match cluster {
+        Some(mut cluster) => {
+            scheduling::complete(source, &mut cluster, &unscheduled);
+            Sight::Cluster(Box::new(cluster))
+        }
+        None => Sight::Storage(Box::new(scheduling::read_storage(source, &unscheduled))),
+    };
     let events = events
         .map(Reading::wait)
         .transpose()
@@ -87,8 +91,7 @@ pub fn read(
         events: events.unwrap_or_default(),
         nodes,
         quotas: quotas.and_then(|quotas| quotas.wait().ok()),
-        cluster,
-        has_room_data,
+        sight,
     })
 }
 

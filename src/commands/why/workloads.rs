@@ -14,7 +14,9 @@ use crate::analysis::why::{Facts, Why};
 use crate::commands::{Context, Outcome, scheduling};
 use crate::error::{ErrorKind, Result};
 use crate::model::text::{count, join_some, shell_word};
-use crate::model::{Field, Job, Kind, Pod, PodSet, ReplicaSet, Target, units, with_workload_type};
+use crate::model::{
+    Field, Job, Kind, Pod, ReplicaSet, ReplicationController, Target, units, with_workload_type,
+};
 use crate::source::{Query, Reading, Source};
 
 pub fn all(context: &Context) -> Result<Outcome> {
@@ -51,9 +53,12 @@ pub fn all(context: &Context) -> Result<Outcome> {
             "namespace {namespace} has no active pods. Check the name with: kubectl get namespaces"
         ));
     }
+    let add = |all: &mut Vec<Creator>, it: ReplicationController| all.push(Creator::of(&it.into()));
+    let controllers = source.fold(Query::all().in_namespace(namespace), Vec::new(), add);
     let lost_nodes = cluster.as_ref().and_then(lost_nodes);
     let facts = read_facts(&source, context, &survey, (namespace, cluster), &mut notes)?;
     let (owners, mut creators) = sets.wait().unwrap_or_default();
+    creators.extend(controllers.wait().unwrap_or_default());
     add_complainers(&source, &facts, &mut creators);
     let mut troubles = troubles::find(&survey, &creators, &owners, &facts);
     // Each names every node, and `kres why` on the workload has it.
@@ -63,7 +68,7 @@ pub fn all(context: &Context) -> Result<Outcome> {
     let why = Why {
         subject: namespace.map_or("all namespaces".into(), |name| format!("namespace {name}")),
         time: facts.clock.now,
-        diagnosis: troubles::overall(&troubles, &survey),
+        diagnosis: troubles::overall(&troubles, &survey, scheduling::detail(context).most_notes()),
         troubles,
     };
     let mut report = why.report(source.origin());
@@ -85,7 +90,10 @@ pub fn one(
     let mut survey = survey(source, namespace)?;
     let (owners, mut creators) = sets.wait().unwrap_or_default();
     let jobs = jobs.map(Reading::wait).transpose()?.unwrap_or_default();
-    creators.extend(jobs.into_iter().map(|job| creator(&job.into())));
+    creators.extend(jobs.into_iter().map(|job| Creator::of(&job.into())));
+    if !creators.iter().any(|it| it.id == id) {
+        creators.extend(set.as_ref().map(Creator::of));
+    }
     let is_own = |it: &Creator| it.id == id || it.workload == id;
     let own: HashSet<&Workload> = creators
         .iter()
@@ -105,7 +113,7 @@ pub fn one(
     if target.kind == Kind::Job && troubles.is_empty() {
         let job = find::named::<Job>(source, target).ok().flatten();
         diagnosis = job
-            .and_then(|job| troubles::of_failed_job(&job))
+            .and_then(|job| troubles::of_failed_job(&job, &facts))
             .unwrap_or(diagnosis);
     }
     facts::add_neighbours(source, &mut diagnosis, notes);
@@ -166,17 +174,13 @@ fn read_facts(
 fn read_replica_sets(source: &Source, namespace: Option<&str>) -> Reading<(Owners, Vec<Creator>)> {
     let add = |(owners, creators): &mut (Owners, Vec<Creator>), set: ReplicaSet| {
         owners.add(&set);
-        creators.push(Creator::of_replica_set(&set));
+        creators.push(Creator::of(&set.into()));
     };
     source.fold(
         Query::all().in_namespace(namespace),
         Default::default(),
         add,
     )
-}
-
-fn creator(set: &PodSet) -> Creator {
-    Creator::new(set.kind.name(), &set.metadata, set.replicas, &[])
 }
 
 /// Adds the other controllers that have reported a failure, unless they have been deleted since.
@@ -199,7 +203,7 @@ fn add_complainers(source: &Source, facts: &Facts, creators: &mut Vec<Creator>) 
         let query = Query::only(ids.iter().map(|id| id.key())).in_namespace(only);
         let kind = Kind::ALL.iter().find(|kind| kind.name() == name);
         let read = kind.and_then(|kind| with_workload_type!(*kind, T => {
-            source.fold(query, Vec::new(), |all, object: T| all.push(creator(&object.into()))).wait()
+            source.fold(query, Vec::new(), |all, object: T| all.push(Creator::of(&object.into()))).wait()
         }));
         match read {
             Some(Ok(read)) => creators.extend(read),

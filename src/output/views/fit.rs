@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::{amount_cell, stated};
-use crate::analysis::fit::{Answer, Fit, NodeFit, Standing};
-use crate::model::ResourceName;
-use crate::model::text::{count, join_and};
-use crate::model::units::{amount, room};
+use crate::analysis::fit::{Answer, Fit, Limit, NodeFit, Standing};
+use crate::analysis::scheduler::Reason;
+use crate::model::text::count;
+use crate::model::units::{need, precise, room, sizes};
+use crate::model::{ResourceName, Resources};
 use crate::output::View;
 use crate::output::page::Page;
 use crate::output::sheet::Sheet;
@@ -27,17 +28,11 @@ impl View for Fit {
                 count(answer.nodes.len(), "node")
             );
         }
-        let sizes: Vec<String> = (answer.requests.iter())
-            .map(|it| format!("{} {}", amount(&it.name, it.value), it.name))
-            .collect();
-        let sizes = if sizes.is_empty() {
-            "nothing".to_owned()
-        } else {
-            join_and(&sizes)
-        };
         format!(
-            "namespace {}, {} asking for {sizes}",
-            answer.namespace, answer.label
+            "namespace {}, {} asking for {}",
+            answer.namespace,
+            answer.label,
+            sizes(&answer.requests, precise)
         )
     }
 
@@ -66,7 +61,7 @@ impl View for Fit {
             columns = columns.figure(resource, "free", |(_, node)| node.free.of(resource));
         }
         columns
-            .text("limited_by", |(_, node)| Some(node.limited_by.join("; ")))
+            .text("limited_by", |(_, node)| Some(limits(node, "; ")))
             .text("reasons", |(_, node)| Some(node.reasons.join("; ")))
             .done()
     }
@@ -114,7 +109,14 @@ fn verdict(answer: &Answer) -> String {
         (true, _) => format!(
             "it fits on {} of {}",
             total(answer),
-            count(wanted, &format!("{more} eligible node")[1..])
+            count(
+                wanted,
+                if more.is_empty() {
+                    "eligible node"
+                } else {
+                    "more eligible node"
+                }
+            )
         ),
         (false, 0) => format!("it fits on 0 of {all_nodes}"),
         (false, replicas) => {
@@ -130,20 +132,17 @@ fn verdict(answer: &Answer) -> String {
             )
         }
     };
-    match answer
-        .runs_out_first
-        .as_deref()
-        .filter(|_| answer.replicas > 0)
-    {
-        Some(limit) if is_a_rule(limit) => format!("{word}: {sentence}; {limit} sets the limit"),
-        Some("pod slots") => format!("{word}: {sentence}; pod slots run out first"),
+    match (answer.runs_out_first.as_ref()).filter(|_| answer.replicas > 0) {
+        Some(Limit::Rule(rule)) => format!("{word}: {sentence}; {rule} sets the limit"),
+        Some(Limit::PodSlots) => format!("{word}: {sentence}; pod slots run out first"),
         Some(limit) => format!("{word}: {sentence}; {limit} runs out first"),
         None => format!("{word}: {sentence}"),
     }
 }
 
-fn is_a_rule(limit: &str) -> bool {
-    limit == "anti-affinity" || limit.contains(' ') && limit != "pod slots"
+fn limits(node: &NodeFit, separator: &str) -> String {
+    let limits: Vec<&str> = node.limited_by.iter().map(Limit::as_str).collect();
+    limits.join(separator)
 }
 
 fn draw_nodes(answer: &Answer, page: &mut Page) {
@@ -165,7 +164,7 @@ fn draw_nodes(answer: &Answer, page: &mut Page) {
         let free = (resources.iter()).map(|name| Cell::from(room(name, node.free.of(name))));
         let (replicas, limit) = match node.replicas {
             0 if !node.fits => (NONE.to_owned(), short_details(node)),
-            replicas => (replicas.to_string(), node.limited_by.join(", ")),
+            replicas => (replicas.to_string(), limits(node, ", ")),
         };
         let start = [Cell::from(node.name.as_str()), replicas.into()];
         start
@@ -206,7 +205,7 @@ fn draw_nodes(answer: &Answer, page: &mut Page) {
     for nodes in shown {
         table.row(match nodes[..] {
             [only] => row(only),
-            _ => sum_row(count(nodes.len(), "node"), NONE.into(), &nodes[0].summary),
+            _ => sum_row(count(nodes.len(), "node"), NONE.into(), &nodes[0].summary()),
         });
     }
     if !rest.is_empty() {
@@ -223,19 +222,20 @@ fn draw_nodes(answer: &Answer, page: &mut Page) {
 
 /// What is free has columns of its own.
 fn short_details(node: &NodeFit) -> String {
-    let shortages: Option<Vec<&str>> = (node.details.iter())
-        .map(|detail| Some(detail.strip_prefix("short of ")?.split_once(" (")?.0))
+    let gaps = node.verdict.iter().map(Reason::gap);
+    let gaps: Option<Resources> = gaps
+        .map(|gap| gap.map(|(name, gap)| (name.clone(), gap)))
         .collect();
-    match shortages {
-        Some(shortages) => format!("short of {}", join_and(&shortages)),
-        None => node.summary.clone(),
-    }
+    gaps.map_or_else(
+        || node.summary(),
+        |gaps| format!("short of {}", sizes(&gaps, need)),
+    )
 }
 
 fn by_reason(nodes: Vec<&NodeFit>) -> Vec<Vec<&NodeFit>> {
-    let mut groups: BTreeMap<&str, Vec<&NodeFit>> = BTreeMap::new();
+    let mut groups: BTreeMap<String, Vec<&NodeFit>> = BTreeMap::new();
     for node in nodes {
-        groups.entry(&node.summary).or_default().push(node);
+        groups.entry(node.summary()).or_default().push(node);
     }
     let mut groups: Vec<_> = groups.into_values().collect();
     groups.sort_by_key(|nodes| Reverse(nodes.len()));
@@ -278,7 +278,11 @@ fn draw_workloads(answers: &[Answer], page: &mut Page) {
             answer.wanted.to_string().into(),
             total(answer).into(),
             Cell::from(if answer.fits { "yes" } else { "no" }).flagged_if(!answer.fits),
-            answer.runs_out_first.as_deref().unwrap_or_default().into(),
+            answer
+                .runs_out_first
+                .as_ref()
+                .map_or("", Limit::as_str)
+                .into(),
         ]);
     }
     page.table(&table);

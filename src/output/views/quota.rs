@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::analysis::finding::FindingKind;
 use crate::analysis::quota::rules::spell;
-use crate::analysis::quota::stuck::StuckPod;
+use crate::analysis::quota::stuck::{StuckPod, WayOut};
 use crate::analysis::quota::{KeyFigures, QuotaRow, Quotas};
 use crate::model::text::count;
 use crate::model::units::span;
@@ -17,7 +17,7 @@ use crate::output::sheet::Sheet;
 use crate::output::table::{Cell, Column, NONE, Table};
 
 const MOST_STUCK_PODS: usize = 10;
-const MOST_COMMANDS: usize = 5;
+const MOST_POD_COMMANDS: usize = 3;
 
 impl View for Quotas {
     fn heading(&self) -> String {
@@ -149,23 +149,40 @@ impl Quotas {
         let (nodes, commands) = if page.is_wide() {
             (usize::MAX, usize::MAX)
         } else {
-            (1, MOST_COMMANDS)
+            (1, MOST_POD_COMMANDS)
         };
         page.line("");
         for way in self.ways_out.iter().take(nodes) {
-            page.line(&format!(
-                "If {} will not come back, each of these is a way out:",
-                way.node
-            ));
-            for command in way.commands.iter().take(commands) {
-                page.line(&format!("  {command}"));
-            }
+            draw_way_out(way, commands, page);
         }
-        if self.ways_out.len() > nodes || first.commands.len() > commands {
+        if self.ways_out.len() > nodes || first.pod_commands.len() > commands {
             page.line("  -o wide has the commands for the other stuck pods");
         }
         page.paragraph("", first.risk);
+        let counted = self.quotas.iter().flat_map(|quota| &quota.stuck_pods);
+        if (counted.chain(&self.other_stuck_pods)).any(|pod| !pod.finalizers.is_empty()) {
+            page.line("None of them removes a finalizer, and a pod stays until it has none.");
+        }
         page.line("");
+    }
+}
+
+fn draw_way_out(way: &WayOut, most: usize, page: &mut Page) {
+    let (needs_several, has_choice) = (way.pod_commands.len() > 1, !way.node_commands.is_empty());
+    let lead = match (has_choice, needs_several) {
+        (true, _) => "each of these is a way out",
+        (false, true) => "the way out is all of these",
+        (false, false) => "this is the way out",
+    };
+    page.line(&format!("If {} will not come back, {lead}:", way.node));
+    for command in &way.node_commands {
+        page.line(&format!("  {command}"));
+    }
+    if has_choice && needs_several {
+        page.line("or all of these together:");
+    }
+    for command in way.pod_commands.iter().take(most) {
+        page.line(&format!("  {command}"));
     }
 }
 

@@ -94,7 +94,12 @@ fn clipped(text: &str, most: usize) -> String {
 }
 
 fn draw_placement(placement: &Placement, page: &mut Page) {
-    let fitting = (!placement.fits_on.is_empty()).then_some(("fits now", &placement.fits_on));
+    let verdict = if placement.is_in_doubt {
+        "none that kres can judge"
+    } else {
+        "fits now"
+    };
+    let fitting = (!placement.fits_on.is_empty()).then_some((verdict, &placement.fits_on));
     let refused = placement
         .refused
         .iter()

@@ -174,6 +174,58 @@ fn exact_counts_hold(lab: &Lab, judged: &[(Value, Value)]) -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_nominee_counts_for_anti_affinity_and_spread_on_its_node() -> Result<()> {
+    let lab = Lab::builder().scheduler().start()?;
+    let api = lab.api();
+    let on = |node: &str| json!({"spec": {"nodeSelector": {"kubernetes.io/hostname": node}}});
+    let zone = |name: &str| json!({"metadata": {"labels": {"zone": name}}});
+    let web = json!({"matchLabels": {"app": "web"}});
+    let urgent = |name: &str, cpu: &str| {
+        objects::pod("default", name, &[container("app", cpu, "")])
+            .with(json!({"metadata": {"labels": {"app": "web"}}, "spec": {"priorityClassName": "urgent"}}))
+    };
+    api.create_all(&[
+        objects::node("a", "2", "4Gi").with(zone("east")),
+        objects::node("b", "2", "4Gi").with(zone("east")),
+        objects::node("c", "2", "4Gi").with(zone("west")),
+        object("scheduling.k8s.io/v1", "PriorityClass", "urgent").with(json!({"value": 10})),
+        objects::running_pod("default", "victim", "a", &[container("app", "2", "")])
+            .with(json!({"spec": {"terminationGracePeriodSeconds": 3600}})),
+    ])?;
+    api.wait_for_cache("/apis/scheduling.k8s.io/v1/priorityclasses")?;
+    // With no kubelet the victim never ends, so the nomination stands.
+    let nominee = api.create(&urgent("nominee", "1").with(on("a")))?;
+    api.wait_until(&object_path(&nominee), |pod| {
+        pod["status"]["nominatedNodeName"] == "a"
+    })?;
+    lab.settle()?;
+
+    let term = json!({"topologyKey": "zone", "labelSelector": web});
+    let rules = [
+        json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}),
+        json!({"topologySpreadConstraints": [term.with(json!({
+            "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", "nodeAffinityPolicy": "Ignore",
+        }))]}),
+    ];
+    for (at, rule) in rules.iter().enumerate() {
+        for (node, fits) in [("a", false), ("b", true)] {
+            let pod = urgent(&format!("probe-{at}-{node}"), "")
+                .with(json!({"spec": rule}))
+                .with(on(node));
+            let (report, verdict) = (fit(&lab, &pod)?, scheduler::probe(api, &pod)?);
+            let is_placed = matches!(verdict, Verdict::Placed { .. });
+            assert_eq!(
+                (report["fits"] == true, is_placed),
+                (fits, fits),
+                "{pod}\n{verdict:?}"
+            );
+            lab.settle()?;
+        }
+    }
+    Ok(())
+}
+
 fn policed_lab() -> Result<Lab> {
     let lab = Lab::builder().start()?;
     let range = json!({"spec": {"limits": [{
@@ -211,6 +263,12 @@ fn manifests_and_live_workloads_are_defaulted_as_admission_does() -> Result<()> 
         with(json!({"requests": {"memory": "1Mi"}})),
         with(json!({"limits": {"memory": "2Gi"}})),
         with(json!({})).with(json!({"runtimeClassName": "absent"})),
+        with(json!({})).with(json!({"resources": {"requests": {"cpu": "300m"}}})),
+        with(json!({})).with(json!({"resources": {"requests": {"cpu": "299m"}}})),
+        with(json!({})).with(json!({"resources": {"limits": {"cpu": "500m"}}})),
+        with(json!({}))
+            .with(json!({"resources": {"requests": {"cpu": "2"}, "limits": {"cpu": "1"}}})),
+        with(json!({})).with(json!({"resources": {"requests": {"ephemeral-storage": "1Gi"}}})),
     ];
     let mut admitted = 0;
     for (at, spec) in cases.iter().enumerate() {
@@ -231,7 +289,7 @@ fn manifests_and_live_workloads_are_defaulted_as_admission_does() -> Result<()> 
             Err(refusal) => assert!(report["refusals"][0].is_string(), "{spec}: {refusal}"),
         }
     }
-    assert_eq!(admitted, 4);
+    assert_eq!(admitted, 5);
 
     for (kind, workload) in workloads(&cases[2]) {
         lab.api().create(&workload)?;

@@ -59,7 +59,8 @@ fn a_pending_pod_gets_its_real_cause() -> Result<()> {
     assert!(!requests.is_empty());
     for request in &requests {
         let uri = request["requestURI"].as_str().unwrap_or_default();
-        let is_wide = uri.starts_with("/api/v1/nodes") || uri.starts_with("/api/v1/pods");
+        let is_other_node = uri.starts_with("/api/v1/nodes") && !uri.contains("near");
+        let is_wide = is_other_node || uri.starts_with("/api/v1/pods");
         assert!(!is_wide, "a healthy pod needs no {uri}");
     }
 

@@ -19,6 +19,7 @@ use crate::testing::seeded;
 #[derive(Clone, Copy)]
 enum Shape {
     Text,
+    Texts,
     Integer,
     Flag,
     Time,
@@ -44,6 +45,7 @@ const META: Shape = One(&[
     ("labels", 11, Labels),
     ("annotations", 12, Labels),
     ("ownerReferences", 13, Many(OWNER)),
+    ("finalizers", 14, Texts),
     (
         "managedFields",
         17,
@@ -247,13 +249,18 @@ fn value(tag: u64, shape: Shape) -> BoxedStrategy<Both> {
         One(schema) => message(schema)
             .prop_map(move |(json, bytes)| (json, field(tag, bytes)))
             .boxed(),
-        Many(schema) => vec(value(tag, One(schema)), 0..3)
-            .prop_map(|items| {
-                let (json, bytes): (Vec<_>, Vec<_>) = items.into_iter().unzip();
-                (json.into(), bytes.concat())
-            })
-            .boxed(),
+        Texts => repeated(tag, Text),
+        Many(schema) => repeated(tag, One(schema)),
     }
+}
+
+fn repeated(tag: u64, shape: Shape) -> BoxedStrategy<Both> {
+    vec(value(tag, shape), 0..3)
+        .prop_map(|items| {
+            let (json, bytes): (Vec<_>, Vec<_>) = items.into_iter().unzip();
+            (json.into(), bytes.concat())
+        })
+        .boxed()
 }
 
 /// Decodes a list from both encodings, and fails unless they agree.

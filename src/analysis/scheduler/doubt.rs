@@ -1,0 +1,110 @@
+//! What a pod can use that the filters here know nothing of.
+
+use std::fmt;
+
+use super::Cluster;
+use crate::model::Pod;
+use crate::model::text::{count, join_and, join_some};
+
+/// Displays as a note.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Doubt {
+    /// The pod names this node.
+    SkipsScheduler(String),
+    OtherScheduler(String),
+    Devices(Vec<String>),
+    /// Of a pod that admission has not given its priority yet.
+    PriorityClass(String),
+    Preemption,
+    Namespaces,
+    /// Holds what is unknown about one of its volumes.
+    Storage(String),
+}
+
+impl Doubt {
+    /// All but those about storage.
+    pub(super) fn all(cluster: &Cluster, pod: &Pod) -> Vec<Self> {
+        let (spec, mut doubts) = (&pod.spec, Vec::new());
+        if let Some(node) = pod.node() {
+            doubts.push(Self::SkipsScheduler(node.to_owned()));
+        } else if !matches!(spec.scheduler_name.as_str(), "" | "default-scheduler") {
+            doubts.push(Self::OtherScheduler(spec.scheduler_name.clone()));
+        }
+        if !spec.resource_claims.is_empty() {
+            let names = spec.resource_claims.iter().map(|claim| claim.name.clone());
+            doubts.push(Self::Devices(names.collect()));
+        }
+        let outranks = (cluster.occupancy.lowest_priority)
+            .is_some_and(|lowest| spec.priority.unwrap_or(0) > lowest);
+        if spec.priority.is_none() && !spec.priority_class_name.is_empty() {
+            doubts.push(Self::PriorityClass(spec.priority_class_name.clone()));
+        } else if outranks {
+            doubts.push(Self::Preemption);
+        }
+        if cluster.namespaces.is_none() && cluster.needs_namespaces(pod) {
+            doubts.push(Self::Namespaces);
+        }
+        doubts
+    }
+
+    /// Whether one of the scheduler's reasons may hold though the filters here do not find it.
+    pub fn covers(&self, reason: &str) -> bool {
+        match self {
+            Self::OtherScheduler(_) => true,
+            Self::Namespaces => reason.contains("affinity rules"),
+            Self::Storage(_) => reason.to_lowercase().contains("volume"),
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let what = match self {
+            Self::SkipsScheduler(node) => {
+                let fate = "fails a pod that does not fit";
+                return write!(
+                    out,
+                    "nodeName skips the scheduler: the kubelet on {node} {fate}."
+                );
+            }
+            Self::OtherScheduler(name) => {
+                &format!("the rules of scheduler {name}. These are the default scheduler's")
+            }
+            Self::Devices(names) => {
+                &format!("which nodes can serve device claim {}", join_and(names))
+            }
+            Self::PriorityClass(name) => {
+                &format!("whether priority class {name} exists, and the pods that it may preempt")
+            }
+            Self::Preemption => {
+                "preemption. Some pods have a lower priority and may be evicted for it"
+            }
+            Self::Namespaces => {
+                "a namespaceSelector in pod affinity, since namespaces could not be read"
+            }
+            Self::Storage(what) => what,
+        };
+        write!(out, "not judged: {what}.")
+    }
+}
+
+/// Takes pairs of a workload and a note. Each note is said once, after the workloads that share it.
+pub fn shared_notes(notes: impl IntoIterator<Item = (String, String)>, most: usize) -> Vec<String> {
+    let mut groups: Vec<(String, Vec<String>)> = Vec::new();
+    for (workload, note) in notes {
+        match groups.iter_mut().find(|(known, _)| *known == note) {
+            Some((_, workloads)) => workloads.push(workload),
+            None => groups.push((note, vec![workload])),
+        }
+    }
+    let rest = (groups.len() > most).then(|| {
+        let more = count(groups.len() - most, "more note");
+        format!("and {more} on single workloads, -o json lists them all.")
+    });
+    let shown = groups.iter().take(most);
+    shown
+        .map(|(note, workloads)| format!("{}: {note}", join_some(workloads, 2)))
+        .chain(rest)
+        .collect()
+}

@@ -1,0 +1,107 @@
+//! What to say of a name that matches no object, or several.
+
+use std::collections::BTreeSet;
+
+use crate::analysis::owners::Workload;
+use crate::analysis::suggest::{MOST_SUGGESTED, closest};
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::text::{join_and, join_some};
+use crate::model::{Object, Pod, Target, with_workload_type};
+use crate::source::{Query, Source};
+
+const MOST_CANDIDATES: usize = 10;
+
+/// Reads in the target's namespace. With none: everywhere, or else in the context's namespace.
+pub fn within_reach<A>(
+    source: &Source,
+    target: &Target,
+    read: impl Fn(Option<&str>) -> Result<A>,
+) -> Result<A> {
+    match read(target.namespace.as_deref()) {
+        Err(error) if error.kind == ErrorKind::Forbidden && target.namespace.is_none() => {
+            read(source.default_namespace().as_deref())
+                .map_err(|error| error.hint("name its namespace with -n NAMESPACE"))
+        }
+        outcome => outcome,
+    }
+}
+
+pub fn refuse_ambiguity(target: &Target, namespaces: &[&str]) -> Result<()> {
+    if namespaces.len() < 2 {
+        return Ok(());
+    }
+    let spell = |namespace: &&str| match target.is_workload() {
+        true => format!("{namespace}/{target}"),
+        false => format!("{namespace}/{}", target.name),
+    };
+    let candidates: Vec<String> = namespaces.iter().map(spell).collect();
+    let message = format!("{} is in {} namespaces", target.name, namespaces.len());
+    Err(Error::not_found(message).hint(format!(
+        "name one of {}",
+        join_some(&candidates, MOST_CANDIDATES)
+    )))
+}
+
+/// People type a workload's or a node's name where a pod's is meant, so those are offered too.
+pub fn no_such_pod(source: &Source, target: &Target) -> Error {
+    let read = |namespace: Option<&str>| {
+        let wanted = target.name.clone();
+        let add = move |names: &mut BTreeSet<String>, pod: Pod| {
+            let workload = Workload::guessed_from(&pod);
+            if pod.spec.node_name == wanted {
+                names.insert(format!("node/{wanted}"));
+            } else if workload.name == wanted {
+                names.insert(workload.to_string());
+            } else {
+                names.insert(pod.metadata.key().to_string());
+            }
+        };
+        source
+            .fold(Query::all().in_namespace(namespace), BTreeSet::new(), add)
+            .wait()
+    };
+    let names = within_reach(source, target, read).unwrap_or_default();
+    missing(target, &names)
+}
+
+pub fn no_such_workload(source: &Source, target: &Target) -> Error {
+    let query = Query::all().in_namespace(target.namespace.as_deref());
+    let names = with_workload_type!(target.kind, T => {
+        let add = |names: &mut BTreeSet<String>, object: T| {
+            let meta = object.meta();
+            names.insert(Workload::new(&meta.namespace, T::KIND.name(), &meta.name).to_string());
+        };
+        source.fold(query, BTreeSet::new(), add).wait().unwrap_or_default()
+    });
+    missing(target, &names.unwrap_or_default())
+}
+
+/// `names` are targets that do exist.
+fn missing(target: &Target, names: &BTreeSet<String>) -> Error {
+    let place = target
+        .namespace
+        .as_ref()
+        .map(|it| format!(" in namespace {it}"));
+    let kind = target.kind.name().to_lowercase();
+    let error = Error::not_found(format!(
+        "no {kind} {}{}",
+        target.name,
+        place.unwrap_or_default()
+    ));
+    fn short(name: &str) -> &str {
+        name.rsplit('/').next().unwrap_or(name)
+    }
+    let shorts: BTreeSet<&str> = names.iter().map(|name| short(name)).collect();
+    let shorts = match shorts.get(target.name.as_str()) {
+        Some(same) => vec![*same],
+        None => closest(&target.name, &Vec::from_iter(shorts)),
+    };
+    let spelled = shorts
+        .iter()
+        .flat_map(|wanted| names.iter().filter(move |it| short(it) == *wanted));
+    match spelled.take(MOST_SUGGESTED).collect::<Vec<_>>()[..] {
+        [] => error,
+        [only] => error.hint(format!("the closest name is {only}")),
+        ref several => error.hint(format!("the closest names are {}", join_and(several))),
+    }
+}

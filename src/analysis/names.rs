@@ -19,14 +19,25 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn of_run(pod: &Pod, run: &ContainerRun) -> Self {
+    pub fn of_pod(pod: &Pod) -> Self {
         Self {
             pod_uid: pod.uid_on_node(),
-            container_id: run.id.clone(),
             namespace: Some(pod.metadata.namespace.clone()),
             pod: Some(pod.metadata.name.clone()),
-            container: Some(run.container.clone()),
+            ..Self::default()
         }
+    }
+
+    pub fn of_container(pod: &Pod, name: &str, id: Option<ContainerId>) -> Self {
+        Self {
+            container_id: id,
+            container: Some(name.to_owned()),
+            ..Self::of_pod(pod)
+        }
+    }
+
+    pub fn of_run(pod: &Pod, run: &ContainerRun) -> Self {
+        Self::of_container(pod, &run.container, run.id.clone())
     }
 
     pub fn key(&self) -> Option<ObjectKey> {
@@ -43,7 +54,31 @@ impl Identity {
         }
     }
 
-    fn without_container(&self) -> Self {
+    /// `namespace/name`, or else the UID.
+    pub fn pod_label(&self) -> Option<String> {
+        let key = self.key().map(|key| key.to_string());
+        key.or_else(|| self.pod_uid.as_ref().map(ToString::to_string))
+    }
+
+    /// Its name, or else its short id.
+    pub fn container_label(&self) -> Option<String> {
+        let id = self.container_id.as_ref();
+        (self.container.clone()).or_else(|| id.map(|id| id.short().to_owned()))
+    }
+
+    /// `container app of shop/cart-0`, or as much of that as is known.
+    pub fn label(&self) -> Option<String> {
+        let pod = self.pod_label().map(|pod| match self.pod {
+            Some(_) => pod,
+            None => format!("pod {pod}"),
+        });
+        match (self.container_label(), pod) {
+            (Some(container), Some(pod)) => Some(format!("container {container} of {pod}")),
+            (container, pod) => pod.or(container.map(|name| format!("container {name}"))),
+        }
+    }
+
+    pub fn without_container(&self) -> Self {
         Self {
             container_id: None,
             container: None,
@@ -100,23 +135,14 @@ impl Names {
     }
 
     pub fn learn_pod(&mut self, pod: &Pod) {
-        let identity = Identity {
-            pod_uid: pod.uid_on_node(),
-            namespace: Some(pod.metadata.namespace.clone()),
-            pod: Some(pod.metadata.name.clone()),
-            ..Identity::default()
-        };
+        let identity = Identity::of_pod(pod);
         for status in pod.container_statuses() {
             let ended = [&status.state, &status.last_state]
                 .into_iter()
                 .filter_map(|state| Some(&state.terminated.as_ref()?.container_id));
             let ids = ended.chain([&status.container_id]);
             for id in ids.filter_map(|id| ContainerId::parse(id)) {
-                self.learn(Identity {
-                    container_id: Some(id),
-                    container: Some(status.name.clone()),
-                    ..identity.clone()
-                });
+                self.learn(Identity::of_container(pod, &status.name, Some(id)));
             }
         }
         // A static pod answers to its mirror's UID as well as to its hash.

@@ -59,7 +59,7 @@ pub fn flags(
     let flag = |resource: ResourceName| {
         let outside = usage.get(&resource)? - of_all_pods(pods, samples, &resource)?;
         let finding = flag(node, &resource, outside, coverage)?;
-        Some(finding.then(format!("(see kres why {})", shell_word(&target))))
+        Some(finding.see(&format!("kres why {}", shell_word(&target))))
     };
     [Cpu, Memory].into_iter().filter_map(flag).collect()
 }

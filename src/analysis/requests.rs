@@ -100,11 +100,31 @@ fn containers(pod: &Pod) -> impl Iterator<Item = (&Container, Role)> {
     init.chain(pod.spec.containers.iter().map(|app| (app, Role::App)))
 }
 
+/// What the kubelet compares a pod's usage with when it picks one to evict. Unlike the scheduler
+/// it ignores a resize, all containers once the pod has resources of its own, and the overhead of
+/// a pod that asks for nothing.
+pub fn for_eviction(pod: &Pod, resource: &ResourceName) -> Amount {
+    let own = match &pod.spec.resources {
+        whole if *whole != Requirements::default() => whole.requests.of(resource),
+        _ => at_most(pod, |container, _| {
+            Cow::Borrowed(&container.resources.requests)
+        })
+        .of(resource),
+    };
+    if own == Quantity::ZERO {
+        return 0;
+    }
+    resource.amount(own + pod.spec.overhead.of(resource))
+}
+
 /// The larger of all that runs together and each init container with the sidecars before it.
-fn without_overhead(pod: &Pod, side: Side) -> ResourceList {
+fn at_most<'a>(
+    pod: &'a Pod,
+    size: impl Fn(&'a Container, Role) -> Cow<'a, ResourceList>,
+) -> ResourceList {
     let (mut running, mut starting) = (ResourceList::default(), ResourceList::default());
     for (container, role) in containers(pod) {
-        let own = in_force(pod, container, role, side);
+        let own = size(container, role);
         if role == Role::Init {
             let mut step = running.clone();
             step.add_all(&own);
@@ -114,14 +134,19 @@ fn without_overhead(pod: &Pod, side: Side) -> ResourceList {
         }
     }
     running.raise_to(&starting);
+    running
+}
+
+fn without_overhead(pod: &Pod, side: Side) -> ResourceList {
+    let mut sum = at_most(pod, |container, role| in_force(pod, container, role, side));
     for entry in side
         .of(&pod.spec.resources)
         .iter()
         .filter(|entry| may_be_pod_level(&entry.name))
     {
-        running.set(&entry.name, entry.value);
+        sum.set(&entry.name, entry.value);
     }
-    running
+    sum
 }
 
 fn may_be_pod_level(resource: &ResourceName) -> bool {
@@ -330,6 +355,30 @@ mod tests {
                 millis,
                 "{spec}"
             );
+        }
+    }
+
+    #[test]
+    fn eviction_counts_a_request_as_the_kubelet_does() {
+        let (overhead, memory) = (
+            json!({"cpu": "250m"}),
+            json!({"requests": {"memory": "1Gi"}}),
+        );
+        let resized = json!([{"name": "c", "resources": {"requests": {"cpu": "2"}}}]);
+        for (spec, millis) in [
+            (json!({"containers": [{}], "overhead": overhead}), 0),
+            (
+                json!({"containers": [asks("1")], "overhead": overhead}),
+                1250,
+            ),
+            (
+                json!({"containers": [asks("1")], "initContainers": [sidecar("100m")]}),
+                1100,
+            ),
+            (json!({"containers": [asks("1")], "resources": memory}), 0),
+        ] {
+            let pod = object(json!({"spec": spec, "status": {"containerStatuses": resized}}));
+            assert_eq!(for_eviction(&pod, &Cpu), millis, "{spec}");
         }
     }
 

@@ -13,6 +13,8 @@ pub struct Resolved {
     pub names: Names,
     /// The source, if it was asked and it answered. It is left open for further reads.
     pub source: Option<Source>,
+    /// The source was asked, and did not answer.
+    pub source_failed: bool,
     /// The history file or the Prometheus, if one was read.
     pub history: Option<Origin>,
     /// Why names are missing, if a place could not be read or does not have them.
@@ -30,6 +32,7 @@ pub fn resolve(
     let mut resolved = Resolved {
         names: Names::wanting(wanted),
         source: None,
+        source_failed: false,
         history: None,
         notes: Vec::new(),
     };
@@ -43,8 +46,14 @@ pub fn resolve(
     if is_live && resolved.names.is_complete() {
         return Ok(resolved);
     }
-    match ask_source(&resolved.names, node, context) {
-        Ok((names, source)) => {
+    let answer = ask_source(&resolved.names, node, context);
+    resolved.source_failed = answer.is_err();
+    match answer {
+        Ok(Answer {
+            names,
+            source,
+            only,
+        }) => {
             resolved.names = names;
             if context.db.is_none() && !resolved.names.is_complete() {
                 resolved.ask_history(context, Some(&source))?;
@@ -52,9 +61,12 @@ pub fn resolve(
             if !context.has_prometheus_url() {
                 resolved.ask_prometheus(context, Some(&source))?;
             }
-            resolved
-                .notes
-                .extend(not_there(&resolved.names, &source.origin()));
+            resolved.notes.extend(match only {
+                Some(namespace) => unnamed(&resolved.names).map(|which| {
+                    format!("{which} matched no pod in namespace {namespace}, and the others could not be read.")
+                }),
+                None => not_there(&resolved.names, &source.origin()),
+            });
             resolved.source = Some(source);
         }
         Err(error) if error.kind == ErrorKind::Usage => return Err(error),
@@ -98,16 +110,40 @@ impl Resolved {
     }
 }
 
-fn ask_source(names: &Names, node: Option<&str>, context: &Context) -> Result<(Names, Source)> {
+struct Answer<'a> {
+    names: Names,
+    source: Source,
+    /// The one namespace that was read, if the rest were not.
+    only: Option<&'a str>,
+}
+
+/// The namespace goes first, because it is quick and may be all that the account can read. An id
+/// that is not there is still looked for elsewhere, or it would pass for one of that namespace.
+fn ask_source<'a>(names: &Names, node: Option<&str>, context: &'a Context) -> Result<Answer<'a>> {
     let source = context.open()?;
-    let mut query = Query::all().in_namespace(context.namespace.as_deref());
-    if let Some(node) = node {
-        query = query.with(Field::NodeName, node);
+    let learn = |names: &Names, namespace| {
+        let mut query = Query::all().in_namespace(namespace);
+        if let Some(node) = node {
+            query = query.with(Field::NodeName, node);
+        }
+        let reading = source.fold(query, names.clone(), |names, pod: Pod| {
+            names.learn_pod(&pod)
+        });
+        wait(reading, context)
+    };
+    let mut only = context.namespace.as_deref();
+    let mut names = learn(names, only)?;
+    if only.is_some()
+        && names.unnamed() > 0
+        && let Ok(everywhere) = learn(&names, None)
+    {
+        (names, only) = (everywhere, None);
     }
-    let reading = source.fold(query, names.clone(), |names, pod: Pod| {
-        names.learn_pod(&pod)
-    });
-    Ok((wait(reading, context)?, source))
+    Ok(Answer {
+        names,
+        source,
+        only,
+    })
 }
 
 /// Waits for a read that the answer can do without.
@@ -120,12 +156,16 @@ pub fn wait<A: Clone + Send + 'static>(reading: Reading<A>, context: &Context) -
     }
 }
 
+fn unnamed(names: &Names) -> Option<String> {
+    match names.unnamed() {
+        0 => None,
+        1 => Some("one id".to_owned()),
+        several => Some(format!("{several} ids")),
+    }
+}
+
 fn not_there(names: &Names, origin: &Origin) -> Option<String> {
-    let which = match names.unnamed() {
-        0 => return None,
-        1 => "one id".to_owned(),
-        several => format!("{several} ids"),
-    };
+    let which = unnamed(names)?;
     Some(format!(
         "{which} matched no pod ({origin}): deleted since, in another cluster, or not a pod's."
     ))

@@ -10,6 +10,9 @@ use crate::model::text::join_and;
 use crate::output::Destination;
 use crate::source::Snapshot;
 
+const NO_KUBELET_PAGES: &str =
+    "a snapshot has no stats/summary or configz of kubelets, so why node/NAME shows less from it.";
+
 pub struct Options {
     /// `None` is standard output.
     pub file: Option<PathBuf>,
@@ -32,6 +35,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
 
     let mut notes = source.missing_pod_notes(namespace);
     notes.extend(left_out_notes(&snapshot));
+    notes.push(NO_KUBELET_PAGES.to_owned());
     let Some(file) = &options.file else {
         notes.iter().for_each(|note| context.printer.note(note));
         return Ok(Outcome::Answered);

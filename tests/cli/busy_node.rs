@@ -138,14 +138,83 @@ fn pods_are_ranked_as_the_kubelet_ranks_them() {
     assert_eq!(report["eviction"]["room"], (3072 - 100) * MI);
 }
 
+#[test]
+fn only_the_hard_threshold_applies_to_the_pods_cgroup() {
+    let config = json!({"kubeletconfig": {
+        "evictionHard": {"memory.available": "100Mi"}, "evictionSoft": {"memory.available": "1Gi"},
+        "enforceNodeAllocatable": ["pods"],
+    }});
+    for (on_node, threshold, soft, room) in [
+        (2560, 100, false, 724),
+        (1200, 1024, true, 176),
+        (50, 100, false, 0),
+    ] {
+        let mut summary = summary();
+        summary["node"]["memory"]["availableBytes"] = json!(on_node * MI);
+        summary["node"]["systemContainers"][2]["memory"]["availableBytes"] = json!(824 * MI);
+        let sandbox = Sandbox::with_dump(cluster("1"));
+        sandbox.write("kubelet", format!("{summary}\n{config}"));
+        assert_eq!(
+            sandbox
+                .kres("why node/a -o json --from dump --from kubelet")
+                .json()["eviction"],
+            json!({"threshold": threshold * MI, "soft": soft, "room": room * MI})
+        );
+    }
+}
+
+#[test]
+fn overhead_alone_is_no_request_and_no_working_set_is_no_usage() {
+    let kata = merged(
+        pod("x/kata", "a", "0", "0"),
+        json!({"spec": {"overhead": {"memory": "160Mi"}}}),
+    );
+    let others = ["x/blank", "x/plain"].map(|key| pod(key, "a", "0", "100Mi"));
+    let sandbox = Sandbox::with_dump([node("a", "2", "4Gi"), kata].into_iter().chain(others));
+    let pods = [
+        ("kata", stats(3, 100)),
+        ("plain", stats(2, 150)),
+        ("blank", json!({})),
+    ]
+    .map(|(name, stats)| merged(stats, json!({"podRef": {"namespace": "x", "name": name}})));
+    sandbox.write(
+        "kubelet",
+        merged(summary(), json!({"pods": pods})).to_string(),
+    );
+    let report = sandbox
+        .kres("why node/a -o json --from dump --from kubelet")
+        .json();
+    let ranks = [0, 1, 2].map(|at| &report["pods"][at]["evictionRank"]);
+    assert_eq!(
+        (&report["pods"][0]["name"], ranks),
+        (&json!("kata"), [&json!(1), &json!(2), &json!(3)])
+    );
+}
+
+#[test]
+fn a_node_without_a_network_is_not_called_calm_nor_its_unread_pods_none() {
+    let conditions =
+        ["Ready", "NetworkUnavailable"].map(|kind| json!({"type": kind, "status": "True"}));
+    let node = merged(
+        node("a", "2", "4Gi"),
+        json!({"status": {"conditions": conditions}}),
+    );
+    let ran = Sandbox::with_dump([node]).kres("why node/a --from dump --fail-on node-pressure");
+    assert!(
+        ran.code == 4 && ran.stdout.contains("node a\na reports NetworkUnavailable:"),
+        "{ran}"
+    );
+}
+
 fn assert_has_kubelet_figures(ran: &Ran) {
     let report = ran.json();
     let cpu =
         ["used", "pods", "outsidePods", "kubelet", "runtime"].map(|name| &report["cpu"][name]);
     assert_eq!(cpu, [1900, 400, 1500, 150, 50], "{ran}");
     assert_eq!(report["assumed"], false, "{ran}");
-    // The pods' own cgroup runs out first: 4Gi less what is reserved, the pods' usage and 12.5%.
-    assert_eq!(report["eviction"]["room"], (4096 - 1536 - 500 - 512) * MI);
+    // The pods' own cgroup runs out first: 4Gi less what is reserved, the pods' usage and
+    // 12.5% of that cgroup's limit.
+    assert_eq!(report["eviction"]["room"], (4096 - 1536 - 500 - 320) * MI);
     // The kubelet starts with a pod that it has no figures for.
     assert_eq!(report["pods"][0]["evictionRank"], 1);
 }

@@ -143,12 +143,30 @@ fn ps_survives_processes_that_end_start_or_cannot_be_read() {
     );
     assert_eq!(report["processCount"], 4);
     let message = report["findings"][0]["message"].as_str().unwrap();
-    assert!(message.ends_with("children of auditd (pid 40)"), "{ran}");
+    assert!(
+        message.ends_with("children of auditd (pid 40), see kres which 40"),
+        "{ran}"
+    );
     assert!(
         ran.stderr
             .contains("1 process folder in /proc could not be read"),
         "{ran}"
     );
+}
+
+#[test]
+fn ps_does_not_take_a_process_without_a_cgroup_for_one_that_ended() {
+    let host = Host::new().with_log_folders();
+    fs::remove_file(host.0.path().join("host/proc/40/cgroup")).unwrap();
+    let ran = host.ps("-o json", [200, 0, 0, 0, 0, 0, 0, 0], || {
+        host.stat(40, "auditd", 0, [1200, 0, 40]);
+    });
+    let report = ran.json();
+    assert_eq!(
+        [&report["cpu"]["unknown"], &report["cpu"]["unaccounted"]],
+        [2000, 0]
+    );
+    assert_eq!(report["findings"], json!([]));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// From the top down. Modules on one level do not use each other.
-const LEVELS: [&[&str]; 8] = [
+const LEVELS: [&[&str]; 9] = [
     &["cli"],
     &["commands"],
     &["tui"],
@@ -12,10 +12,12 @@ const LEVELS: [&[&str]; 8] = [
     &["source", "host", "store"],
     &["analysis"],
     &["model"],
+    &["input"],
     &["error", "testing"],
 ];
 const PURE: [&str; 2] = ["analysis", "model"];
-const IMPURE: [&str; 7] = [
+const IMPURE: [&str; 8] = [
+    "crate::input",
     "std::fs",
     "std::env",
     "std::process",

@@ -5,11 +5,13 @@ use std::net::TcpListener;
 use serde_json::{Value, json};
 
 use crate::scripted::sandbox_for;
-use crate::support::{Ran, Sandbox, merged, pod};
+use crate::support::{Ran, Sandbox, merged, node, pod};
 
 const LOG: &str = include_str!("../../samples/kernel/worker-2.log");
 const OLD_LOG: &str = include_str!("../../samples/kernel/worker-2-linux-4.log");
 const UID: &str = "0a1b2c3d-1111-4222-8333-abcdefabcdef";
+const UNPLACED: &str =
+    "Out of memory: Killed process 7 (java) total-vm:9kB, anon-rss:4kB, oom_score_adj:1000\n";
 
 fn id() -> String {
     "c4".repeat(32)
@@ -224,6 +226,105 @@ fn the_cluster_gives_one_row_for_a_kill_seen_three_times() {
     assert_eq!(rows("-n shop"), json!([cart]));
     assert_eq!(rows("--node n1"), json!([relay, cart]));
     insta::assert_snapshot!(sandbox.kres("oom --from dump"));
+}
+
+#[test]
+fn an_event_joins_only_a_container_that_can_have_held_its_process() {
+    let limited = |key, limit| {
+        let app = json!({"name": "app", "resources": {"limits": {"memory": limit}}});
+        let spec = json!({"spec": {"containers": [app]}});
+        merged(ended(key, "OOMKilled", "09:00:02"), spec)
+    };
+    let killed = |time, pid, kibibytes, score| {
+        let figures = format!("total-vm:9kB, anon-rss:{kibibytes}kB, oom_score_adj:{score}");
+        event(
+            "n1",
+            "OOMKilling",
+            time,
+            &format!("Killed process {pid} (x) {figures}"),
+        )
+    };
+    let rows = |objects: &[Value], more: &str| {
+        let ran =
+            Sandbox::with_dump(objects.to_vec()).kres(&format!("oom --from dump -o json {more}"));
+        kills(&ran, &["pod", "pid"])
+    };
+    let mut objects = vec![
+        limited("shop/small", "128Mi"),
+        killed("09:00:00", 1, 8_000_000, 900),
+        killed("09:00:01", 2, 130_000, -999),
+        killed("09:00:02", 3, 128_000, 900),
+    ];
+    assert_eq!(
+        rows(&objects, ""),
+        json!([[null, 1], [null, 2], ["small", 3]])
+    );
+    objects.push(limited("mail/rival", "1Gi"));
+    assert_eq!(rows(&objects, "-n shop"), json!([["small", null]]));
+}
+
+#[test]
+fn a_node_that_a_shared_log_lacks_is_not_one_without_kills() {
+    let log = ["h1", "h2"]
+        .map(|host| format!("Mar  3 04:05:06 {host} kernel: {UNPLACED}"))
+        .concat();
+    let stderr = |node| on_log(&Sandbox::new(), &log, &format!("--node {node}")).stderr;
+    assert!(stderr("h9").contains("left out 2 kills on h1 and h2"));
+    assert!(!stderr("h1").contains("left out"));
+}
+
+#[test]
+fn another_namespaces_kill_is_not_shown_as_this_ones() {
+    let owner = merged(
+        pod("mail/relay", "n1", "1", "1Gi"),
+        json!({"metadata": {"uid": UID}}),
+    );
+    let (sandbox, cgroup) = (Sandbox::with_dump([owner]), format!("/kubepods/pod{UID}"));
+    let ran = on_log(
+        &sandbox,
+        &report(7, &cgroup, &cgroup),
+        "--from dump -n shop -o json",
+    );
+    assert_eq!(
+        (kills(&ran, &["pod"]), ran.stderr.as_str()),
+        (json!([]), "")
+    );
+}
+
+#[test]
+fn candidates_are_of_any_namespace_and_were_running_in_the_year_of_the_saved_pods() {
+    let best_effort = |key, time| {
+        let spec = json!({"spec": {"containers": [{"name": "app"}]}});
+        merged(ended(key, "Completed", time), spec)
+    };
+    let saved = json!({"metadata": {"creationTimestamp": "2026-01-12T00:00:00Z"}, "status": {"capacity": {"memory": "4Gi"}}});
+    let objects = [
+        merged(node("n1", "2", "4Gi"), saved),
+        best_effort("mail/before", "03:00:00"),
+        best_effort("mail/during", "09:00:00"),
+    ];
+    let log = format!("2026-01-12T04:05:06Z n1 kernel: {UNPLACED}");
+    let ran = on_log(
+        &Sandbox::with_dump(objects.clone()),
+        &log,
+        "--from dump -n shop -o json",
+    );
+    let candidates = kills(&ran, &["inference"])[0][0]["candidates"].clone();
+    assert_eq!(
+        (&candidates[0]["pod"], &candidates[1]),
+        (&json!("during"), &Value::Null)
+    );
+
+    let long_ago = json!(objects).to_string().replace("2026-", "2019-");
+    let sandbox = Sandbox::with_dump(serde_json::from_str::<Vec<Value>>(&long_ago).unwrap());
+    let ran = on_log(
+        &sandbox,
+        &format!("Jan 20 04:05:06 n1 kernel: {UNPLACED}"),
+        "--from dump -o json",
+    );
+    let kill = &kills(&ran, &["time", "inference"])[0];
+    assert!(kill[0].as_str().unwrap().starts_with("2019-01-"), "{ran}");
+    assert_eq!(kill[1], json!({"candidates": []}));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! What is wrong with the node, beyond the verdict.
 
-use super::NodeHealth;
 use super::verdict::busiest;
+use super::{NO_NETWORK, NodeHealth};
 use crate::analysis::finding::{Finding, FindingKind};
 use crate::analysis::outside_pods;
 use crate::model::Node;
@@ -13,7 +13,8 @@ pub fn of_node(health: &NodeHealth, node: &Node) -> Vec<Finding> {
     let outside = (health.splits().into_iter()).filter_map(|(resource, split)| {
         outside_pods::flag(node, resource, split.outside_pods?, health.coverage)
     });
-    let pressures = health.pressures();
+    let mut pressures = health.pressures();
+    pressures.extend(health.lacks_network().then_some(NO_NETWORK));
     let states = [
         check_timeouts(health),
         unreserved(health),

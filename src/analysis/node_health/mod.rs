@@ -2,6 +2,7 @@
 
 mod eviction;
 mod flags;
+mod pods;
 mod signs;
 mod usage;
 mod verdict;
@@ -9,7 +10,8 @@ mod verdict;
 use jiff::Timestamp;
 use serde::Serialize;
 
-pub use self::eviction::{Eviction, PodRow};
+pub use self::eviction::Eviction;
+pub use self::pods::PodRow;
 pub use self::signs::{EventGroup, Gauge, Kubelet, NodeCondition};
 pub use self::usage::Split;
 pub use self::verdict::NextStep;
@@ -19,6 +21,8 @@ use super::why::Explanation;
 use crate::model::ResourceName::{self, Cpu, Memory};
 use crate::model::kubelet::{KubeletConfig, Summary};
 use crate::model::{Event, Node, ObjectKey, Origin, Pod, Resources};
+
+const NO_NETWORK: &str = "NetworkUnavailable";
 
 /// All that is known of one node.
 pub struct Facts<'a> {
@@ -49,6 +53,8 @@ pub struct NodeHealth {
     pub assumed: bool,
     /// Heaviest first.
     pub pods: Vec<PodRow>,
+    #[serde(skip)]
+    pub pods_were_read: bool,
     pub unsampled_pods: Vec<ObjectKey>,
     pub eviction: Eviction,
     /// `None` without the kubelet's summary.
@@ -75,11 +81,12 @@ impl NodeHealth {
     }
 
     fn pressures(&self) -> Vec<&str> {
-        let holding = self.conditions.iter().filter(|it| it.status == "True");
-        let kinds = holding.map(|it| it.kind.as_str());
-        kinds
-            .filter(|kind| kind.ends_with("Pressure") || *kind == "OutOfDisk")
-            .collect()
+        let holding = self.conditions.iter().filter(|it| it.is_pressure);
+        holding.map(|it| it.kind.as_str()).collect()
+    }
+
+    fn lacks_network(&self) -> bool {
+        (self.conditions.iter()).any(|it| it.kind == NO_NETWORK && it.status == "True")
     }
 
     fn timed_out_checks(&self) -> Vec<&str> {
@@ -93,7 +100,15 @@ pub fn report(origin: Origin, facts: &Facts) -> Report<NodeHealth> {
     let mut health = NodeHealth {
         node: facts.node.name().to_owned(),
         explanation: Explanation::new(None, ""),
-        pods: eviction::pod_rows(facts, memory.share() > cpu.share()),
+        pods: pods::rows(
+            facts,
+            if memory.share() > cpu.share() {
+                &Memory
+            } else {
+                &Cpu
+            },
+        ),
+        pods_were_read: facts.coverage != Coverage::Unread,
         unsampled_pods: usage::unsampled(facts),
         eviction: Eviction::new(facts, &memory),
         cpu,

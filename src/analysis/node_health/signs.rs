@@ -21,6 +21,8 @@ pub struct NodeCondition {
     pub status: String,
     pub since: Option<Timestamp>,
     pub message: String,
+    #[serde(skip)]
+    pub is_pressure: bool,
 }
 
 /// The events that share a reason.
@@ -113,6 +115,7 @@ pub fn conditions(node: &Node) -> Vec<NodeCondition> {
             status: it.status.clone(),
             since: it.last_transition_time.get(),
             message: it.message.clone(),
+            is_pressure: it.is_pressure(),
         })
         .collect();
     conditions.sort_by_key(|it| it.kind != "Ready");

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Facts, NodeCondition, NodeHealth, Split};
+use super::{Facts, NO_NETWORK, NodeCondition, NodeHealth, Split};
 use crate::analysis::cause::{Cause, Evidence};
 use crate::analysis::outside_pods::LARGE_PERCENT;
 use crate::model::Amount;
@@ -65,6 +65,7 @@ pub fn decide(health: &NodeHealth) -> (Option<Cause>, String, NextStep) {
             );
             (Some(Cause::Unknown), state, kubelet_log(name))
         }
+        _ if health.lacks_network() => no_network(name),
         _ => calm(health),
     };
     (cause, format!("{name} {state}."), next)
@@ -108,17 +109,20 @@ fn busy(health: &NodeHealth, resource: &ResourceName, split: &Split) -> Verdict 
 }
 
 fn heaviest(health: &NodeHealth, resource: &ResourceName) -> String {
-    let usage = health.pods.iter().filter_map(|pod| {
-        let figures = if *resource == Cpu {
-            pod.cpu
-        } else {
-            pod.memory
-        };
-        Some((figures.used?, &pod.key))
-    });
+    let usage = (health.pods.iter()).filter_map(|pod| Some((pod.used(resource)?, &pod.key)));
     usage.max().map_or(String::new(), |(used, pod)| {
         format!(", led by {pod} with {}", amount(resource, used))
     })
+}
+
+fn no_network(node: &str) -> Verdict {
+    let state = format!("reports {NO_NETWORK}: its routes or its network plugin are not set up");
+    let next = NextStep {
+        purpose: "see whether the network plugin's pod runs there",
+        command: format!("kres --pods {} -o wide", shell_word(node)),
+        ways: Vec::new(),
+    };
+    (Some(Cause::Unknown), state, next)
 }
 
 fn calm(health: &NodeHealth) -> Verdict {

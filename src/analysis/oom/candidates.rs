@@ -1,12 +1,13 @@
 //! Which containers a process may belong to, from the score that the kubelet gave it.
 
-use jiff::SignedDuration;
+use std::ops::RangeInclusive;
 
-use super::from_cluster;
+use jiff::{SignedDuration, Timestamp};
+
 use super::kill::{Candidate, Inference, Kill};
+use super::{from_cluster, memory};
 use crate::analysis::names::Identity;
 use crate::analysis::requests::{self, QosClass};
-use crate::model::units::amount;
 use crate::model::{Amount, Container, Node, Pod, ResourceName};
 
 const PROTECTED: i32 = -997;
@@ -16,10 +17,12 @@ const BEST_EFFORT: i32 = 1000;
 const SANDBOX: &str = "pause";
 /// Allows for the clocks of the log and of the kubelet.
 const SAME_KILL: SignedDuration = SignedDuration::from_secs(30);
+/// How far out a time can be whose zone is assumed.
+const ANY_ZONE: SignedDuration = SignedDuration::from_hours(26);
 
 struct Scored<'a> {
     pod: &'a Pod,
-    container: &'a str,
+    container: &'a Container,
     score: i32,
     reason: String,
 }
@@ -32,6 +35,19 @@ pub fn could_help(kill: &Kill) -> bool {
     !kill.largest.is_empty() || kill.is_unplaced() && kill.oom_score_adj.is_some()
 }
 
+/// The scores that the kubelet can give this pod's containers, on a node of any size.
+pub fn possible_scores(pod: &Pod) -> RangeInclusive<i32> {
+    match requests::qos_class(pod) {
+        // Kubelets have differed on which critical pods they protect.
+        _ if pod.spec.priority_class_name.starts_with("system-") => {
+            FORMERLY_PROTECTED..=BEST_EFFORT
+        }
+        QosClass::Guaranteed => FORMERLY_PROTECTED..=PROTECTED,
+        QosClass::Burstable => 2..=BEST_EFFORT - 1,
+        QosClass::BestEffort => BEST_EFFORT..=BEST_EFFORT,
+    }
+}
+
 impl<'a> Scores<'a> {
     pub fn new(node: &Node, pods: &'a [Pod]) -> Self {
         let capacity = node.status.capacity.of(&ResourceName::Memory).units();
@@ -40,7 +56,7 @@ impl<'a> Scores<'a> {
                 let (score, reason) = score(pod, container, capacity)?;
                 Some(Scored {
                     pod,
-                    container: &container.name,
+                    container,
                     score,
                     reason,
                 })
@@ -73,29 +89,30 @@ impl<'a> Scores<'a> {
             FORMERLY_PROTECTED if process != SANDBOX => PROTECTED,
             score => score,
         };
-        // A time whose zone is assumed may be hours out.
-        let latest = (kill.time.filter(|_| kill.has_exact_time()))
-            .and_then(|time| time.checked_add(SAME_KILL).ok());
-        self.0.iter().filter(move |it| {
-            let started = it.pod.status.start_time.get();
-            it.score == score
-                && started
-                    .zip(latest)
-                    .is_none_or(|(started, latest)| started <= latest)
+        let slack = if kill.has_exact_time() {
+            SAME_KILL
+        } else {
+            ANY_ZONE
+        };
+        let time = kill.time;
+        (self.0.iter()).filter(move |it| {
+            it.score == score && time.is_none_or(|time| it.may_have_run(time, slack))
         })
     }
 }
 
 impl Scored<'_> {
+    fn may_have_run(&self, time: Timestamp, slack: SignedDuration) -> bool {
+        let status = self.pod.status_of(self.container);
+        let end = status.and_then(|status| status.state.terminated.as_ref()?.finished_at.get());
+        let start = self.pod.status.start_time.get();
+        start.is_none_or(|start| start.duration_since(time) <= slack)
+            && end.is_none_or(|end| time.duration_since(end) <= slack)
+    }
+
     fn candidate(&self, more: Option<String>) -> Candidate {
         Candidate {
-            identity: Identity {
-                pod_uid: self.pod.uid_on_node(),
-                container_id: None,
-                namespace: Some(self.pod.metadata.namespace.clone()),
-                pod: Some(self.pod.metadata.name.clone()),
-                container: Some(self.container.to_owned()),
-            },
+            identity: Identity::of_container(self.pod, &self.container.name, None),
             evidence: [self.reason.clone()].into_iter().chain(more).collect(),
         }
     }
@@ -106,7 +123,7 @@ impl Scored<'_> {
         deaths.find_map(|death| {
             let time = death
                 .time
-                .filter(|_| death.identity.container.as_deref() == Some(self.container))?;
+                .filter(|_| death.identity.container.as_deref() == Some(&self.container.name))?;
             match kill
                 .time
                 .map(|own| own.duration_since(time).abs() <= SAME_KILL)
@@ -136,8 +153,7 @@ fn score(pod: &Pod, container: &Container, capacity: Amount) -> Option<(i32, Str
         QosClass::Burstable => {
             let request = counted_request(pod, container);
             let share = (1000 * request).checked_div(capacity)?;
-            let [request, capacity] =
-                [request, capacity].map(|it| amount(&ResourceName::Memory, it));
+            let [request, capacity] = [request, capacity].map(memory);
             let reason = format!("it requests {request} of the node's {capacity}");
             because(&reason, (1000 - share).clamp(3, 999) as i32)
         }

@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
+use super::memory;
 use crate::analysis::cause::{Cause, Evidence};
 use crate::model::text::{count, shell_word};
-use crate::model::units::amount;
 use crate::model::{Amount, ContainerStatus, Pod, ResourceName, Terminated};
 
 /// The kubelet lost track of the container, and made up the exit code.
@@ -71,7 +71,6 @@ fn latest_failure<'a>(pod: &Pod, status: &'a ContainerStatus) -> Option<&'a Term
 }
 
 fn oom_kill(pod: &Pod, status: &ContainerStatus) -> (String, Vec<String>) {
-    let memory = |bytes| amount(&ResourceName::Memory, bytes);
     let of_pod = pod.spec.resources.limits.of(&ResourceName::Memory).units();
     let (what, remedy) = match memory_limit(pod, &status.name) {
         Some(limit) => (

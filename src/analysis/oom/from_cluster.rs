@@ -2,11 +2,12 @@
 
 use jiff::SignedDuration;
 
+use super::candidates::possible_scores;
 use super::failure::memory_limit;
 use super::kill::{Kill, Scope, TimeBasis, Witness};
 use crate::analysis::names::Identity;
 use crate::model::oom::{Message, Shortage};
-use crate::model::{ContainerId, Event, Pod};
+use crate::model::{ContainerId, Event, Pod, Terminated};
 
 /// From the kubelet, and from node-problem-detector.
 pub const EVENT_REASONS: [&str; 2] = [SYSTEM_OOM, "OOMKilling"];
@@ -27,24 +28,32 @@ pub fn of_pod(pod: &Pod) -> Vec<Kill> {
         ends.retain(|end| end.is_oom_kill());
         // For a moment after it dies, a container is in both states.
         ends.dedup_by_key(|end| (end.container_id.clone(), end.finished_at));
-        kills.extend(ends.into_iter().map(|end| Kill {
-            time: end.finished_at.get(),
-            time_basis: end.finished_at.get().map(|_| TimeBasis::Stated),
-            node: pod.node().map(str::to_owned),
-            identity: Identity {
-                pod_uid: pod.uid_on_node(),
-                container_id: ContainerId::parse(&end.container_id),
-                namespace: Some(pod.metadata.namespace.clone()),
-                pod: Some(pod.metadata.name.clone()),
-                container: Some(status.name.clone()),
-            },
-            container_limit_bytes: memory_limit(pod, &status.name),
-            restarts: Some(status.restart_count),
-            seen_in: vec![Witness::PodStatus],
-            ..Kill::default()
+        kills.extend(ends.into_iter().map(|end| {
+            let id = ContainerId::parse(&end.container_id);
+            of_container(pod, &status.name, id, end)
         }));
     }
     kills
+}
+
+pub(super) fn of_container(
+    pod: &Pod,
+    name: &str,
+    id: Option<ContainerId>,
+    end: &Terminated,
+) -> Kill {
+    let status = pod.container_statuses().find(|it| it.name == name);
+    Kill {
+        time: end.finished_at.get(),
+        time_basis: end.finished_at.get().map(|_| TimeBasis::Stated),
+        node: pod.node().map(str::to_owned),
+        identity: Identity::of_container(pod, name, id),
+        container_limit_bytes: memory_limit(pod, name),
+        restarts: status.map(|it| it.restart_count),
+        seen_in: vec![Witness::PodStatus],
+        possible_scores: Some(possible_scores(pod)),
+        ..Kill::default()
+    }
 }
 
 pub fn of_event(event: &Event) -> Kill {
@@ -100,9 +109,7 @@ pub fn merge(mut containers: Vec<Kill>, events: Vec<Kill>) -> (Vec<Kill>, Vec<St
     let (mut matched, mut doubtful) = (false, false);
     let mut unmatched = Vec::new();
     for mut process in processes {
-        let mut near = containers
-            .iter_mut()
-            .filter(|it| are_near(it, &process, SAME_MOMENT));
+        let mut near = containers.iter_mut().filter(|it| may_hold(it, &process));
         match (near.next(), near.next()) {
             (Some(container), None) if container.seen_in == [Witness::PodStatus] => {
                 absorb(container, process);
@@ -135,6 +142,17 @@ pub fn merge(mut containers: Vec<Kill>, events: Vec<Kill>) -> (Vec<Kill>, Vec<St
     ];
     let notes = notes.into_iter().filter(|(applies, _)| *applies);
     (containers, notes.map(|(_, note)| note.to_owned()).collect())
+}
+
+/// Whether an event's process can have been in this container.
+pub fn may_hold(container: &Kill, process: &Kill) -> bool {
+    let sizes = process.anon_rss_bytes.zip(container.container_limit_bytes);
+    let scores = process
+        .oom_score_adj
+        .zip(container.possible_scores.as_ref());
+    are_near(container, process, SAME_MOMENT)
+        && sizes.is_none_or(|(held, limit)| held <= limit)
+        && scores.is_none_or(|(score, possible)| possible.contains(&score))
 }
 
 fn are_near(one: &Kill, other: &Kill, reach: SignedDuration) -> bool {

@@ -4,10 +4,8 @@ use std::collections::HashSet;
 
 use jiff::SignedDuration;
 
-use super::failure::memory_limit;
-use super::from_cluster::{EVENT_REASONS, of_event};
-use super::kill::{Kill, TimeBasis, Witness};
-use crate::analysis::names::Identity;
+use super::from_cluster::{EVENT_REASONS, of_container, of_event};
+use super::kill::Kill;
 use crate::model::{Past, PastQuery, Pod, Stay, Subject};
 
 /// Between the clocks of a node's log and of the cluster.
@@ -64,19 +62,12 @@ fn add_new(kills: &mut Vec<Kill>, more: impl Iterator<Item = Kill>) {
 }
 
 fn of_stay(stay: &Stay) -> impl Iterator<Item = Kill> {
-    let pod = &stay.pod;
-    stay.runs.iter().filter_map(move |run| {
-        let time = run.oom_kill()?.finished_at.get();
-        let status = pod.container_statuses().find(|it| it.name == run.container);
-        Some(Kill {
-            time,
-            time_basis: time.map(|_| TimeBasis::Stated),
-            node: pod.node().map(str::to_owned),
-            identity: Identity::of_run(pod, run),
-            container_limit_bytes: memory_limit(pod, &run.container),
-            restarts: status.map(|it| it.restart_count),
-            seen_in: vec![Witness::PodStatus],
-            ..Kill::default()
-        })
+    stay.runs.iter().filter_map(|run| {
+        Some(of_container(
+            &stay.pod,
+            &run.container,
+            run.id.clone(),
+            run.oom_kill()?,
+        ))
     })
 }

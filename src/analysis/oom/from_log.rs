@@ -1,11 +1,13 @@
 //! From the kernel's reports to one row for each victim.
 
+use std::collections::BTreeSet;
+
 use jiff::{Timestamp, Zoned};
 
 use super::kill::{Candidate, Inference, Kill, Process, Scope, TimeBasis, Witness};
 use crate::analysis::names::Names;
-use crate::model::oom::{Clock, KernelLog, Lead, OomReport, Shortage, Stamp, Task, Victim};
-use crate::model::text::count;
+use crate::model::oom::{KernelLog, Lead, OomReport, Shortage, Stamp, Task, Victim, WallTime};
+use crate::model::text::{count, join_some};
 use crate::model::{Cgroup, CgroupLevel, ContainerId, Ids};
 
 pub struct Setting<'a> {
@@ -13,8 +15,8 @@ pub struct Setting<'a> {
     /// Whose log this is, when the user has said.
     pub node: Option<&'a str>,
     pub booted: Option<Timestamp>,
-    /// Gives the zone and the year to stamps that lack them.
-    pub now: &'a Zoned,
+    /// The latest that the log can have been written, in the zone to assume for it.
+    pub horizon: &'a Zoned,
 }
 
 /// Every id in the log that a name is wanted for.
@@ -30,14 +32,20 @@ pub fn keep_node(log: &mut KernelLog, node: &str) -> Option<String> {
             .as_ref()
             .is_none_or(|host| is_same_host(host, node))
     };
-    let first = log.reports.iter().find_map(|report| report.host.clone())?;
-    let is_shared =
-        (log.reports.iter()).any(|it| it.host.as_ref().is_some_and(|host| *host != first));
-    if is_shared {
-        log.reports.retain(is_own);
+    let hosts: BTreeSet<String> = (log.reports.iter())
+        .filter_map(|it| it.host.clone())
+        .collect();
+    let names = join_some(&Vec::from_iter(&hosts), 3);
+    if hosts.len() < 2 {
+        return (!log.reports.iter().all(is_own)).then(|| {
+            format!("the log's host name is {names}, and it is taken for the log of {node}.")
+        });
     }
-    (!log.reports.iter().all(is_own))
-        .then(|| format!("the log's host name is {first}, and it is taken for the log of {node}."))
+    let others = log.reports.extract_if(.., |report| !is_own(report));
+    let kills = count(others.map(|report| report.victims.len()).sum(), "kill");
+    (!hosts.iter().any(|host| is_same_host(host, node))).then(|| {
+        format!("no kill in the log has the host name {node}. --node left out {kills} on {names}.")
+    })
 }
 
 /// syslog leaves out the domain.
@@ -134,11 +142,11 @@ fn time(stamp: Stamp, setting: &Setting) -> Option<(Timestamp, TimeBasis)> {
         ));
     };
     let basis = match clock {
-        Clock::Exact(_) => TimeBasis::Stated,
-        Clock::WithoutZone(_) => TimeBasis::AssumedZone,
-        Clock::WithoutYear(_) => TimeBasis::AssumedYear,
+        WallTime::Exact(_) => TimeBasis::Stated,
+        WallTime::WithoutZone(_) => TimeBasis::AssumedZone,
+        WallTime::WithoutYear(_) => TimeBasis::AssumedYear,
     };
-    Some((clock.resolve(setting.now)?, basis))
+    Some((clock.resolve(setting.horizon)?, basis))
 }
 
 /// A victim is inside the cgroup whose limit it hit, which helps when its own path is cut or lost.

@@ -1,5 +1,7 @@
 //! One victim of the OOM killer, whichever place told of it.
 
+use std::ops::RangeInclusive;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -35,6 +37,9 @@ pub struct Kill {
     /// The top of the kernel's task table, for a node-wide kill.
     pub largest: Vec<Process>,
     pub inference: Option<Inference>,
+    /// For a container, the scores that its processes can have.
+    #[serde(skip)]
+    pub possible_scores: Option<RangeInclusive<i32>>,
 }
 
 /// Which limit was hit.
@@ -144,29 +149,8 @@ impl Scope {
     }
 }
 
-/// `namespace/name`, or else the UID.
-pub fn pod_label(identity: &Identity) -> Option<String> {
-    let key = identity.key().map(|key| key.to_string());
-    key.or_else(|| identity.pod_uid.as_ref().map(ToString::to_string))
-}
-
-/// Its name, or else its short id.
-pub fn container_label(identity: &Identity) -> Option<String> {
-    let id = identity.container_id.as_ref();
-    (identity.container.clone()).or_else(|| id.map(|id| id.short().to_owned()))
-}
-
-/// `container app of shop/cart-0`, or as much of that as is known.
-pub fn place_label(identity: &Identity) -> Option<String> {
-    let pod = pod_label(identity).map(|pod| {
-        if identity.pod.is_some() {
-            pod
-        } else {
-            format!("pod {pod}")
-        }
-    });
-    match (container_label(identity), pod) {
-        (Some(container), Some(pod)) => Some(format!("container {container} of {pod}")),
-        (container, pod) => pod.or(container.map(|name| format!("container {name}"))),
+impl std::fmt::Display for Scope {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(formatter)
     }
 }

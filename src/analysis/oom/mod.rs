@@ -14,9 +14,10 @@ use serde::Serialize;
 
 use self::kill::{Kill, TimeBasis};
 use super::report::Report;
-use crate::model::Origin;
 use crate::model::moment::Clock;
 use crate::model::sampled::LimitHits;
+use crate::model::units::amount;
+use crate::model::{Amount, Origin, ResourceName};
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -50,13 +51,19 @@ pub fn report(origin: Origin, mut body: Kills) -> Report<Kills> {
     Report::new(origin, body).with(findings, notes)
 }
 
+pub fn memory(bytes: Amount) -> String {
+    amount(&ResourceName::Memory, bytes)
+}
+
 fn time_notes(body: &Kills) -> Vec<String> {
     let zone = body.clock.format(body.clock.now, "%Z");
     let has = |basis| body.kills.iter().any(|kill| kill.time_basis == basis);
     let mut notes = Vec::new();
-    if has(Some(TimeBasis::AssumedYear)) {
+    let yearless = (body.kills.iter()).rfind(|it| it.time_basis == Some(TimeBasis::AssumedYear));
+    if let Some(time) = yearless.and_then(|kill| kill.time) {
+        let year = body.clock.format(time, "%Y");
         notes.push(format!(
-            "the log has no year or time zone: the latest year and {zone} are assumed. Set TZ for another zone."
+            "the log has no year or time zone: {year} and {zone} are assumed. Set TZ for another zone."
         ));
     } else if has(Some(TimeBasis::AssumedZone)) {
         notes.push(format!(

@@ -3,11 +3,12 @@
 use super::interval::Interval;
 use super::{CpuSplit, OwnerKind, OwnerRow};
 use crate::analysis::finding::{Finding, FindingKind};
+use crate::analysis::outside_pods::LARGE_PERCENT;
 use crate::model::ResourceName::Cpu;
+use crate::model::text::shell_word;
 use crate::model::units::{Share, amount};
-use crate::model::{Amount, Origin};
+use crate::model::{Amount, Origin, Process};
 
-const OUTSIDE_PODS_PERCENT: Amount = 50;
 const LOST_PERCENT: Amount = 20;
 
 pub fn of_split(
@@ -27,7 +28,7 @@ pub fn of_split(
     let flag = |kind, line| Finding::new(kind, &host, line).about(&Cpu);
     // In a container's view, what looks like the host is the container itself.
     let sees_host = interval.sees_host();
-    let outside = share(cpu.host + cpu.kernel, OUTSIDE_PODS_PERCENT).filter(|_| sees_host);
+    let outside = share(cpu.host + cpu.kernel, LARGE_PERCENT).filter(|_| sees_host);
     let unaccounted = share(cpu.unaccounted, LOST_PERCENT).filter(|_| sees_host);
     let findings = [
         outside.map(|percent| {
@@ -35,16 +36,19 @@ pub fn of_split(
                 format!("{percent}% of the cpu goes to the host and its kernel, not to pods");
             let mut finding = flag(FindingKind::NodeOutsidePods, line);
             finding.lines.extend(heaviest_outside(owners));
-            finding
+            finding.see(&format!("kres why {}", shell_word(&format!("node/{host}"))))
         }),
         unaccounted.map(|percent| {
             let line =
                 format!("{percent}% of the cpu went to processes that ended within the sample");
-            let mut finding = flag(FindingKind::HostShortLived, line);
-            finding
-                .lines
-                .extend(busiest_parent(interval, cpu.unaccounted));
-            finding
+            let finding = flag(FindingKind::HostShortLived, line);
+            match busiest_parent(interval, cpu.unaccounted) {
+                Some(Process { name, pid, .. }) => finding
+                    .then(format!("and most of it to children of {name} (pid {pid})"))
+                    .see(&format!("kres which {pid}")),
+                // A shorter sample catches more of them alive.
+                None => finding.see("kres ps --interval 100ms"),
+            }
         }),
         share(cpu.iowait, LOST_PERCENT).map(|percent| {
             let line =
@@ -54,14 +58,17 @@ pub fn of_split(
         share(cpu.steal, LOST_PERCENT).map(|percent| {
             let line =
                 format!("{percent}% of the cpu is stolen by the hypervisor: the machine is out");
-            flag(FindingKind::HostSteal, line).then("of cpu credits, or has busy neighbours")
+            (flag(FindingKind::HostSteal, line).then("of cpu credits, or has busy neighbours"))
+                .see("vmstat 5")
         }),
     ];
     findings.into_iter().flatten().collect()
 }
 
 fn heaviest_outside(owners: &[OwnerRow]) -> Option<String> {
-    let outside = owners.iter().filter(|row| row.owner.kind != OwnerKind::Pod);
+    let outside = owners
+        .iter()
+        .filter(|row| !matches!(row.owner.kind, OwnerKind::Pod | OwnerKind::Unknown));
     let heaviest = outside.max_by_key(|row| row.cpu)?;
     let used = amount(&Cpu, heaviest.cpu?);
     Some(format!(
@@ -70,12 +77,7 @@ fn heaviest_outside(owners: &[OwnerRow]) -> Option<String> {
     ))
 }
 
-fn busiest_parent(interval: &Interval, unaccounted: Amount) -> Option<String> {
+fn busiest_parent<'a>(interval: &Interval<'a>, unaccounted: Amount) -> Option<&'a Process> {
     let (parent, ticks) = interval.busiest_parent()?;
-    (2 * interval.millicores(ticks)? > unaccounted).then(|| {
-        format!(
-            "and most of it to children of {} (pid {})",
-            parent.name, parent.pid
-        )
-    })
+    (2 * interval.millicores(ticks)? > unaccounted).then_some(parent)
 }

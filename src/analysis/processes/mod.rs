@@ -54,6 +54,8 @@ pub struct CpuSplit {
     pub host: Amount,
     /// Kernel threads and interrupts. A system call counts for the process that made it.
     pub kernel: Amount,
+    /// Used by processes whose cgroup could not be read.
+    pub unknown: Amount,
     /// Used by processes that ended before the second sample, or that could not be seen.
     pub unaccounted: Amount,
     pub iowait: Amount,
@@ -183,12 +185,14 @@ fn split(interval: &Interval, processes: &[(ProcessRow, Amount)]) -> Option<CpuS
     let pods = ticks_of(&[OwnerKind::Pod]);
     let host = ticks_of(&[OwnerKind::Host, OwnerKind::Container]);
     let kernel = ticks_of(&[OwnerKind::Kernel]);
+    let unknown = ticks_of(&[OwnerKind::Unknown]);
     let machine = interval.machine;
-    let unaccounted = (Amount::from(machine.tasks) - pods - host - kernel).max(0);
+    let unaccounted = (Amount::from(machine.tasks) - pods - host - kernel - unknown).max(0);
     Some(CpuSplit {
         pods: interval.millicores(pods)?,
         host: interval.millicores(host)?,
         kernel: interval.millicores(kernel + Amount::from(machine.interrupts))?,
+        unknown: interval.millicores(unknown)?,
         unaccounted: interval.millicores(unaccounted)?,
         iowait: interval.millicores(machine.iowait.into())?,
         steal: interval.millicores(machine.steal.into())?,

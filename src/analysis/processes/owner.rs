@@ -32,8 +32,7 @@ pub struct Owner {
 
 impl Owner {
     pub(super) fn of(process: &Process, identity: &Identity, in_cgroup_namespace: bool) -> Self {
-        let pod = identity.key().map(|key| key.to_string());
-        let pod = pod.or_else(|| identity.pod_uid.as_ref().map(PodUid::to_string));
+        let pod = identity.pod_label();
         let (kind, name) = match (pod, &identity.container_id, process.cgroup_path.as_deref()) {
             _ if process.is_kernel_thread => (OwnerKind::Kernel, "kernel threads".to_owned()),
             (Some(pod), ..) => (OwnerKind::Pod, pod),

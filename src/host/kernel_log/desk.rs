@@ -12,6 +12,9 @@ const MOST_OPEN_DRAFTS: usize = 6;
 const PAUSE: SignedDuration = SignedDuration::from_secs(30);
 /// Reports whose lines are this close may be interleaved.
 const AT_ONCE: SignedDuration = SignedDuration::from_secs(2);
+/// How long after its last line a report can get a victim that nothing else ties to it. Any later
+/// it was cut, and the victim is from a report that the kernel's rate limit dropped.
+const UNPROVEN: SignedDuration = SignedDuration::from_secs(5);
 
 /// One machine's open reports, oldest first, at the moment of one line.
 pub struct Desk<'a> {
@@ -87,7 +90,6 @@ impl Desk<'_> {
                             ..Killed::default()
                         },
                         stamp,
-                        false,
                     );
                 }
             }
@@ -96,19 +98,19 @@ impl Desk<'_> {
                     .awaiting(chosen.pid)
                     .unwrap_or_else(|| self.owner(&chosen));
                 self.drafts[at].may_sacrifice = true;
-                self.drafts[at].name(chosen, self.stamp, false);
+                self.drafts[at].name(chosen, self.stamp);
             }
             Message::Sharer(sharer) => {
                 let at = self.drafts.iter().rposition(|it| !it.is_unnamed());
                 let at = at.unwrap_or_else(|| self.open_at());
-                self.drafts[at].name(sharer, self.stamp, true);
+                self.drafts[at].confirm(sharer, self.stamp);
             }
             Message::Killed(killed) => self.killed(killed),
             Message::Group(cgroup) => self.group(cgroup),
             Message::Reaped(reaped) => {
                 let at = (self.sacrificing(&reaped).or_else(|| self.grouping(&reaped)))
                     .unwrap_or_else(|| self.owner(&reaped));
-                self.drafts[at].name(reaped, self.stamp, false);
+                self.drafts[at].name(reaped, self.stamp);
             }
         }
     }
@@ -225,7 +227,7 @@ impl Desk<'_> {
             .or_else(|| self.grouping(&killed))
             .unwrap_or_else(|| self.owner(&killed));
         self.drafts[at].may_sacrifice = false;
-        self.drafts[at].name(killed, self.stamp, true);
+        self.drafts[at].confirm(killed, self.stamp);
     }
 
     /// The report that has announced this victim.
@@ -270,7 +272,11 @@ impl Desk<'_> {
     /// The report, so far without a victim, that this one is from.
     fn owner(&mut self, victim: &Killed) -> usize {
         let mut possible = self.printing();
-        possible.retain(|at| self.drafts[*at].allows(victim.shortage));
+        possible.retain(|at| {
+            let draft = &self.drafts[*at];
+            let knows_it = || draft.lists(victim.pid) || draft.invoker_pid == Some(victim.pid);
+            draft.allows(victim.shortage) && (draft.is_within(UNPROVEN, &self.stamp) || knows_it())
+        });
         let find = |test: &dyn Fn(&Draft) -> bool| {
             possible.iter().copied().rfind(|at| test(&self.drafts[*at]))
         };

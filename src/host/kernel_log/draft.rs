@@ -79,7 +79,7 @@ impl Draft {
     }
 
     /// Adds the process, or what is now known about it.
-    pub fn name(&mut self, killed: Killed, stamp: Stamp, is_confirmed: bool) {
+    pub fn name(&mut self, killed: Killed, stamp: Stamp) -> &mut Victim {
         self.stamp = stamp;
         self.report.shortage = self.report.shortage.or(killed.shortage);
         let victims = &mut self.report.victims;
@@ -95,8 +95,14 @@ impl Draft {
             anon_rss: killed.anon_rss,
             rss: killed.rss,
             oom_score_adj: killed.oom_score_adj,
-            is_confirmed,
+            is_confirmed: false,
         };
+        &mut victims[at]
+    }
+
+    /// Names a process that the kernel says has died.
+    pub fn confirm(&mut self, killed: Killed, stamp: Stamp) {
+        self.name(killed, stamp).is_confirmed = true;
     }
 
     /// `None` if nothing says that a process was killed.

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Map, Value};
 
 use super::prefix::{self, Prefix, Speaker};
-use crate::model::oom::Clock;
+use crate::model::oom::WallTime;
 
 const MOST_FIELDS: usize = 256;
 
@@ -52,7 +52,7 @@ impl Entry {
         let realtime =
             micros(&["__REALTIME_TIMESTAMP"]).and_then(|it| Timestamp::from_microsecond(it).ok());
         let monotonic = micros(&["_SOURCE_MONOTONIC_TIMESTAMP", "__MONOTONIC_TIMESTAMP"]);
-        prefix.stamp.clock = (realtime.map(Clock::Exact))
+        prefix.stamp.clock = (realtime.map(WallTime::Exact))
             .or_else(|| prefix::clock(time.as_ref()?))
             .or(prefix.stamp.clock);
         prefix.stamp.uptime = (monotonic.map(SignedDuration::from_micros))

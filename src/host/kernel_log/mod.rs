@@ -1,13 +1,15 @@
 //! Finds OOM reports in a kernel log of any size and in any of the forms that people save.
 //!
 //! [`scan`] skips to the lines near a telltale word, [`records`] takes off their prefixes and
-//! mends wrapped ones, and [`assemble`] puts the messages together as reports.
+//! mends wrapped ones, [`order`] turns a log around if it is newest first, and [`assemble`] puts
+//! the messages together as reports.
 
 mod assemble;
 mod desk;
 mod draft;
 mod json;
 mod kmsg;
+mod order;
 mod prefix;
 mod records;
 mod scan;
@@ -15,39 +17,26 @@ mod scan;
 mod tests;
 
 use std::fs::File;
-use std::io::{self, Cursor, IsTerminal, Read};
+use std::io::{self, Cursor, Read};
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use jiff::Timestamp;
 
 use self::assemble::Assembler;
+use self::order::Order;
 use self::records::Records;
 use self::scan::Scanner;
 use crate::error::{Error, Result};
+use crate::input::{self, Packing};
 use crate::model::oom::KernelLog;
 use crate::model::text::shell_word;
 
 pub const DEVICE: &str = "/dev/kmsg";
-const HEAD_BYTES: u64 = 512;
-const GZIP: &[u8] = b"\x1f\x8b";
 const MOST_GZIP_LAYERS: usize = 4;
-/// Formats whose text cannot be seen, which must not pass for a log with no kill.
-const OPAQUE: [(&[u8], &str, &str); 6] = [
-    (b"\xfd7zXZ\0", "compressed with xz", "xz -dc"),
-    (b"\x28\xb5\x2f\xfd", "compressed with zstd", "zstd -dc"),
-    (b"BZh9", "compressed with bzip2", "bzip2 -dc"),
-    (b"\x04\x22\x4d\x18", "compressed with lz4", "lz4 -dc"),
-    (b"PK\x03\x04", "a zip archive", "unzip -p"),
-    (
-        b"LPKSHHRH",
-        "a binary journal",
-        "journalctl _TRANSPORT=kernel --file",
-    ),
-];
+const BINARY_JOURNAL: &[u8] = b"LPKSHHRH";
 
-pub struct Reading {
+pub struct NamedLog {
     /// What to call the log.
     pub name: String,
     pub log: KernelLog,
@@ -57,17 +46,12 @@ pub struct Reading {
 }
 
 /// `-` is standard input.
-pub fn read_file(path: &Path) -> Result<Reading> {
-    if path == Path::new("-") {
-        if io::stdin().is_terminal() {
-            return Err(
-                Error::usage("- reads a log from standard input, which is a terminal")
-                    .hint("pipe one in: ssh NODE dmesg | kres oom -"),
-            );
-        }
-        return read(io::stdin().lock(), "standard input");
+pub fn read_file(path: &Path) -> Result<NamedLog> {
+    let name = input::name_of(path);
+    if input::is_stdin(path) {
+        let hint = |error: Error| error.hint("pipe a log in: ssh NODE dmesg | kres oom -");
+        return read(input::stdin("-").map_err(hint)?, &name);
     }
-    let name = path.display().to_string();
     if path.is_dir() {
         return Err(Error::unreadable(format!("{name} is a folder"))
             .hint("name the kernel log in it, such as kern.log, messages or syslog"));
@@ -77,38 +61,58 @@ pub fn read_file(path: &Path) -> Result<Reading> {
 }
 
 /// This machine's ring buffer.
-pub fn read_kernel() -> Result<Reading> {
-    Ok(Reading {
+pub fn read_kernel() -> Result<NamedLog> {
+    Ok(NamedLog {
         booted: kmsg::boot_time(),
         ..read(Cursor::new(kmsg::drain()?), DEVICE)?
     })
 }
 
-fn read<'a>(input: impl Read + 'a, name: &str) -> Result<Reading> {
-    let mut scanner = Scanner::new(as_text(Box::new(input), name)?);
-    let (mut records, mut assembler) = (Records::default(), Assembler::default());
-    while let Some(line) = scanner.next_line() {
+fn read(input: impl Read, name: &str) -> Result<NamedLog> {
+    let (head, text) = input::as_utf8(unpacked(Box::new(input), name)?)
+        .map_err(|error| cannot_read(name, &error))?;
+    let mut scanner = Scanner::new(text);
+    let (mut records, mut order) = (Records::default(), Order::default());
+    let mut assembler = Assembler::default();
+    let mut assemble = |record| assembler.add(record);
+    while !order.is_full()
+        && let Some(line) = scanner.next_line()
+    {
         let mut is_in_report = false;
         records.push(&String::from_utf8_lossy(line), &mut |record| {
             is_in_report = true;
-            assembler.add(record);
+            order.push(record, &mut assemble);
         });
         if is_in_report || records.holds_message() {
             scanner.linger();
         }
     }
-    records.flush(&mut |record| assembler.add(record));
+    let is_abridged = order.is_full();
+    records.flush(&mut |record| order.push(record, &mut assemble));
+    order.finish(assemble);
     let log = assembler.finish();
+    if log.reports.is_empty() && starts_saved_objects(&head) {
+        return Err(Error::unreadable(format!(
+            "{name} holds Kubernetes objects, not a kernel log"
+        ))
+        .hint(format!(
+            "read it as a cluster: kres oom --from {}",
+            file_word(name)
+        )));
+    }
     let note = match scanner.fault() {
         Some(fault) if log.reports.is_empty() => return Err(cannot_read(name, fault)),
         Some(fault) => Some(format!(
-            "{name} breaks off, so later kills may be missing: {fault}"
+            "{name} breaks off, so the kills past that point are missing: {fault}"
         )),
-        None => scanner
-            .is_empty()
+        None if is_abridged => Some(format!(
+            "{name} is newest first, and only its latest kills were read. For all: tac {} | kres oom -",
+            file_word(name)
+        )),
+        None => (head.is_empty())
             .then(|| format!("{name} is empty. If dmesg was refused, run it with sudo.")),
     };
-    Ok(Reading {
+    Ok(NamedLog {
         name: name.to_owned(),
         log,
         booted: None,
@@ -116,31 +120,28 @@ fn read<'a>(input: impl Read + 'a, name: &str) -> Result<Reading> {
     })
 }
 
-/// Unpacks gzip and decodes UTF-16, which is what PowerShell's `>` writes.
-fn as_text<'a>(mut input: Box<dyn Read + 'a>, name: &str) -> Result<Box<dyn Read + 'a>> {
+/// Undoes gzip. Any other format whose text cannot be seen must not pass for a log with no kill.
+fn unpacked<'a>(mut input: Box<dyn Read + 'a>, name: &str) -> Result<impl Read + use<'a>> {
+    let refused = |what: &str, command: &str| {
+        let hint = format!("pipe it in: {command} {} | kres oom -", file_word(name));
+        Err(Error::unreadable(format!("{name} is {what}")).hint(hint))
+    };
     for _ in 0..=MOST_GZIP_LAYERS {
-        let mut head = Vec::new();
-        let peeked = input.by_ref().take(HEAD_BYTES).read_to_end(&mut head);
-        peeked.map_err(|error| cannot_read(name, &error))?;
-        if let Some((_, what, command)) = OPAQUE.iter().find(|it| head.starts_with(it.0)) {
-            let file = if name.contains(' ') {
-                "FILE".into()
-            } else {
-                shell_word(name)
-            };
-            return Err(Error::unreadable(format!("{name} is {what}"))
-                .hint(format!("pipe it in: {command} {file} | kres oom -")));
+        let head = input::head(&mut input).map_err(|error| cannot_read(name, &error))?;
+        if head.starts_with(BINARY_JOURNAL) {
+            return refused("a binary journal", "journalctl _TRANSPORT=kernel --file");
         }
-        let (is_gzip, mark) = (head.starts_with(GZIP), utf16_mark(&head));
-        let whole = Cursor::new(head).chain(input);
-        match mark {
-            _ if is_gzip => input = Box::new(MultiGzDecoder::new(whole)),
-            Some(mark) => {
-                return Ok(Box::new(
-                    DecodeReaderBytesBuilder::new().build(mark.chain(whole)),
-                ));
+        let (packing, whole) = (Packing::of(&head), Cursor::new(head).chain(input));
+        match packing {
+            Some(Packing::Gzip) => input = Box::new(MultiGzDecoder::new(whole)),
+            Some(Packing::Zip) => return refused("a zip archive", "unzip -p"),
+            Some(Packing::Foreign(program)) => {
+                return refused(
+                    &format!("compressed with {program}"),
+                    &format!("{program} -dc"),
+                );
             }
-            None => return Ok(Box::new(whole)),
+            Some(Packing::Tar) | None => return Ok(whole),
         }
     }
     Err(Error::unreadable(format!(
@@ -148,16 +149,19 @@ fn as_text<'a>(mut input: Box<dyn Read + 'a>, name: &str) -> Result<Box<dyn Read
     )))
 }
 
-/// Goes by the zero bytes of ASCII text, since a mark may be missing, or be junk's first bytes.
-fn utf16_mark(head: &[u8]) -> Option<&'static [u8]> {
-    let units = head.as_chunks::<2>().0;
-    let mostly = |zero: usize| {
-        let is_ascii = |unit: &&[u8; 2]| unit[zero] == 0 && unit[1 - zero] != 0;
-        units.iter().filter(is_ascii).count() * 2 > units.len()
-    };
-    [(1, b"\xff\xfe".as_slice()), (0, b"\xfe\xff")]
-        .into_iter()
-        .find_map(|(zero, mark)| mostly(zero).then_some(mark))
+fn starts_saved_objects(head: &[u8]) -> bool {
+    let head = String::from_utf8_lossy(head);
+    let head = head.trim_start_matches(['\u{feff}', ' ', '\r', '\n']);
+    head.starts_with('{') && head.contains(r#""apiVersion":"#)
+        || head.lines().any(|line| line.starts_with("apiVersion:"))
+}
+
+/// For a printed command. Standard input has no name to put there.
+fn file_word(name: &str) -> String {
+    match name.contains(' ') {
+        true => "FILE".to_owned(),
+        false => shell_word(name).to_string(),
+    }
 }
 
 fn cannot_read(name: &str, cause: &io::Error) -> Error {

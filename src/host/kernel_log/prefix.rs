@@ -6,7 +6,7 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::{SignedDuration, Timestamp};
 use regex::{Captures, Regex};
 
-use crate::model::oom::{Clock, Stamp};
+use crate::model::oom::{Stamp, WallTime};
 
 const UPTIME: &str = r"\[ *([0-9]{1,10}\.[0-9]{3,9}) *(?:<[ 0-9.]*>)?\]";
 const KMSG: &str = r"(?:^|:)[0-9]+,[0-9]+,([0-9]+),[-c+][^;]*;";
@@ -129,11 +129,13 @@ pub fn seconds(decimal: &str) -> Option<SignedDuration> {
 }
 
 /// The first on the line wins: a program's message may hold a time of its own.
-pub fn clock(line: &str) -> Option<Clock> {
+pub fn clock(line: &str) -> Option<WallTime> {
     let first_time = regex!("[0-9]{2}:[0-9]{2}:[0-9]{2}").find(line);
     let Some(first_time) = first_time else {
         let since_epoch = seconds(&regex!(EPOCH).captures(line)?[1])?;
-        return Timestamp::from_duration(since_epoch).ok().map(Clock::Exact);
+        return Timestamp::from_duration(since_epoch)
+            .ok()
+            .map(WallTime::Exact);
     };
     let near = &line[..line.floor_char_boundary(first_time.end() + 18)];
     match regex!(ISO).captures(near) {
@@ -142,16 +144,16 @@ pub fn clock(line: &str) -> Option<Clock> {
     }
 }
 
-fn iso(found: &Captures) -> Option<Clock> {
+fn iso(found: &Captures) -> Option<WallTime> {
     let civil = format!("{}T{}", found[1].replace('/', "-"), &found[2]);
     match found.get(3).map(|zone| zone.as_str()) {
-        None => civil.parse().ok().map(Clock::WithoutZone),
-        Some("UTC" | "GMT") => (civil + "Z").parse().ok().map(Clock::Exact),
-        Some(offset) => (civil + offset).parse().ok().map(Clock::Exact),
+        None => civil.parse().ok().map(WallTime::WithoutZone),
+        Some("UTC" | "GMT") => (civil + "Z").parse().ok().map(WallTime::Exact),
+        Some(offset) => (civil + offset).parse().ok().map(WallTime::Exact),
     }
 }
 
-fn month_first(found: &Captures) -> Option<Clock> {
+fn month_first(found: &Captures) -> Option<WallTime> {
     let year = found.get(4).and_then(|year| year.as_str().parse().ok());
     let date = Date::new(
         year.unwrap_or(LEAP_YEAR),
@@ -160,8 +162,8 @@ fn month_first(found: &Captures) -> Option<Clock> {
     );
     let civil = DateTime::from_parts(date.ok()?, found[3].parse::<Time>().ok()?);
     Some(match year {
-        Some(_) => Clock::WithoutZone(civil),
-        None => Clock::WithoutYear(civil),
+        Some(_) => WallTime::WithoutZone(civil),
+        None => WallTime::WithoutYear(civil),
     })
 }
 

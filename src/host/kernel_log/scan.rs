@@ -40,7 +40,6 @@ pub struct Scanner<R> {
     /// How many more bytes are yielded without a search.
     attention: usize,
     has_ended: bool,
-    is_empty: bool,
     fault: Option<io::Error>,
 }
 
@@ -57,7 +56,6 @@ impl<R: Read> Scanner<R> {
             unread: 0..0,
             attention: 0,
             has_ended: false,
-            is_empty: true,
             fault: None,
         }
     }
@@ -100,10 +98,6 @@ impl<R: Read> Scanner<R> {
         self.fault.as_ref()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.is_empty
-    }
-
     /// Moves to just before the next telltale within `reach`, and says how far that was.
     fn skip(&mut self, reach: usize) -> usize {
         let ahead = &self.buffer[self.unread.start..][..reach];
@@ -129,7 +123,7 @@ impl<R: Read> Scanner<R> {
         while !self.has_ended && self.unread.end < 2 * MOST_LINE_BYTES {
             match self.input.read(&mut self.buffer[self.unread.end..]) {
                 Ok(0) => self.has_ended = true,
-                Ok(length) => (self.unread.end, self.is_empty) = (self.unread.end + length, false),
+                Ok(length) => self.unread.end += length,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => (self.fault, self.has_ended) = (Some(error), true),
             }

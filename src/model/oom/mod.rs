@@ -4,7 +4,7 @@ mod message;
 mod stamp;
 
 pub use self::message::{Killed, Message};
-pub use self::stamp::{Clock, Stamp};
+pub use self::stamp::{Stamp, WallTime};
 use super::Amount;
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,16 +1,18 @@
 //! When a log line was written, as far as the line says.
 
+use std::cmp::Ordering;
+
 use jiff::civil::DateTime;
 use jiff::{SignedDuration, Timestamp, Zoned};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Stamp {
-    pub clock: Option<Clock>,
+    pub clock: Option<WallTime>,
     pub uptime: Option<SignedDuration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Clock {
+pub enum WallTime {
     Exact(Timestamp),
     /// As `dmesg -T` writes it.
     WithoutZone(DateTime),
@@ -21,21 +23,33 @@ pub enum Clock {
 impl Stamp {
     /// How far apart two lines are, if their stamps can be compared.
     pub fn distance(&self, other: &Self) -> Option<SignedDuration> {
-        if let (Some(own), Some(other)) = (self.uptime, other.uptime) {
-            return Some((own - other).abs());
-        }
+        let gap = (self.uptime_since(other)).or_else(|| self.clock_since(other));
+        gap.map(SignedDuration::abs)
+    }
+
+    /// `Equal` if they cannot be compared. The clock goes first, because uptime starts over.
+    pub fn compare(&self, other: &Self) -> Ordering {
+        let sign = |gap: Option<SignedDuration>| gap.unwrap_or_default().cmp(&SignedDuration::ZERO);
+        sign(self.clock_since(other)).then(sign(self.uptime_since(other)))
+    }
+
+    fn uptime_since(&self, other: &Self) -> Option<SignedDuration> {
+        Some(self.uptime? - other.uptime?)
+    }
+
+    fn clock_since(&self, other: &Self) -> Option<SignedDuration> {
         match (self.clock?, other.clock?) {
-            (Clock::Exact(own), Clock::Exact(other)) => Some(own.duration_since(other).abs()),
-            (Clock::WithoutZone(own), Clock::WithoutZone(other))
-            | (Clock::WithoutYear(own), Clock::WithoutYear(other)) => {
-                Some(own.duration_since(other).abs())
+            (WallTime::Exact(own), WallTime::Exact(other)) => Some(own.duration_since(other)),
+            (WallTime::WithoutZone(own), WallTime::WithoutZone(other))
+            | (WallTime::WithoutYear(own), WallTime::WithoutYear(other)) => {
+                Some(own.duration_since(other))
             }
             _ => None,
         }
     }
 }
 
-impl Clock {
+impl WallTime {
     /// Assumes the zone of `now`, and the latest year that is not in the future.
     pub fn resolve(self, now: &Zoned) -> Option<Timestamp> {
         let place = |civil: DateTime| now.time_zone().to_timestamp(civil).ok();
@@ -64,7 +78,7 @@ mod tests {
             ("2000-12-31T23:00", "2026-12-31T22:00:00Z"),
             ("2000-02-29T12:00", "2024-02-29T11:00:00Z"),
         ] {
-            let clock = Clock::WithoutYear(logged.parse().unwrap());
+            let clock = WallTime::WithoutYear(logged.parse().unwrap());
             assert_eq!(clock.resolve(&now).unwrap().to_string(), time);
         }
     }

@@ -22,7 +22,10 @@ const MOST_MESSAGE_CHARACTERS: usize = 44;
 
 impl View for NodeHealth {
     fn heading(&self) -> String {
-        format!("node {}, {}", self.node, count(self.pods.len(), "pod"))
+        match self.pods_were_read {
+            true => format!("node {}, {}", self.node, count(self.pods.len(), "pod")),
+            false => format!("node {}", self.node),
+        }
     }
 
     fn draw(&self, page: &mut Page) {

@@ -1,12 +1,8 @@
 //! OOM kills, a row for each victim, then what is inferred about them.
 
-use crate::analysis::oom::Kills;
-use crate::analysis::oom::kill::{
-    Candidate, Kill, Scope, TimeBasis, container_label, place_label, pod_label,
-};
+use crate::analysis::oom::kill::{Candidate, Kill, Scope, TimeBasis};
+use crate::analysis::oom::{Kills, memory};
 use crate::model::text::{count, join_some};
-use crate::model::units::amount;
-use crate::model::{Amount, ResourceName};
 use crate::output::View;
 use crate::output::page::Page;
 use crate::output::sheet::Sheet;
@@ -73,9 +69,7 @@ impl View for Kills {
             .text("node", |kill| kill.node.as_ref())
             .text("pid", |kill| kill.pid)
             .text("process", |kill| kill.process.as_ref())
-            .text("scope", |kill| {
-                kill.scope.map(|scope| scope.words().replace(' ', "-"))
-            })
+            .text("scope", |kill| kill.scope)
             .text("pod_uid", |kill| kill.identity.pod_uid.as_ref())
             .text("container_id", |kill| kill.identity.container_id.as_ref())
             .text("namespace", |kill| kill.identity.namespace.as_ref())
@@ -132,7 +126,7 @@ impl Kills {
             ("NODE", &|kill| kill.node.clone().filter(|_| shows_node)),
             ("PROCESS", &Kill::process_label),
             ("POD", &|kill| Some(pod(kill))),
-            ("CONTAINER", &|kill| container_label(&kill.identity)),
+            ("CONTAINER", &|kill| kill.identity.container_label()),
             ("HELD", &|kill| kill.anon_rss_bytes.map(memory)),
             ("LIMIT", &|kill| kill.container_limit_bytes.map(memory)),
             ("RESTARTS", &|kill| {
@@ -181,7 +175,8 @@ impl Kills {
 
 fn pod(kill: &Kill) -> String {
     let unit = || kill.unit().map(|unit| format!("({unit})"));
-    pod_label(&kill.identity)
+    kill.identity
+        .pod_label()
         .or_else(unit)
         .unwrap_or(NONE.to_owned())
 }
@@ -214,7 +209,7 @@ fn draw_largest(kill: &Kill, page: &mut Page) {
         let name = |it: &Candidate| {
             Some(format!(
                 "{} {}",
-                pod_label(&it.identity)?,
+                it.identity.pod_label()?,
                 it.identity.container.as_ref()?
             ))
         };
@@ -255,7 +250,7 @@ fn draw_inference(kill: &Kill, page: &mut Page) {
     for candidate in candidates.take(most) {
         page.line(&format!(
             "  {}",
-            place_label(&candidate.identity).unwrap_or_default()
+            candidate.identity.label().unwrap_or_default()
         ));
         candidate
             .evidence
@@ -272,8 +267,4 @@ fn draw_inference(kill: &Kill, page: &mut Page) {
 
 fn victim(kill: &Kill) -> String {
     kill.process_label().unwrap_or("the victim".to_owned())
-}
-
-fn memory(bytes: Amount) -> String {
-    amount(&ResourceName::Memory, bytes)
 }

@@ -91,14 +91,16 @@ fn split_line(cpu: &CpuSplit, cores: usize) -> String {
         ("pods", cpu.pods),
         ("host", cpu.host),
         ("kernel", cpu.kernel),
+        ("unknown", cpu.unknown),
         ("unaccounted", cpu.unaccounted),
         ("iowait", cpu.iowait),
         ("steal", cpu.steal),
         ("idle", cpu.idle),
     ];
-    let parts = parts.map(|(name, used)| {
+    let shown = (parts.into_iter()).filter(|part| *part != ("unknown", 0));
+    let parts = shown.map(|(name, used)| {
         let percent = Share::new(used, 1000 * cores as Amount).map_or(0, Share::percent);
         format!("{name} {percent}%")
     });
-    format!("cpu: {}", parts.join(", "))
+    format!("cpu: {}", Vec::from_iter(parts).join(", "))
 }

@@ -34,7 +34,7 @@ impl View for Matches {
                 (identity.pod.clone())
                     .or_else(|| shared(found))
                     .or(uid.clone()),
-                (identity.container.clone()).or(id.map(|id| id.short().to_owned())),
+                identity.container_label(),
             ];
             cells.extend(has_host.then(|| outside_pods(found)));
             if page.is_wide() {

@@ -61,8 +61,10 @@ pub fn add_pod_row(
         name,
         usage: usage(next()?, next()?)?,
     };
+    // A container that comes again starts the pod's next sample.
+    let lacks = |pod: &PodMetrics| pod.containers.iter().all(|it| it.name != container.name);
     match pods.last_mut() {
-        Some(pod) if columns.containers && pod.metadata == metadata => {
+        Some(pod) if columns.containers && pod.metadata == metadata && lacks(pod) => {
             pod.containers.push(container)
         }
         _ => pods.push(PodMetrics {

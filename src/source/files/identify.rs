@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::split::TypeMeta;
+use crate::input;
 use crate::model::Kind;
 
 /// Any version will do, but not any group: Longhorn and OpenShift have a `Node` of their own.
@@ -56,7 +57,7 @@ pub fn by_list_link(link: &str) -> Option<(Kind, Option<&str>)> {
 
 /// What `pods.json` or `pods/shop.yaml` was meant to hold. Only for content that cannot say.
 pub fn by_file_name(path: &str) -> Option<Kind> {
-    let mut parts = path.trim_end_matches(".gz").rsplit(['/', '\\']);
+    let mut parts = input::unpacked_name(path).rsplit(['/', '\\']);
     let (stem, ending) = parts.next()?.rsplit_once('.')?;
     let is_data = matches!(ending, "json" | "yaml" | "yml") && !stem.starts_with('.');
     by_plural(stem)

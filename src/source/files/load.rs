@@ -5,7 +5,7 @@ use std::io::Read;
 use std::mem;
 
 use super::batch::Batch;
-use super::coverage::{Coverage, ListMetadata};
+use super::gaps::{Gaps, ListMetadata};
 use super::inspect::is_manifest;
 use super::split::{Document, Fault, List, Receiver, split};
 use super::spool::{Span, Spool};
@@ -24,7 +24,7 @@ const FORMATS: &str = "--from reads the output of `kubectl get nodes,pods -A -o 
 #[derive(Default)]
 pub struct Loader {
     store: Store,
-    pub coverage: Coverage,
+    pub gaps: Gaps,
     pod_rows: Vec<PodMetrics>,
     /// How many files held something that kres reads.
     pub useful_files: usize,
@@ -37,12 +37,23 @@ impl Loader {
         file.finish(outcome)
     }
 
+    /// A file that was only found. Its name is all that says how much that matters.
+    pub fn could_not_read(&mut self, entry: &Entry, error: Error) {
+        match identify::by_file_name(&entry.path) {
+            Some(kind) => {
+                self.useful_files += 1;
+                self.store.mark_damaged(kind, error);
+            }
+            None => self.gaps.could_not_read(&error.message),
+        }
+    }
+
     pub fn finish(mut self, origin: Origin) -> Result<Saved> {
         self.place_pod_rows()?;
         Ok(Saved {
             origin,
             store: self.store,
-            coverage: self.coverage,
+            gaps: self.gaps,
         })
     }
 
@@ -81,6 +92,9 @@ struct FileLoad<'a> {
     /// It holds Kubernetes objects, though perhaps none that kres reads.
     recognised: bool,
     strays: usize,
+    pod_lists: usize,
+    /// Those of them that are empty, and do not say what they were taken from.
+    blank_pod_lists: usize,
     list: Group,
     /// The objects outside any list.
     loose: Group,
@@ -107,6 +121,8 @@ impl<'a> FileLoad<'a> {
             kinds: BTreeSet::new(),
             recognised: false,
             strays: 0,
+            pod_lists: 0,
+            blank_pod_lists: 0,
             list: Group::default(),
             loose: Group::default(),
             waiting: Default::default(),
@@ -246,11 +262,15 @@ impl<'a> FileLoad<'a> {
             }
             // Collectors leave an error message where they could not save the pods.
             if self.kinds.is_empty() && identify::by_file_name(path) == Some(Kind::Pod) {
-                loader.coverage.could_not_read(&error.message);
+                loader.gaps.could_not_read(&error.message);
             }
         }
-        loader.coverage.saw_pods(self.loose.pod_namespaces, false);
-        loader.coverage.is_must_gather |= path.contains("cluster-scoped-resources");
+        loader.gaps.saw_pods(self.loose.pod_namespaces);
+        match (self.blank_pod_lists, self.pod_lists) {
+            (1, 1) => loader.gaps.saw_empty_file(path),
+            (lists, _) => loader.gaps.saw_empty_lists(lists),
+        }
+        loader.gaps.is_must_gather |= path.contains("cluster-scoped-resources");
         loader.pod_rows.append(&mut self.top.pods);
         self.top
             .nodes
@@ -314,32 +334,33 @@ impl Receiver for FileLoad<'_> {
             pod_namespaces,
         } = mem::take(&mut self.list);
         self.recognised |= is_typed;
-        if let Some(manifest) = &metadata.kres_snapshot {
-            self.saw_version(manifest.server_version.as_deref().and_then(Version::parse));
-            manifest
+        if let Some(header) = &metadata.kres_snapshot {
+            self.saw_version(header.server_version.as_deref().and_then(Version::parse));
+            header
                 .kinds
                 .iter()
                 .filter_map(|name| identify::named(name))
                 .for_each(|kind| self.saw_kind(kind));
             self.loader
                 .store
-                .saw_time(manifest.time.map(Time::from).unwrap_or_default());
-            return self.loader.coverage.saw_snapshot(manifest);
+                .saw_time(header.time.map(Time::from).unwrap_or_default());
+            return self.loader.gaps.saw_snapshot(header);
         }
         let is_blank = list.is_empty && !is_typed && metadata.self_link.is_empty();
         let Some(kind) = stated
             .or(last_kind)
             .or_else(|| self.kind_of_empty_list().filter(|_| is_blank))
         else {
-            return self.loader.coverage.saw_pods(pod_namespaces, true);
+            return self.loader.gaps.saw_pod_list(pod_namespaces);
         };
         self.saw_kind(kind);
-        let coverage = &mut self.loader.coverage;
-        coverage.saw_page(kind, &metadata, items);
-        coverage.saw_pods(pod_namespaces, true);
+        let gaps = &mut self.loader.gaps;
+        gaps.saw_page(kind, &metadata, items);
+        gaps.saw_pod_list(pod_namespaces);
+        self.pod_lists += usize::from(kind == Kind::Pod);
         match link {
-            Some((Kind::Pod, namespace)) => coverage.saw_scope(namespace),
-            _ if kind == Kind::Pod && items == 0 => coverage.saw_empty_list(&self.entry.path),
+            Some((Kind::Pod, namespace)) => gaps.saw_scope(namespace),
+            _ if kind == Kind::Pod && items == 0 => self.blank_pod_lists += 1,
             _ => {}
         }
     }

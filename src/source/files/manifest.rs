@@ -1,19 +1,20 @@
 //! Manifests: objects that no server has seen yet.
 
 use std::fs::{self, File};
-use std::io::{self, IsTerminal, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use super::identify;
 use super::split::{Document, Receiver, split};
-use super::walk::name_of;
 use crate::error::{Error, Result};
+use crate::input::{self, name_of};
 use crate::model::{
     Kind, LimitRange, Object, ObjectMeta, PersistentVolumeClaim, Pod, PodSet, ResourceQuota,
     RuntimeClass, with_workload_type,
 };
+use crate::source::decode::json::fields;
 use crate::source::decode::{Encoded, decode};
 
 /// Each is judged against every node.
@@ -80,13 +81,8 @@ impl Manifest {
 
     fn read_path(&mut self, path: &Path) -> Result<()> {
         let failed = |cause| cannot_read(path, cause);
-        if path == Path::new("-") {
-            if io::stdin().is_terminal() {
-                return Err(Error::usage(
-                    "-f - reads standard input, and nothing is piped in",
-                ));
-            }
-            return self.read_text(path, io::stdin().lock());
+        if input::is_stdin(path) {
+            return self.read_text(path, input::stdin("-f -")?);
         }
         if !path.is_dir() {
             return self.read_text(path, File::open(path).map_err(failed)?);
@@ -146,6 +142,11 @@ impl Manifest {
         let has_containers = memchr::memmem::find(document.json, br#""containers""#).is_some();
         if has_containers && kind.is_empty() {
             return Err("this object has containers and no kind".to_owned());
+        }
+        // A chart's values have no kind either, and are no part of an object.
+        let is_objects = |key: &[u8]| matches!(key, br#""spec""# | br#""metadata""#);
+        if kind.is_empty() && fields(document.json).any(|(key, _)| is_objects(key)) {
+            return Err("this has no kind, or repeats a key of the object above".to_owned());
         }
         if has_containers && kind != "CustomResourceDefinition" {
             let name = field(document, "/metadata/name");

@@ -1,12 +1,13 @@
 //! Saved clusters: files, folders and archives, and the built-in samples.
 
 mod batch;
-mod coverage;
+mod gaps;
 mod identify;
 mod inspect;
 mod kubelets;
 mod load;
 mod manifest;
+mod meter;
 mod samples;
 mod snapshot;
 pub mod split;
@@ -27,6 +28,7 @@ use self::walk::Entry;
 use super::backend::{Backend, Sink};
 use super::{Query, Sample};
 use crate::error::Result;
+use crate::input;
 use crate::model::text::join_some;
 use crate::model::{Kind, Origin, Version};
 
@@ -34,7 +36,7 @@ use crate::model::{Kind, Origin, Version};
 pub struct Saved {
     origin: Origin,
     store: Store,
-    coverage: coverage::Coverage,
+    gaps: gaps::Gaps,
 }
 
 impl Saved {
@@ -43,7 +45,7 @@ impl Saved {
         for path in paths {
             walk::walk(path, &mut loader)?;
         }
-        let names: Vec<String> = paths.iter().map(|path| walk::name_of(path)).collect();
+        let names: Vec<String> = paths.iter().map(|path| input::name_of(path)).collect();
         loader.finish(Origin::Saved(join_some(&names, 3)))
     }
 
@@ -80,7 +82,7 @@ impl Backend for Saved {
     }
 
     fn missing_pod_notes(&self, namespace: Option<&str>) -> Vec<String> {
-        self.coverage.notes(&self.store, namespace)
+        self.gaps.notes(&self.store, namespace)
     }
 }
 

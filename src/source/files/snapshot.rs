@@ -14,7 +14,7 @@ use crate::source::{Query, Reading, Source};
 /// What the items cannot say. It stands in the list's metadata.
 #[derive(Default, serde::Serialize, serde::Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Manifest {
+pub struct Header {
     pub time: Option<Timestamp>,
     pub server_version: Option<String>,
     /// The only namespace that was read.
@@ -28,7 +28,7 @@ pub struct Manifest {
 pub struct Snapshot {
     spool: Arc<Mutex<Spool>>,
     kinds: Vec<(Kind, Vec<Item>)>,
-    manifest: Manifest,
+    header: Header,
     /// The kinds that could not be read, with the reasons.
     pub left_out: Vec<(Kind, Error)>,
 }
@@ -81,7 +81,7 @@ impl Snapshot {
                 .iter_mut()
                 .for_each(|(_, items)| items.sort_by(|a, b| a.key.cmp(&b.key)));
         }
-        let manifest = Manifest {
+        let header = Header {
             time: Some(source.now()),
             server_version: (version.wait_briefly().ok())
                 .filter(|server| !server.inferred)
@@ -96,7 +96,7 @@ impl Snapshot {
         Ok(Self {
             spool,
             kinds,
-            manifest,
+            header,
             left_out,
         })
     }
@@ -107,11 +107,11 @@ impl Snapshot {
 
     /// One document with an item on each line: any cut shows, and both jq and grep work on it.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let manifest = serde_json::to_string(&self.manifest)?;
+        let header = serde_json::to_string(&self.header)?;
         write!(
             out,
             r#"{{"apiVersion":"v1","kind":"List","metadata":{{"kresSnapshot":{}}},"items":["#,
-            escaped(&manifest)
+            escaped(&header)
         )?;
         let spool = self.spool.lock().unwrap_or_else(PoisonError::into_inner);
         let mut replay = spool.replay();

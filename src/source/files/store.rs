@@ -8,7 +8,7 @@ use super::spool::{Span, Spool};
 use crate::error::{Error, Result};
 use crate::model::{Kind, Object, ObjectMeta, Time, Version};
 use crate::source::backend::Sink;
-use crate::source::decode::Encoded;
+use crate::source::decode::{Encoded, decode};
 
 #[derive(Default)]
 pub struct Store {
@@ -127,6 +127,14 @@ impl Store {
             .into_iter()
             .flat_map(|shelf| shelf.index.keys());
         keys.filter_map(|key| key.split_once('/'))
+    }
+
+    /// Decodes only as many as are taken.
+    pub fn objects<T: Object>(&self) -> impl Iterator<Item = T> {
+        let shelf = self.shelves.get(&T::KIND);
+        let mut replay = self.spool.replay();
+        (shelf.into_iter().flat_map(|shelf| &shelf.slots))
+            .filter_map(move |slot| decode(Encoded::Protobuf(replay.get(slot.span).ok()?)).ok())
     }
 
     pub fn deliver(&self, kind: Kind, sink: &mut dyn Sink) -> Result<()> {

@@ -18,22 +18,23 @@ enum Table {
 }
 
 impl Table {
-    fn of_pods(namespaces: bool, containers: bool) -> Self {
-        Self::Pods(PodColumns {
-            namespace: (!namespaces).then_some(""),
-            containers,
-        })
+    /// By the titles of the columns before the figures.
+    fn of_pods(titles: &[&str]) -> Option<Self> {
+        let (namespace, rest) = match titles {
+            ["NAMESPACE", rest @ ..] => (None, rest),
+            rest => (Some(""), rest),
+        };
+        matches!(rest, ["NAME"] | ["POD", "NAME"]).then_some(Self::Pods(PodColumns {
+            namespace,
+            containers: rest.len() == 2,
+        }))
     }
 
     fn from_header(cells: &[&str]) -> Option<Self> {
         let figures = cells.iter().position(|cell| *cell == "CPU(cores)")?;
         match cells.split_at(figures) {
             (["NAME"], [_, "CPU%" | "CPU(%)", ..]) => Some(Self::Nodes),
-            (["NAME"], _) => Some(Self::of_pods(false, false)),
-            (["NAMESPACE", "NAME"], _) => Some(Self::of_pods(true, false)),
-            (["POD", "NAME"], _) => Some(Self::of_pods(false, true)),
-            (["NAMESPACE", "POD", "NAME"], _) => Some(Self::of_pods(true, true)),
-            _ => None,
+            (titles, _) => Self::of_pods(titles),
         }
     }
 
@@ -42,16 +43,16 @@ impl Table {
         if node_row(line).is_ok() {
             return Some(Self::Nodes);
         }
-        match cells {
-            [names @ .., cpu, memory]
-                if is_millicores(cpu)
-                    && memory.ends_with("Mi")
-                    && (1..=3).contains(&names.len()) =>
-            {
-                Some(Self::of_pods(names.len() > 1, names.len() > 2))
-            }
-            _ => None,
-        }
+        let [names @ .., cpu, memory] = cells else {
+            return None;
+        };
+        let titles: &[&str] = match names.len() {
+            1 => &["NAME"],
+            2 => &["NAMESPACE", "NAME"],
+            3 => &["NAMESPACE", "POD", "NAME"],
+            _ => return None,
+        };
+        Self::of_pods(titles).filter(|_| is_millicores(cpu) && memory.ends_with("Mi"))
     }
 }
 

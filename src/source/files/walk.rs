@@ -1,23 +1,21 @@
 //! Finds the files behind a path: in folders, and inside archives without unpacking them.
 
-use std::cell::Cell;
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::{self, Cursor, IsTerminal, Read, Seek};
+use std::io::{self, Cursor, Read, Seek};
 use std::path::Path;
 use std::rc::Rc;
 
 use flate2::read::MultiGzDecoder;
 
+use super::identify;
 use super::load::Loader;
+use super::meter::Meter;
 use crate::error::{Error, Result};
+use crate::input::{self, Packing, head, name_of};
 
 /// Archives and compression inside one another. A `.tar.gz` counts as two.
 const MOST_LAYERS: usize = 8;
-/// Dumps shrink about 30 times, and up to 200 when their pods are all alike.
-const MOST_EXPANSION: u64 = 500;
-/// Below this, a file may expand as far as it likes.
-const FREE_BYTES: u64 = 256 << 20;
 const TAR_BLOCK: u64 = 512;
 
 #[derive(Clone)]
@@ -40,7 +38,17 @@ impl Entry {
 
     /// A log that was only found. One that the user names is read like any other file.
     pub fn is_log(&self) -> bool {
-        !self.is_named && self.path.trim_end_matches(".gz").ends_with(".log")
+        !self.is_named && input::unpacked_name(&self.path).ends_with(".log")
+    }
+
+    /// For content that cannot be seen. Bundles hold many compressed logs and kernel modules.
+    fn may_hold_objects(&self) -> bool {
+        let ending = input::unpacked_name(&self.path).rsplit('.').next();
+        self.is_named
+            || matches!(
+                ending,
+                Some("json" | "jsonl" | "yaml" | "yml" | "txt" | "tar" | "txz" | "tbz2")
+            )
     }
 
     fn member(&self, name: &str) -> Self {
@@ -56,29 +64,16 @@ impl Entry {
     }
 }
 
-pub fn name_of(path: &Path) -> String {
-    if path == Path::new("-") {
-        "standard input".to_owned()
-    } else {
-        path.display().to_string()
-    }
-}
-
 pub fn walk(path: &Path, loader: &mut Loader) -> Result<()> {
     let entry = Entry::named(&name_of(path));
     let mut walk = Walk {
         loader,
         meter: Rc::default(),
     };
-    if path == Path::new("-") {
-        if io::stdin().is_terminal() {
-            return Err(Error::usage(
-                "--from - reads standard input, and nothing is piped in",
-            ));
-        }
-        walk.stream(&entry, &mut walk.meter.packed(io::stdin().lock()))
+    if input::is_stdin(path) {
+        walk.stream(&entry, &mut walk.meter.packed(input::stdin("--from -")?))
     } else if path.is_dir() {
-        walk.container(&entry, |walk| walk.folder(path))
+        walk.container(&entry, |walk| walk.folder(path, path))
     } else {
         walk.file(&entry, path)
     }
@@ -91,7 +86,7 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     /// Links to folders are not followed, so there are no loops. Pipes and devices are left alone.
-    fn folder(&mut self, folder: &Path) -> Result<()> {
+    fn folder(&mut self, folder: &Path, root: &Path) -> Result<()> {
         let listing = fs::read_dir(folder)
             .and_then(|children| children.map(|child| Ok(child?.path())).collect());
         let mut children: Vec<_> =
@@ -102,9 +97,15 @@ impl Walk<'_> {
                 is_named: false,
                 ..Entry::named(&name_of(&path))
             };
+            let is_unpacked_too = input::without_foreign_ending(&entry.path)
+                .is_some_and(|twin| Path::new(twin).is_file());
+            let is_lost = || !path.exists() && identify::by_file_name(&entry.path).is_some();
             if path.is_dir() && !path.is_symlink() {
-                self.container(&entry, |walk| walk.folder(&path))?;
-            } else if path.is_file() {
+                self.container(&entry, |walk| walk.folder(&path, root))?;
+            } else if path.is_dir() && !lies_in(&path, root) {
+                let doubt = format!("{} links to a folder, which is not read", entry.path);
+                self.loader.gaps.could_not_read(&doubt);
+            } else if path.is_file() && !is_unpacked_too || is_lost() {
                 self.container(&entry, |walk| walk.file(&entry, &path))?;
             }
         }
@@ -112,7 +113,7 @@ impl Walk<'_> {
     }
 
     /// Something that was only found and never yielded an object may be unrelated, so failing to
-    /// read it is a doubt and not an error.
+    /// read it does not end the walk.
     fn container(
         &mut self,
         entry: &Entry,
@@ -127,7 +128,7 @@ impl Walk<'_> {
                 entry.path
             ))),
             Err(error) if !entry.is_named && !is_useful && !self.meter.is_exceeded() => {
-                self.loader.coverage.could_not_read(&error.message);
+                self.loader.could_not_read(entry, error);
                 Ok(())
             }
             outcome => outcome,
@@ -137,7 +138,7 @@ impl Walk<'_> {
     fn file(&mut self, entry: &Entry, path: &Path) -> Result<()> {
         let mut file = File::open(path).map_err(|error| entry.error(error))?;
         let head = head(&mut file).map_err(|error| entry.error(error))?;
-        if is_zip(&head) && path.is_file() {
+        if Packing::of(&head) == Some(Packing::Zip) && path.is_file() {
             return self.container(entry, |walk| walk.zip(entry, walk.meter.packed(file)));
         }
         self.stream(entry, &mut self.meter.packed(Cursor::new(head).chain(file)))
@@ -149,28 +150,33 @@ impl Walk<'_> {
         }
         let head = head(reader).map_err(|error| entry.error(error))?;
         let mut whole = head.as_slice().chain(reader);
-        if head.starts_with(b"\x1f\x8b") {
-            let inner = Entry {
-                layers: entry.layers + 1,
-                ..entry.clone()
-            };
-            self.stream(&inner, &mut self.meter.unpacked(MultiGzDecoder::new(whole)))
-        } else if head.get(257..262) == Some(b"ustar") {
-            self.container(entry, |walk| walk.tar(entry, &mut whole))
-        } else if is_zip(&head) {
-            // A zip file's index is at its end.
-            let mut copy = tempfile::spooled_tempfile(16 << 20);
-            io::copy(&mut whole, &mut copy).map_err(|error| entry.error(error))?;
-            self.container(entry, |walk| walk.zip(entry, copy))
-        } else if let Some(program) = other_compression(&head).filter(|_| entry.is_named) {
-            Err(entry
+        match Packing::of(&head) {
+            Some(Packing::Gzip) => {
+                let inner = Entry {
+                    layers: entry.layers + 1,
+                    ..entry.clone()
+                };
+                self.stream(&inner, &mut self.meter.unpacked(MultiGzDecoder::new(whole)))
+            }
+            Some(Packing::Tar) => self.container(entry, |walk| walk.tar(entry, &mut whole)),
+            Some(Packing::Zip) => {
+                // A zip file's index is at its end.
+                let mut copy = tempfile::spooled_tempfile(16 << 20);
+                io::copy(&mut whole, &mut copy).map_err(|error| entry.error(error))?;
+                self.container(entry, |walk| walk.zip(entry, copy))
+            }
+            Some(Packing::Foreign(program)) if entry.may_hold_objects() => Err(entry
                 .error(format!("it is compressed with {program}"))
-                .hint(format!("pipe it in: {program} -dc FILE | kres --from -")))
-        } else {
-            self.loader.read(entry, &mut whole)?;
-            if self.meter.is_exceeded() {
-                Err(entry.error(Meter::refusal()))
-            } else {
+                .hint(match entry.is_named {
+                    true => format!("pipe it in: {program} -dc FILE | kres --from -"),
+                    false => format!("unpack it first: {program} -d FILE"),
+                })),
+            Some(Packing::Foreign(_)) => Ok(()),
+            None => {
+                self.loader.read(entry, &mut whole)?;
+                if self.meter.is_exceeded() {
+                    return Err(entry.error(Meter::refusal()));
+                }
                 Ok(())
             }
         }
@@ -223,81 +229,10 @@ impl Walk<'_> {
     }
 }
 
-fn head(reader: &mut dyn Read) -> io::Result<Vec<u8>> {
-    let mut head = Vec::new();
-    reader.take(TAR_BLOCK).read_to_end(&mut head)?;
-    Ok(head)
-}
-
-fn is_zip(head: &[u8]) -> bool {
-    head.starts_with(b"PK\x03\x04")
-}
-
-fn other_compression(head: &[u8]) -> Option<&'static str> {
-    match head {
-        [0xfd, b'7', b'z', b'X', b'Z', ..] => Some("xz"),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => Some("zstd"),
-        [b'B', b'Z', b'h', b'1'..=b'9', ..] => Some("bzip2"),
-        _ => None,
-    }
-}
-
-/// Compares all that decompression has produced with what was read from the disk.
-#[derive(Default)]
-struct Meter {
-    packed: Cell<u64>,
-    unpacked: Cell<u64>,
-}
-
-impl Meter {
-    fn packed<R>(self: &Rc<Self>, reader: R) -> Metered<R> {
-        Metered {
-            reader,
-            meter: self.clone(),
-            counter: |meter| &meter.packed,
-        }
-    }
-
-    fn unpacked<R>(self: &Rc<Self>, reader: R) -> Metered<R> {
-        Metered {
-            reader,
-            meter: self.clone(),
-            counter: |meter| &meter.unpacked,
-        }
-    }
-
-    fn is_exceeded(&self) -> bool {
-        self.unpacked.get() > FREE_BYTES.max(self.packed.get().saturating_mul(MOST_EXPANSION))
-    }
-
-    fn refusal() -> io::Error {
-        io::Error::other(format!(
-            "it expands more than {MOST_EXPANSION} times; unpack it first if that is right"
-        ))
-    }
-}
-
-struct Metered<R> {
-    reader: R,
-    meter: Rc<Meter>,
-    counter: fn(&Meter) -> &Cell<u64>,
-}
-
-impl<R: Read> Read for Metered<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.meter.is_exceeded() {
-            return Err(Meter::refusal());
-        }
-        let length = self.reader.read(buffer)?;
-        (self.counter)(&self.meter).update(|total| total + length as u64);
-        Ok(length)
-    }
-}
-
-impl<R: Seek> Seek for Metered<R> {
-    fn seek(&mut self, position: io::SeekFrom) -> io::Result<u64> {
-        self.reader.seek(position)
-    }
+/// A link to such a folder hides nothing, because the walk reaches it anyway.
+fn lies_in(link: &Path, root: &Path) -> bool {
+    let paths = link.canonicalize().ok().zip(root.canonicalize().ok());
+    paths.is_some_and(|(target, root)| target.starts_with(root))
 }
 
 #[cfg(test)]
@@ -307,6 +242,7 @@ mod tests {
     use flate2::write::GzEncoder;
 
     use super::*;
+    use crate::source::files::meter::FREE_BYTES;
 
     #[test]
     fn expansion_past_the_limit_is_refused_even_in_a_file_that_was_only_found() {

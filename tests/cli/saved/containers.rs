@@ -151,6 +151,40 @@ fn an_archive_in_a_folder_that_cannot_be_opened_is_named() {
 }
 
 #[test]
+fn a_list_of_pods_that_cannot_be_unpacked_is_not_passed_over() {
+    let (xz, cut) = (
+        &b"\xfd7zXZ\0"[..],
+        &gzip(raw_list("Pod", &sample("Pod")))[..20],
+    );
+    let beside_a_dump = |name: &str, content| {
+        let sandbox = Sandbox::with_dump(nodes_and_pods());
+        sandbox.write(name, content);
+        sandbox
+    };
+    let run = |name, content| beside_a_dump(name, content).kres("--from . -o json");
+    assert_refused(&run("pods.json.xz", xz), "xz -d FILE");
+    assert_refused(&run("pods/shop.json.gz", cut), "pods/shop.json.gz");
+    assert!(run("more.json.xz", xz).stderr.contains("too low"));
+    assert_whole(&run("messages.xz", xz));
+    let unpacked = beside_a_dump("pods.json.xz", xz);
+    unpacked.write("pods.json", list(&sample("Pod")).to_string());
+    assert_whole(&unpacked.kres("--from . -o json"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_to_another_folder_is_named() {
+    let (sandbox, other) = (Sandbox::with_dump(nodes_and_pods()), Sandbox::new());
+    std::os::unix::fs::symlink(other.path(), sandbox.path().join("more")).unwrap();
+    let ran = sandbox.kres("--from .");
+    assert!(
+        ran.stderr
+            .contains("more links to a folder, which is not read"),
+        "{ran}"
+    );
+}
+
+#[test]
 fn an_error_message_in_place_of_pods_is_named() {
     let mut files = bundle();
     files.push((

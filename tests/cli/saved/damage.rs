@@ -21,6 +21,18 @@ fn a_yaml_list_cut_anywhere_among_its_items() {
 }
 
 #[test]
+fn a_yaml_list_with_its_kind_first_cut_in_its_last_pod() {
+    let text = format!("kind: PodList\nitems:\n{}", yaml(&json!(sample("Pod"))));
+    let nodes = list(&sample("Node"));
+    assert_whole(&read(format!("{nodes}\n{text}")));
+    let cut = &text[..text.rfind("    nodeName").unwrap()];
+    assert_refused(
+        &read(format!("{nodes}\n{cut}")),
+        "stops before the status of Pod",
+    );
+}
+
+#[test]
 fn a_missing_start() {
     let whole = list(&nodes_and_pods());
     for text in [format!("{whole:#}"), yaml(&whole)] {
@@ -145,5 +157,23 @@ fn damage_to_a_kind_that_is_not_read_stops_nothing() {
     assert!(
         pods.code == 0 && pods.stderr.contains("PodMetrics shop/web-1 is not valid"),
         "{pods}"
+    );
+}
+
+#[test]
+fn no_part_of_a_manifest_is_dropped() {
+    let small =
+        "kind: Pod\nmetadata: {name: a}\nspec:\n  hostNetwork: True\n  containers: [{name: a}]\n";
+    let large = "'kind': 'Pod'\n'metadata': {'name': 'b'}\n'spec':\n  'containers':\n  - 'resources': {'requests': {'memory': '900Gi'}}\n";
+    let fit = |rest: &str| {
+        let sandbox = Sandbox::new();
+        sandbox.write("manifest", format!("{small}{rest}"));
+        sandbox.kres("fit --demo -f manifest")
+    };
+    assert_eq!(fit("---\nreplicaCount: 3\n").code, 0);
+    assert_eq!(fit(&format!("---\n{large}")).code, 4);
+    assert_refused(
+        &fit("spec:\n  nodeName: b\n"),
+        "line 6: this has no kind, or repeats a key",
     );
 }

@@ -49,6 +49,13 @@ fn every_yaml_layout() {
         yaml(&json!(all)),
         joined(&all, |item| format!("--- # a comment\n{}...\n", yaml(item))),
         joined(&all, yaml),
+        joined(&all, |item| format!("# one\n---\n{}", yaml(item))).replace('\n', "\r"),
+        joined(&all, yaml)
+            .replace("apiVersion:", "'apiVersion':")
+            .replace("spec:", "spec :"),
+        joined(&all, yaml)
+            .replace("apiVersion:", "\"apiVersion\":")
+            .replace("\"True\"", "True"),
         yaml(&list(&nodes)) + &yaml(&list(&pods)),
         typed("NodeList", &nodes)
             + "---\nitems: null\nkind: PodList\n---\n"
@@ -104,7 +111,7 @@ fn yaml_scalars_aliases_and_merges() {
 items:
 - kind: Node
   metadata: {name: 1001, labels: {spot: true, quoted: \"true\", hash: 12e34}}
-  spec: {unschedulable: false}
+  spec: {unschedulable: No}
   status: {allocatable: {cpu: 2, memory: 9007199254740993}}
 - kind: Pod
   metadata:
@@ -256,6 +263,8 @@ fn usage_of_pods() {
         "monitoring loki-0 240m 1Mi\nmonitoring prometheus-0 610m 1Mi\n",
         "NAME CPU(cores) MEMORY(bytes)\nloki-0 240m 1Mi\nprometheus-0 610m 1Mi\n  ________ ________\n  850m 2Mi\n",
         "POD NAME CPU(cores) MEMORY(bytes)\nloki-0 a 200m 1Mi\nloki-0 b 40m 1Mi\nprometheus-0 a 610m 1Mi\n",
+        &("monitoring loki-0 a 200m 1Mi\nmonitoring loki-0 b 40m 1Mi\n".repeat(3)
+            + "monitoring prometheus-0 a 610m 1Mi\n"),
     ] {
         sandbox.write("usage", usage);
         let ran = sandbox.kres("--from usage --from dump --pods k8s-worker-2 -o json");

@@ -1,7 +1,7 @@
 //! A dump that plainly lacks pods says so, and a whole one does not.
 
 use super::*;
-use crate::support::{merged, pod_usage};
+use crate::support::{merged, pod, pod_usage};
 
 fn stream(namespaces: &[&str]) -> String {
     let lists: String = namespaces
@@ -71,6 +71,45 @@ fn a_namespace_that_exists_and_has_no_list() {
         raw_list("Pod", &pods_of("monitoring")),
     ));
     assert_whole(&read_folder(&files));
+}
+
+#[test]
+fn an_empty_list_speaks_only_for_the_namespace_in_its_path() {
+    for layout in [
+        "pods/NS.json",
+        "NS/pods.json",
+        "namespaces/NS/core/pods.json",
+        "pods-NS.json",
+    ] {
+        let event = json!({"kind": "Event", "metadata": {"namespace": "shop", "name": "e"}});
+        let rest = list(&[sample("Node"), vec![event]].concat());
+        let names = [
+            "default",
+            "kube-public",
+            "kube-system",
+            "monitoring",
+            "shop",
+        ];
+        let paths = names.map(|namespace| layout.replace("NS", namespace));
+        let mut files = vec![("rest.json", rest.to_string())];
+        for (path, namespace) in paths.iter().zip(names) {
+            files.push((path, raw_list("Pod", &pods_of(namespace))));
+        }
+        assert_whole(&read_folder(&files));
+        assert_doubted(&read_folder(&files[..5]), "no pod list for namespace shop");
+    }
+}
+
+#[test]
+fn a_list_of_one_nodes_pods() {
+    let owner = json!({"kind": "DaemonSet", "name": "proxy", "controller": true});
+    let daemon = merged(
+        pod("kube-system/proxy", "k8s-master", "1m", "1Mi"),
+        json!({"metadata": {"ownerReferences": [owner]}}),
+    );
+    let pods = vec![daemon, pod("shop/web", "k8s-master", "1m", "1Mi")];
+    let ran = read(list(&[sample("Node"), pods].concat()).to_string());
+    assert_doubted(&ran, "come only from node k8s-master");
 }
 
 #[test]

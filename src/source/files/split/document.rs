@@ -115,6 +115,7 @@ impl Assembly {
         &mut self,
         json: &[u8],
         line: usize,
+        open_ended: bool,
         receiver: &mut dyn Receiver,
     ) -> Result<(), Fault> {
         self.has_items = true;
@@ -136,7 +137,7 @@ impl Assembly {
                 declared,
                 line,
                 in_list: true,
-                open_ended: false,
+                open_ended,
             })
             .map_err(|cause| Fault::on_line(line, cause).after(json))
     }

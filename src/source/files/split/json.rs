@@ -75,7 +75,7 @@ impl Reader<'_> {
         scanner.elements(|scanner| {
             scanner.peek()?;
             let line = scanner.place().line;
-            let outcome = assembly.item(scanner.value()?, line, self.receiver);
+            let outcome = assembly.item(scanner.value()?, line, false, self.receiver);
             self.keep(outcome)
         })
     }

@@ -37,7 +37,10 @@ impl Line {
             Self::Binary
         } else if text.starts_with(b"#") {
             Self::Text
-        } else if yaml_key(text).is_some() || is_yaml_item(text) || starts_flow_mapping {
+        } else if yaml_key(text).is_some() && !is_json_member(line)
+            || is_yaml_item(text)
+            || starts_flow_mapping
+        {
             Self::Yaml
         } else if matches!(text, [b'}' | b']' | b',', ..])
             || has_json_key && matches!(text, [b'"', ..] | [.., b'}' | b','])
@@ -67,13 +70,22 @@ pub fn is_binary(text: &[u8]) -> bool {
         .any(|byte| *byte == 0)
 }
 
+/// YAML may quote its keys too, but starts at the margin and has no commas between them.
+fn is_json_member(line: &[u8]) -> bool {
+    let text = line.trim_ascii();
+    text.starts_with(b"\"")
+        && (!line.starts_with(b"\"") || matches!(text, [.., b',' | b'{' | b'[' | b'}' | b']']))
+}
+
 /// A key as Kubernetes spells them, which `Warning:` and `user@host:` are not.
 pub fn yaml_key(text: &[u8]) -> Option<&[u8]> {
+    let (quote, text) = text.split_at(usize::from(matches!(text, [b'"' | b'\'', ..])));
     let length = text
         .iter()
         .take_while(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(byte))
         .count();
     let (key, rest) = text.split_at(length);
+    let rest = rest.strip_prefix(quote)?.trim_ascii_start();
     let is_key =
         key.first()?.is_ascii_lowercase() && matches!(rest, [b':'] | [b':', b' ' | b'\t', ..]);
     (is_key && !MESSAGE_PREFIXES.contains(&key)).then_some(key)

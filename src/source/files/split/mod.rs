@@ -7,12 +7,11 @@ mod json;
 mod lines;
 mod yaml;
 
-use std::io::{self, Cursor, Read};
-
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use std::io::{self, Read};
 
 pub use self::document::{Document, List, TypeMeta};
 use self::lines::Line;
+use crate::input;
 use crate::source::decode::json::{JsonError, Place, Scanner};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -81,7 +80,7 @@ impl Fault {
 }
 
 pub fn split(reader: impl Read, receiver: &mut dyn Receiver) -> Result<(), Fault> {
-    let mut scanner = Scanner::new(as_utf8(reader).map_err(|error| Fault::on_line(1, error))?);
+    let mut scanner = Scanner::new(as_lines(reader).map_err(|error| Fault::on_line(1, error))?);
     while receiver.wants_more() {
         let line =
             next_line(&mut scanner).map_err(|error| Fault::of_scanner(&mut scanner, error))?;
@@ -152,18 +151,30 @@ fn pass_over(
     }
 }
 
-/// Windows PowerShell saves UTF-16. Where its mark was lost, the zero bytes give it away.
-fn as_utf8(mut reader: impl Read) -> io::Result<impl Read> {
-    let mut head = Vec::new();
-    reader.by_ref().take(4).read_to_end(&mut head)?;
-    let mark: &[u8] = match head[..] {
-        [1..0x80, 0, 1..0x80, 0] => b"\xff\xfe",
-        [0, 1..0x80, 0, 1..0x80] => b"\xfe\xff",
-        _ => b"",
-    };
-    let marked = Cursor::new([mark, &head].concat()).chain(reader);
-    Ok(DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(marked))
+/// Only a file that starts with bare carriage returns pays for having them replaced.
+fn as_lines<'a>(reader: impl Read + 'a) -> io::Result<impl Read + 'a> {
+    let (head, text) = input::as_utf8(reader)?;
+    let returns = head
+        .split_last()
+        .is_some_and(|(_, rest)| rest.contains(&b'\r'));
+    Ok(Lines {
+        text,
+        end_with_returns: returns && !head.contains(&b'\n'),
+    })
+}
+
+struct Lines<R> {
+    text: R,
+    end_with_returns: bool,
+}
+
+impl<R: Read> Read for Lines<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.text.read(buffer)?;
+        if self.end_with_returns {
+            let returns = buffer[..length].iter_mut().filter(|byte| **byte == b'\r');
+            returns.for_each(|byte| *byte = b'\n');
+        }
+        Ok(length)
+    }
 }

@@ -2,14 +2,13 @@
 
 mod feed;
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
 
 use serde_json::value::RawValue;
 use serde_saphyr::granit_parser::{BufferedInput, Event, Parser, ScalarStyle};
 
-use self::feed::Feed;
+use self::feed::{Feed, Progress};
 use super::document::Assembly;
 use super::{Fault, Receiver};
 use crate::source::decode::json::{MOST_DEPTH, Scanner};
@@ -35,14 +34,14 @@ const TEXT_KEYS: [&str; 13] = [
 
 pub fn read<R: Read>(scanner: &mut Scanner<R>, receiver: &mut dyn Receiver) -> Result<(), Fault> {
     let first_line = scanner.place().line;
-    let object_bytes = Cell::new(0);
-    let mut feed = Feed::new(scanner, &object_bytes);
+    let progress = Progress::default();
+    let mut feed = Feed::new(scanner, &progress);
     let mut assembly = Assembly::new(first_line);
     let mut converter = Converter {
         parser: Parser::new_from_iter(&mut feed),
         anchors: HashMap::new(),
         alias_bytes: 0,
-        object_bytes: &object_bytes,
+        progress: &progress,
         first_line,
         line: first_line,
     };
@@ -59,7 +58,7 @@ pub fn read<R: Read>(scanner: &mut Scanner<R>, receiver: &mut dyn Receiver) -> R
                 "the YAML stops before the `kind` that ends its list",
             ))
         }
-        Ok(_) => return assembly.finish(feed.reached_end, receiver),
+        Ok(_) => return assembly.finish(progress.reached_end.get(), receiver),
         Err(fault) => Err(fault),
     };
     outcome.map_err(|fault| fault.after(&feed.opening))
@@ -75,7 +74,7 @@ struct Converter<'a, I: Iterator<Item = char>> {
     parser: Parser<'static, BufferedInput<I>>,
     anchors: HashMap<usize, String>,
     alias_bytes: usize,
-    object_bytes: &'a Cell<usize>,
+    progress: &'a Progress,
     first_line: usize,
     line: usize,
 }
@@ -124,15 +123,18 @@ impl<I: Iterator<Item = char>> Converter<'_, I> {
 
     fn items(&mut self, assembly: &mut Assembly, receiver: &mut dyn Receiver) -> Result<(), Fault> {
         assembly.is_list = true;
-        loop {
-            let event = self.next()?;
-            if matches!(event, Event::SequenceEnd) {
-                return Ok(());
-            }
+        let mut event = self.next()?;
+        while !matches!(event, Event::SequenceEnd) {
             let line = self.line;
-            assembly.item(self.node(event, 1, false)?.as_bytes(), line, receiver)?;
-            self.object_bytes.set(0);
+            let json = self.node(event, 1, false)?;
+            self.progress.object_bytes.set(0);
+            let next = self.next();
+            let open_ended =
+                matches!(next, Ok(Event::SequenceEnd)) && self.progress.reached_end.get();
+            assembly.item(json.as_bytes(), line, open_ended, receiver)?;
+            event = next?;
         }
+        Ok(())
     }
 
     /// The JSON for the node that this event starts.
@@ -182,11 +184,10 @@ impl<I: Iterator<Item = char>> Converter<'_, I> {
         let (mut json, mut merges) = (String::from("{"), Vec::new());
         while let Some(key) = self.key()? {
             let event = self.next()?;
-            let value = self.node(
-                event,
-                depth + 1,
-                as_text || TEXT_KEYS.contains(&key.as_str()),
-            )?;
+            // A condition's `status: True` is text.
+            let is_text = TEXT_KEYS.contains(&key.as_str())
+                || key == "status" && matches!(event, Event::Scalar(..));
+            let value = self.node(event, depth + 1, as_text || is_text)?;
             if key == "<<" {
                 merges.push(value);
             } else {
@@ -260,9 +261,13 @@ fn scalar(text: &str, is_plain: bool, as_text: bool) -> String {
     };
     match text {
         "" | "~" | "null" | "Null" | "NULL" if is_plain => "null".to_owned(),
-        _ if is_plain && !as_text && (matches!(text, "true" | "false") || is_integer()) => {
-            text.to_owned()
+        _ if as_text || !is_plain => quoted(text),
+        // kubectl reads YAML 1.1.
+        "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => "true".to_owned(),
+        "false" | "False" | "FALSE" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => {
+            "false".to_owned()
         }
+        _ if is_integer() => text.to_owned(),
         _ => quoted(text),
     }
 }

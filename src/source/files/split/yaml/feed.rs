@@ -11,10 +11,17 @@ use crate::source::files::split::{BYTE_ORDER_MARK, EXCERPT_BYTES, Fault, LOOK_AH
 
 const INTERRUPTED: &str = "this line interrupts the YAML, or the start of the YAML is missing";
 
+/// Shared with the converter, since the parser between the two holds the feed.
+#[derive(Default)]
+pub struct Progress {
+    /// Bytes fed since the converter last finished an object.
+    pub object_bytes: Cell<usize>,
+    pub reached_end: Cell<bool>,
+}
+
 pub struct Feed<'a, R> {
     scanner: &'a mut Scanner<R>,
-    /// Bytes fed since the converter last finished an object.
-    object_bytes: &'a Cell<usize>,
+    progress: &'a Progress,
     line: String,
     position: usize,
     /// The indentation of the first line, and whether that line opened a flow mapping.
@@ -22,7 +29,6 @@ pub struct Feed<'a, R> {
     keys: HashSet<Vec<u8>>,
     done: bool,
     pub opening: Vec<u8>,
-    pub reached_end: bool,
     pub fault: Option<Fault>,
 }
 
@@ -34,17 +40,16 @@ enum Verdict {
 }
 
 impl<'a, R: Read> Feed<'a, R> {
-    pub fn new(scanner: &'a mut Scanner<R>, object_bytes: &'a Cell<usize>) -> Self {
+    pub fn new(scanner: &'a mut Scanner<R>, progress: &'a Progress) -> Self {
         Self {
             scanner,
-            object_bytes,
+            progress,
             line: String::new(),
             position: 0,
             root: None,
             keys: HashSet::new(),
             done: false,
             opening: Vec::new(),
-            reached_end: false,
             fault: None,
         }
     }
@@ -52,9 +57,9 @@ impl<'a, R: Read> Feed<'a, R> {
     /// Leaves the line empty once the document is over.
     fn load_line(&mut self) -> Result<(), JsonError> {
         let ahead = self.scanner.ahead(LOOK_AHEAD)?;
-        self.reached_end = ahead.is_empty();
+        self.progress.reached_end.set(ahead.is_empty());
         let is_json = matches!(ahead, [b'{' | b'[', ..]) && starts_json(ahead);
-        if self.reached_end || is_json || ahead.starts_with(BYTE_ORDER_MARK) {
+        if ahead.is_empty() || is_json || ahead.starts_with(BYTE_ORDER_MARK) {
             return Ok(());
         }
         let length = self.scanner.line()?.len();
@@ -69,8 +74,8 @@ impl<'a, R: Read> Feed<'a, R> {
                 return Ok(());
             }
         }
-        self.object_bytes.set(self.object_bytes.get() + length);
-        if self.object_bytes.get() > MOST_OBJECT_BYTES {
+        self.progress.object_bytes.update(|bytes| bytes + length);
+        if self.progress.object_bytes.get() > MOST_OBJECT_BYTES {
             return Err(JsonError::TooLarge);
         }
         let line = &self.scanner.unread()[..length];

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::snapshot::Manifest;
+use super::snapshot::Header;
 use super::store::Store;
-use crate::model::Kind;
+use crate::input;
 use crate::model::text::{count, join_some};
+use crate::model::{Kind, Node, Pod};
 
 /// Every cluster has these.
 const STANDARD_NAMESPACES: [&str; 2] = ["default", "kube-system"];
@@ -14,14 +15,16 @@ const DEFAULT_DUMP_NAMESPACES: usize = 2;
 const NAMES_SHOWN: usize = 5;
 
 #[derive(Default)]
-pub struct Coverage {
+pub struct Gaps {
     /// Some list was taken across all namespaces.
     cluster_wide: bool,
     /// Namespaces that have pods, or a list that says they have none.
     listed: BTreeSet<String>,
     has_namespace_lists: bool,
-    /// The files of empty pod lists, whose paths are all that can name their namespaces.
-    empty_lists: Vec<String>,
+    /// The namespaces that the paths of empty pod lists name.
+    empty: BTreeSet<String>,
+    /// Empty pod lists in a stream. Each may be that of any namespace.
+    unplaced: usize,
     /// Pages of one list share a resource version.
     pages: BTreeMap<(Kind, String), Pages>,
     has_snapshot: bool,
@@ -45,25 +48,37 @@ pub struct ListMetadata {
     #[serde(rename = "continue")]
     continue_token: Option<String>,
     remaining_item_count: Option<usize>,
-    pub kres_snapshot: Option<Manifest>,
+    pub kres_snapshot: Option<Header>,
 }
 
-impl Coverage {
+impl Gaps {
     /// The namespaces of pods that were saved together.
-    pub fn saw_pods(&mut self, namespaces: BTreeSet<String>, as_list: bool) {
+    pub fn saw_pods(&mut self, namespaces: BTreeSet<String>) {
         self.cluster_wide |= namespaces.len() > 1;
-        self.has_namespace_lists |= as_list && namespaces.len() == 1;
         self.listed.extend(namespaces);
+    }
+
+    pub fn saw_pod_list(&mut self, namespaces: BTreeSet<String>) {
+        self.has_namespace_lists |= namespaces.len() == 1;
+        self.saw_pods(namespaces);
     }
 
     /// A pod list that says what it was taken from: one namespace, or all.
     pub fn saw_scope(&mut self, namespace: Option<&str>) {
         self.cluster_wide |= namespace.is_none();
-        self.saw_pods(namespace.map(str::to_owned).into_iter().collect(), true);
+        self.saw_pod_list(namespace.map(str::to_owned).into_iter().collect());
     }
 
-    pub fn saw_empty_list(&mut self, path: &str) {
-        self.empty_lists.push(path.to_owned());
+    /// A file whose only pod list is empty.
+    pub fn saw_empty_file(&mut self, path: &str) {
+        match namespace_in(path) {
+            Some(namespace) => _ = self.empty.insert(namespace.to_owned()),
+            None => self.unplaced += 1,
+        }
+    }
+
+    pub fn saw_empty_lists(&mut self, lists: usize) {
+        self.unplaced += lists;
     }
 
     pub fn saw_page(&mut self, kind: Kind, metadata: &ListMetadata, items: usize) {
@@ -80,11 +95,11 @@ impl Coverage {
         }
     }
 
-    pub fn saw_snapshot(&mut self, manifest: &Manifest) {
-        self.saw_scope(manifest.namespace.as_deref());
+    pub fn saw_snapshot(&mut self, header: &Header) {
+        self.saw_scope(header.namespace.as_deref());
         self.has_snapshot = true;
-        self.has_namespace_snapshot |= manifest.namespace.is_some();
-        self.doubts.extend_from_slice(&manifest.missing_pod_notes);
+        self.has_namespace_snapshot |= header.namespace.is_some();
+        self.doubts.extend_from_slice(&header.missing_pod_notes);
     }
 
     pub fn could_not_read(&mut self, what: &str) {
@@ -99,8 +114,11 @@ impl Coverage {
             None => self.namespace_gap(store),
         };
         // A snapshot's lists are whole, even if a pod left between its reads.
-        let gap =
-            gap.or_else(|| measured_but_absent(store, namespace).filter(|_| !self.has_snapshot));
+        let gap = gap.or_else(|| match self.has_snapshot {
+            true => None,
+            false => measured_but_absent(store, namespace)
+                .or_else(|| self.cluster_wide.then(|| only_node(store))?),
+        });
         let mut notes: Vec<String> = self
             .missing_page(store)
             .iter()
@@ -116,8 +134,7 @@ impl Coverage {
     }
 
     fn covers(&self, namespace: &str) -> bool {
-        self.listed.contains(namespace)
-            || self.empty_lists.iter().any(|path| names(path, namespace))
+        self.listed.contains(namespace) || self.empty.contains(namespace)
     }
 
     fn namespace_gap(&self, store: &Store) -> Option<String> {
@@ -127,10 +144,8 @@ impl Coverage {
             .copied()
             .filter(|namespace| !self.covers(namespace))
             .collect();
-        let is_unplaced = |path: &&String| !known.iter().any(|namespace| names(path, namespace));
-        let unplaced = self.empty_lists.iter().filter(is_unplaced).count();
         let listed: Vec<&String> = self.listed.iter().collect();
-        let lists = listed.len() + self.empty_lists.len();
+        let lists = listed.len() + self.empty.difference(&self.listed).count() + self.unplaced;
         if listed.is_empty() {
             Some("the saved files hold no pods".to_owned())
         } else if lists <= DEFAULT_DUMP_NAMESPACES || self.has_namespace_snapshot {
@@ -138,7 +153,7 @@ impl Coverage {
                 "the saved pods come only from {}",
                 namespaces(&listed)
             ))
-        } else if missing.len() > unplaced {
+        } else if missing.len() > self.unplaced {
             Some(format!(
                 "the saved files have no pod list for {}",
                 namespaces(&missing)
@@ -193,11 +208,34 @@ fn measured_but_absent(store: &Store, wanted: Option<&str>) -> Option<String> {
         .then(|| format!("the saved files lack {number} whose usage they hold ({some})"))
 }
 
-/// Dumps keep a namespace's pods in `NAME.json`, `NAME/pods.json` or `NAME/core/pods.yaml`.
-fn names(path: &str, namespace: &str) -> bool {
-    path.rsplit(['/', '\\'])
-        .take(3)
-        .any(|part| part.split('.').next() == Some(namespace))
+/// A list that was filtered by node. A DaemonSet would have put pods on the other nodes too.
+fn only_node(store: &Store) -> Option<String> {
+    let (mut only, mut has_daemon) = (None, false);
+    for pod in store.objects::<Pod>() {
+        let Some(node) = pod.node() else { continue };
+        if only.get_or_insert_with(|| node.to_owned()) != node {
+            return None;
+        }
+        has_daemon |= (pod.metadata.controller()).is_some_and(|owner| owner.kind == "DaemonSet");
+    }
+    let only = only.filter(|_| has_daemon)?;
+    (store.objects::<Node>())
+        .any(|node| node.name() != only && node.is_ready() == Some(true))
+        .then(|| format!("the saved pods come only from node {only}"))
+}
+
+/// Dumps keep a namespace's pods in `NAME.json`, `NAME/pods.json` or `NAME/core/pods.yaml`, and
+/// people in `pods-NAME.json` too.
+fn namespace_in(path: &str) -> Option<&str> {
+    let mut parts = input::unpacked_name(path).rsplit(['/', '\\']);
+    let (stem, _) = parts.next()?.split_once('.')?;
+    if stem == "pods" {
+        let (folder, above) = (parts.next()?, parts.next());
+        let is_group = folder == "core" && parts.next() == Some("namespaces");
+        return if is_group { above } else { Some(folder) };
+    }
+    let bare = (stem.strip_prefix("pods")).or(stem.strip_suffix("pods"));
+    Some(bare.unwrap_or(stem).trim_matches(['-', '_']))
 }
 
 fn namespaces(names: &[impl AsRef<str>]) -> String {

@@ -1,0 +1,95 @@
+//! A node's pods, and the order in which its kubelet would evict them for memory.
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+use super::Facts;
+use crate::analysis::requests;
+use crate::model::ResourceName::{self, Cpu, Memory};
+use crate::model::{Amount, ObjectKey, Pod};
+
+const CRITICAL_PRIORITY: i32 = 2_000_000_000;
+
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct PodRow {
+    #[serde(flatten)]
+    pub key: ObjectKey,
+    pub cpu: Figures,
+    pub memory: Figures,
+    pub priority: i32,
+    /// Static and critical pods are never evicted.
+    pub exempt: bool,
+    /// 1 goes first. `None` for a pod that is exempt, or whose usage is not known.
+    pub eviction_rank: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Figures {
+    pub requests: Amount,
+    pub used: Option<Amount>,
+}
+
+impl PodRow {
+    pub fn used(&self, resource: &ResourceName) -> Option<Amount> {
+        match resource {
+            Cpu => self.cpu.used,
+            _ => self.memory.used,
+        }
+    }
+}
+
+/// The heaviest user of this resource comes first.
+pub fn rows(facts: &Facts, order: &ResourceName) -> Vec<PodRow> {
+    let mut rows: Vec<PodRow> = facts.pods.iter().map(|pod| row(pod, facts)).collect();
+    // A pod that only the metrics API lacks may well be known to the kubelet.
+    let mut ranked: Vec<_> = (rows.iter_mut().zip(facts.pods))
+        .filter(|(row, _)| !row.exempt && (row.memory.used.is_some() || facts.summary.is_some()))
+        .collect();
+    ranked.sort_by_cached_key(|(row, pod)| rank(row, pod, facts));
+    for ((row, _), place) in ranked.into_iter().zip(1..) {
+        row.eviction_rank = Some(place);
+    }
+    rows.sort_by_key(|row| Reverse(row.used(order)));
+    rows
+}
+
+/// The kubelet's keys: no figures, then over the request, then low priority, then how far over.
+fn rank(row: &PodRow, pod: &Pod, facts: &Facts) -> impl Ord + use<> {
+    // To the kubelet, a pod in its summary with no working set uses nothing.
+    let used = (facts.samples.contains_key(&row.key)).then(|| row.memory.used.unwrap_or(0));
+    let excess = used.map(|used| used - requests::for_eviction(pod, &Memory));
+    (
+        excess.map(|excess| excess <= 0),
+        row.priority,
+        Reverse(excess),
+    )
+}
+
+fn row(pod: &Pod, facts: &Facts) -> PodRow {
+    let (key, requests) = (pod.metadata.key(), requests::requests(pod).rounded());
+    let figures = |resource: &ResourceName| Figures {
+        requests: requests.of(resource),
+        used: facts
+            .samples
+            .get(&key)
+            .and_then(|usage| usage.get(resource)),
+    };
+    let priority = pod.spec.priority.unwrap_or(0);
+    let is_static = pod.metadata.config_hash().is_some()
+        || pod
+            .metadata
+            .controller()
+            .is_some_and(|owner| owner.kind == "Node");
+    PodRow {
+        cpu: figures(&Cpu),
+        memory: figures(&Memory),
+        key,
+        priority,
+        exempt: is_static || priority >= CRITICAL_PRIORITY,
+        eviction_rank: None,
+    }
+}

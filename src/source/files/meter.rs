@@ -1,0 +1,68 @@
+//! Stops a file that expands without end.
+
+use std::cell::Cell;
+use std::io::{self, Read, Seek};
+use std::rc::Rc;
+
+/// Dumps shrink about 30 times, and up to 200 when their pods are all alike.
+const MOST_EXPANSION: u64 = 500;
+/// Below this, a file may expand as far as it likes.
+pub const FREE_BYTES: u64 = 256 << 20;
+
+/// Compares all that decompression has produced with what was read from the disk.
+#[derive(Default)]
+pub struct Meter {
+    packed: Cell<u64>,
+    pub unpacked: Cell<u64>,
+}
+
+impl Meter {
+    pub fn packed<R>(self: &Rc<Self>, reader: R) -> Metered<R> {
+        Metered {
+            reader,
+            meter: self.clone(),
+            counter: |meter| &meter.packed,
+        }
+    }
+
+    pub fn unpacked<R>(self: &Rc<Self>, reader: R) -> Metered<R> {
+        Metered {
+            reader,
+            meter: self.clone(),
+            counter: |meter| &meter.unpacked,
+        }
+    }
+
+    pub fn is_exceeded(&self) -> bool {
+        self.unpacked.get() > FREE_BYTES.max(self.packed.get().saturating_mul(MOST_EXPANSION))
+    }
+
+    pub fn refusal() -> io::Error {
+        io::Error::other(format!(
+            "it expands more than {MOST_EXPANSION} times; unpack it first if that is right"
+        ))
+    }
+}
+
+pub struct Metered<R> {
+    reader: R,
+    meter: Rc<Meter>,
+    counter: fn(&Meter) -> &Cell<u64>,
+}
+
+impl<R: Read> Read for Metered<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.meter.is_exceeded() {
+            return Err(Meter::refusal());
+        }
+        let length = self.reader.read(buffer)?;
+        (self.counter)(&self.meter).update(|total| total + length as u64);
+        Ok(length)
+    }
+}
+
+impl<R: Seek> Seek for Metered<R> {
+    fn seek(&mut self, position: io::SeekFrom) -> io::Result<u64> {
+        self.reader.seek(position)
+    }
+}

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use super::finding::{Finding, FindingKind};
 use crate::model::ResourceName::{self, Cpu, Memory};
-use crate::model::text::shell_word;
 use crate::model::units::{Share, amount};
 use crate::model::{Amount, Node, ObjectKey, Phase, Pod, Resources};
 
@@ -55,11 +54,10 @@ pub fn flags(
     samples: &Samples,
     coverage: Coverage,
 ) -> Vec<Finding> {
-    let target = format!("node/{}", node.name());
     let flag = |resource: ResourceName| {
         let outside = usage.get(&resource)? - of_all_pods(pods, samples, &resource)?;
         let finding = flag(node, &resource, outside, coverage)?;
-        Some(finding.see(&format!("kres why {}", shell_word(&target))))
+        Some(finding.see_node(node.name()))
     };
     [Cpu, Memory].into_iter().filter_map(flag).collect()
 }

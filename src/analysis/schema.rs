@@ -42,7 +42,7 @@ fn publish_whole<Whole: JsonSchema>(name: &str) {
     let mut schema = generator.into_root_schema_for::<Whole>();
     schema.insert("title".into(), format!("kres {name} report").into());
     assert_current(
-        &format!("docs/schema/{name}.json"),
+        format!("docs/schema/{name}.json"),
         &format!("{:#}\n", schema.to_value()),
     );
 }

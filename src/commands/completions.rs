@@ -1,10 +1,17 @@
 //! The names that a shell offers on Tab.
 
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
 use super::{Context, Outcome};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::Node;
 use crate::model::text::shell_word;
-use crate::source::{self, Query};
+use crate::source::{self, Query, stop_children};
+
+/// The shell is frozen meanwhile, so this covers a login and kubectl too.
+const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Names {
@@ -14,15 +21,7 @@ pub enum Names {
 
 pub fn run(names: Names, context: &Context) -> Result<Outcome> {
     let names = match names {
-        Names::Nodes => {
-            let source = context.open()?;
-            source
-                .list::<Node>(Query::all())
-                .wait()?
-                .into_iter()
-                .map(|node| node.metadata.name)
-                .collect()
-        }
+        Names::Nodes => nodes_in_time(context.clone())?,
         Names::Contexts => source::context_names(&context.source),
     };
     // bash expands the words that it is offered, so a name that needs quoting is not offered.
@@ -31,4 +30,21 @@ pub fn run(names: Names, context: &Context) -> Result<Outcome> {
         .printer
         .write(&plain.map(|name| format!("{name}\n")).collect::<String>())?;
     Ok(Outcome::Answered)
+}
+
+fn nodes_in_time(context: Context) -> Result<Vec<String>> {
+    let (sender, answer) = mpsc::channel();
+    thread::spawn(move || sender.send(nodes(&context)));
+    answer.recv_timeout(PATIENCE).unwrap_or_else(|_| {
+        stop_children();
+        Err(Error::unreadable("the cluster did not answer in time"))
+    })
+}
+
+fn nodes(context: &Context) -> Result<Vec<String>> {
+    let source = context.open_if_configured()?;
+    let add = |names: &mut Vec<String>, node: Node| names.push(node.metadata.name);
+    let mut names = source.fold(Query::all(), Vec::new(), add).wait()?;
+    names.sort();
+    Ok(names)
 }

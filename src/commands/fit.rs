@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::quota::kubectl;
 use super::scheduling::lookup;
 use super::{Context, Outcome, scheduling};
 use crate::analysis::fit::{self, Lookout, Policies, Setting, Subject, WEBHOOKS, Wanted};
@@ -57,7 +56,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
     }
     let setting = Setting {
         origin: source.origin(),
-        kubectl: &kubectl(context),
+        kubectl: &context.source.kubectl_command(),
         detail: scheduling::detail(context),
     };
     let report = fit::report(cluster, policies, subjects, setting)

@@ -96,6 +96,10 @@ impl Context {
         Source::open(&self.source)
     }
 
+    fn open_if_configured(&self) -> Result<Source> {
+        Source::open_if_configured(&self.source)
+    }
+
     fn prometheus(&self, source: Option<&Source>) -> Result<Option<Prometheus>> {
         let open = |settings| Prometheus::open(settings, &self.source, source);
         self.prometheus.as_ref().map(open).transpose()

@@ -7,7 +7,7 @@ use crate::analysis::names::Names;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::log_folders;
 use crate::model::{Field, Ids, Origin, PastQuery, Pod, Subject};
-use crate::source::{Query, Reading, Source, SourceSettings};
+use crate::source::{Query, Source, SourceSettings};
 
 pub struct Resolved {
     pub names: Names,
@@ -120,7 +120,7 @@ struct Answer<'a> {
 /// The namespace goes first, because it is quick and may be all that the account can read. An id
 /// that is not there is still looked for elsewhere, or it would pass for one of that namespace.
 fn ask_source<'a>(names: &Names, node: Option<&str>, context: &'a Context) -> Result<Answer<'a>> {
-    let source = context.open()?;
+    let source = context.open_if_configured()?;
     let learn = |names: &Names, namespace| {
         let mut query = Query::all().in_namespace(namespace);
         if let Some(node) = node {
@@ -129,7 +129,7 @@ fn ask_source<'a>(names: &Names, node: Option<&str>, context: &'a Context) -> Re
         let reading = source.fold(query, names.clone(), |names, pod: Pod| {
             names.learn_pod(&pod)
         });
-        wait(reading, context)
+        reading.wait_briefly()
     };
     let mut only = context.namespace.as_deref();
     let mut names = learn(names, only)?;
@@ -144,16 +144,6 @@ fn ask_source<'a>(names: &Names, node: Option<&str>, context: &'a Context) -> Re
         source,
         only,
     })
-}
-
-/// Waits for a read that the answer can do without.
-pub fn wait<A: Clone + Send + 'static>(reading: Reading<A>, context: &Context) -> Result<A> {
-    let is_live = matches!(context.source, SourceSettings::Live(_));
-    if !is_live || context.source.has_request_timeout() {
-        reading.wait()
-    } else {
-        reading.wait_briefly()
-    }
 }
 
 fn unnamed(names: &Names) -> Option<String> {
@@ -175,7 +165,9 @@ fn not_read(error: &Error, is_live: bool) -> [String; 2] {
     let next_step = match error.kind {
         _ if !is_live => "add the output of kubectl get pods -A -o json with --from.",
         ErrorKind::Forbidden => "with rights to one namespace, add -n NAMESPACE.",
-        ErrorKind::KubectlMissing => "pass --kubeconfig FILE, or saved pods with --from FILE.",
+        ErrorKind::NotFound | ErrorKind::KubectlMissing => {
+            "pass --kubeconfig FILE, or saved pods with --from FILE."
+        }
         _ => {
             "pass saved pods with --from FILE, or wait for a slow cluster with --request-timeout 1m."
         }

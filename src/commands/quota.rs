@@ -8,7 +8,6 @@ use crate::analysis::quota::rules::Clock;
 use crate::analysis::quota::stuck::KnownNodes;
 use crate::analysis::quota::{self, Ledger, Setting};
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::text::shell_word;
 use crate::model::{Node, ObjectKey, Pod, ResourceQuota};
 use crate::source::{Query, Source, SourceSettings};
 
@@ -62,7 +61,7 @@ pub fn run(context: &Context) -> Result<Outcome> {
             .and_then(|owners| owners.wait().ok())
             .unwrap_or_default(),
         unread: &unread,
-        kubectl: &kubectl(context),
+        kubectl: &context.source.kubectl_command(),
     };
     context.answer(quota::report(ledger, &setting), notes)
 }
@@ -94,27 +93,4 @@ pub(super) fn read_nodes_of<'a>(
         }
         Err(error) => Err(error),
     }
-}
-
-/// How a printed command starts, so that pasting it reaches the cluster that was read.
-pub(super) fn kubectl(context: &Context) -> String {
-    let mut command = "kubectl".to_owned();
-    let SourceSettings::Live(live) = &context.source else {
-        return command;
-    };
-    let mut words = live
-        .kubectl_options
-        .iter()
-        .map(|word| word.to_string_lossy());
-    while let Some(word) = words.next() {
-        let (flag, value) = word
-            .split_once('=')
-            .map_or((&*word, None), |it| (it.0, Some(it.1)));
-        if ["--kubeconfig", "--context", "--cluster"].contains(&flag)
-            && let Some(value) = value.map(Into::into).or_else(|| words.next())
-        {
-            command += &format!(" {flag} {}", shell_word(&value));
-        }
-    }
-    command
 }

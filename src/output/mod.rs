@@ -65,9 +65,7 @@ impl Printer {
                 escaped(&serde_json::to_string_pretty(report).map_err(cannot_write)?).into_owned()
                     + "\n"
             }
-            Format::Yaml => {
-                escaped(&serde_saphyr::to_string(report).map_err(cannot_write)?).into_owned()
-            }
+            Format::Yaml => yaml(report)?,
             Format::Csv => report.body.sheet().to_csv().map_err(cannot_write)?,
         })
     }
@@ -104,6 +102,10 @@ pub fn plain_text<Body: View>(report: &Report<Body>, width: usize) -> String {
 
 pub fn json_line(value: &impl Serialize) -> Result<String> {
     Ok(escaped(&serde_json::to_string(value).map_err(cannot_write)?).into_owned() + "\n")
+}
+
+pub fn yaml(value: &impl Serialize) -> Result<String> {
+    Ok(escaped(&serde_saphyr::to_string(value).map_err(cannot_write)?).into_owned())
 }
 
 pub fn print_error(error: &Error, program: Program) {

@@ -21,7 +21,7 @@ pub struct Kubelet {
 }
 
 impl Source {
-    pub fn kubelet(&self, node: &str, _has_own_timeout: bool) -> Kubelet {
+    pub fn kubelet(&self, node: &str) -> Kubelet {
         Kubelet {
             backend: self.backend.clone(),
             node: node.to_owned(),

@@ -37,13 +37,7 @@ use crate::model::{Node, Object, Origin, ServerVersion, Version};
 
 /// The contexts in the kubeconfig, or none if it cannot be read.
 pub fn context_names(settings: &SourceSettings) -> Vec<String> {
-    let SourceSettings::Live(live) = settings else {
-        return Vec::new();
-    };
-    let options = access::Options::parse(&live.kubectl_options).ok();
-    options
-        .and_then(|options| api::context_names(&options))
-        .unwrap_or_default()
+    api::context_names(&settings.options()).unwrap_or_default()
 }
 
 pub struct Source {
@@ -65,16 +59,14 @@ impl Source {
         }
     }
 
-    /// For a command that can do without a cluster. `None` where none is set up, in which case
-    /// kubectl would try whatever listens on localhost:8080.
-    #[expect(dead_code)]
-    pub fn open_if_configured(settings: &SourceSettings) -> Result<Option<Self>> {
+    /// For a command that can do without a cluster. It fails where none is set up, since kubectl
+    /// would then try whatever listens on localhost:8080.
+    pub fn open_if_configured(settings: &SourceSettings) -> Result<Self> {
         let SourceSettings::Live(settings) = settings else {
-            return Self::open(settings).map(Some);
+            return Self::open(settings);
         };
-        Ok(live::Live::open_if_configured(settings)?.map(|live| Self {
-            backend: Arc::new(live),
-        }))
+        let backend = Arc::new(live::Live::open_if_configured(settings)?);
+        Ok(Self { backend })
     }
 
     /// Adds each object to a total as it arrives, so that memory does not grow with the list.

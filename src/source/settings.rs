@@ -16,13 +16,7 @@ pub enum SourceSettings {
 }
 
 impl SourceSettings {
-    /// Whether the user has said how long to wait for a cluster.
-    pub fn has_request_timeout(&self) -> bool {
-        self.options().request_timeout.is_some()
-    }
-
     /// How a printed command starts, so that pasting it reaches the cluster that was read.
-    #[expect(dead_code)]
     pub fn kubectl_command(&self) -> String {
         let (program, options) = (Program::from_environment(), self.options());
         let words = program

@@ -8,8 +8,7 @@ use super::Watch;
 use super::gather::Event;
 use super::state::{Place, State};
 use crate::analysis::report::{Dated, Report};
-use crate::error::{Error, Result};
-use crate::model::text::escaped;
+use crate::error::Result;
 use crate::output::{self, Format, Printer, View};
 
 /// However fast the cluster changes, no more often than this.
@@ -105,12 +104,7 @@ impl Watch {
         };
         let text = match printer.format {
             Format::Json => output::json_line(&dated)?,
-            Format::Yaml => {
-                let yaml = serde_saphyr::to_string(&dated).map_err(|cause| {
-                    Error::unreadable(format!("cannot write the output: {cause}"))
-                })?;
-                escaped(&yaml).into_owned()
-            }
+            Format::Yaml => output::yaml(&dated)?,
             _ => printer.render(&dated.report)?,
         };
         let notes = dated.report.notes;

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::generated::assert_current;
 use crate::support::{Ran, Sandbox};
 
 fn root() -> &'static Path {
@@ -17,23 +18,6 @@ fn pages() -> Vec<PathBuf> {
         .map(|entry| entry.unwrap().path())
         .filter(|path| path.extension().is_some_and(|ending| ending == "md"))
         .collect()
-}
-
-/// Compares a file with what it should hold, or rewrites it when snapshots are being updated.
-pub fn assert_current(path: &Path, expected: &str) {
-    if std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
-        fs::write(path, expected).unwrap();
-    }
-    let actual = fs::read_to_string(path).unwrap_or_default();
-    let difference = actual
-        .lines()
-        .zip(expected.lines())
-        .find(|(has, should)| has != should);
-    assert!(
-        actual == expected,
-        "{} is stale at {difference:#?}\nrun: INSTA_UPDATE=always cargo test",
-        path.display()
-    );
 }
 
 /// The arguments of an example that needs no cluster and no shell.

@@ -1,5 +1,6 @@
 //! What must hold for every report, in every format.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -125,8 +126,19 @@ fn hostile_text_stays_text_in_every_output() {
             reached += usize::from(ran.stdout.contains("forged"));
         }
     }
+    for command in [
+        "--watch",
+        "--watch -n shop -o wide",
+        "--watch --by label:kubernetes.io/hostname -o json",
+        "--watch --pods worker-2 -o yaml",
+        "snapshot -",
+    ] {
+        let ran = sandbox.kres(&format!("{command} --from dump --color always"));
+        assert_inert(&ran, "");
+        reached += usize::from(ran.stdout.contains("forged"));
+    }
     assert!(
-        reached > 30,
+        reached > 34,
         "the hostile text reached only {reached} outputs"
     );
 }
@@ -148,4 +160,38 @@ fn assert_inert(ran: &Ran, format: &str) {
             );
         }
     }
+}
+
+#[test]
+fn every_flag_points_to_a_command() {
+    // The manual fixes the words of these, and `trouble` lines are themselves the next steps.
+    const BARE: [&str; 3] = ["node-requests-high", "pod-over-request", "trouble"];
+    let (sandbox, mut kinds) = (with_kernel_log(|log| log), BTreeSet::new());
+    let others = [
+        "--pods worker-1",
+        "--pods worker-3",
+        "fit --cpu 64",
+        "fit --cpu 8 -n shop",
+    ];
+    for command in REPORTS
+        .map(|(_, command)| command)
+        .into_iter()
+        .chain(others)
+    {
+        let report = sandbox
+            .kres(&format!("{command} --demo=incident -o json"))
+            .json();
+        // A node's own explanation is where the other flags lead.
+        let is_explanation = command.starts_with("why node/");
+        for flag in report["findings"].as_array().unwrap() {
+            let [kind, message] = ["kind", "message"].map(|it| flag[it].as_str().unwrap());
+            let points = ["kres ", "kubectl "].iter().any(|it| message.contains(it));
+            assert!(
+                points || is_explanation || BARE.contains(&kind),
+                "{command}: {flag}"
+            );
+            kinds.insert(kind.to_owned());
+        }
+    }
+    assert!(kinds.len() >= 12, "only {kinds:?} were raised");
 }

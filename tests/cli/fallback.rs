@@ -76,6 +76,44 @@ fn with_no_kubeconfig_kubectl_is_used_or_missed() {
 }
 
 #[test]
+fn a_read_that_is_optional_never_tries_kubectls_default_server() {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.kres("record --demo --db h.db").code, 0);
+    install_kubectl(&sandbox, "kubectl", "");
+    for (arguments, code, said) in [
+        ("which 0123456789ab", 0, "no cluster is set up"),
+        ("why monitoring/loki-0 --db h.db", 0, ""),
+        ("why node/a --db h.db", 1, "run: kres history a"),
+        ("completions --names nodes -- kres", 1, "no cluster"),
+    ] {
+        let ran = sandbox.kres(arguments);
+        assert!(ran.code == code && ran.stderr.contains(said), "{ran}");
+        assert!(!calls(&sandbox).contains("get "), "{arguments}");
+    }
+}
+
+#[test]
+fn completion_gives_up_on_a_kubectl_that_hangs() {
+    let sandbox = Sandbox::new();
+    install(&sandbox, "kubectl", "exec /bin/sleep 600");
+    let ran = sandbox.kres("completions --names nodes -- kres");
+    assert!(
+        ran.stdout.is_empty() && ran.stderr.contains("did not answer"),
+        "{ran}"
+    );
+}
+
+#[test]
+fn a_printed_command_names_the_program_that_stands_in_for_kubectl() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command();
+    command.env("KRES_KUBECTL", "oc");
+    let output = command.args(["quota", "--demo=incident"]).output();
+    let ran = Ran::from(output.unwrap());
+    assert!(ran.stdout.contains("  oc delete node worker-3"), "{ran}");
+}
+
+#[test]
 fn another_program_can_stand_in_for_kubectl() {
     for (name, setting) in [("oc", "oc"), ("microk8s", "microk8s kubectl")] {
         let sandbox = Sandbox::new();

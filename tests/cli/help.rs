@@ -1,8 +1,6 @@
 //! The help, and the command reference that is made from it.
 
-use std::path::Path;
-
-use crate::docs::assert_current;
+use crate::generated::assert_current;
 use crate::support::Sandbox;
 
 /// The commands that `--help` lists.
@@ -51,8 +49,5 @@ fn the_command_reference_is_current() {
         .lines()
         .map(|line| format!("{}\n", line.trim_end()))
         .collect();
-    assert_current(
-        &Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/commands.md"),
-        &page,
-    );
+    assert_current("docs/commands.md", &page);
 }

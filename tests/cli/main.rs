@@ -6,6 +6,7 @@ mod every_report;
 mod fallback;
 mod faults;
 mod fit;
+mod generated;
 mod help;
 mod history;
 #[cfg(unix)]
@@ -13,6 +14,8 @@ mod host;
 mod layers;
 mod manual;
 mod oom;
+#[cfg(unix)]
+mod picture;
 mod prometheus;
 #[cfg(unix)]
 mod pty;

@@ -119,7 +119,9 @@ fn without_pods_nothing_is_computed_and_90_percent_is_exact() {
         .collect();
     assert_eq!(
         flags,
-        ["shop/q has 90% of its requests.storage taken, 1.0Gi left"]
+        [
+            "shop/q has 90% of its requests.storage taken, 1.0Gi left, see kubectl describe quota -n shop q"
+        ]
     );
     assert_eq!(ran.code, 4);
 }

@@ -5,7 +5,6 @@ use super::{CpuSplit, OwnerKind, OwnerRow};
 use crate::analysis::finding::{Finding, FindingKind};
 use crate::analysis::outside_pods::LARGE_PERCENT;
 use crate::model::ResourceName::Cpu;
-use crate::model::text::shell_word;
 use crate::model::units::{Share, amount};
 use crate::model::{Amount, Origin, Process};
 
@@ -36,7 +35,7 @@ pub fn of_split(
                 format!("{percent}% of the cpu goes to the host and its kernel, not to pods");
             let mut finding = flag(FindingKind::NodeOutsidePods, line);
             finding.lines.extend(heaviest_outside(owners));
-            finding.see(&format!("kres why {}", shell_word(&format!("node/{host}"))))
+            finding.see_node(&host)
         }),
         unaccounted.map(|percent| {
             let line =

@@ -120,7 +120,7 @@ pub fn of_node(pods: &[&StuckPod], clock: &Clock) -> Finding {
             .see(&pod.pointer()),
         // There is nothing to ask of a node that is gone or cannot be read.
         None if first.node_state != NodeState::NotReady => flag.see(&first.pointer()),
-        None => flag.see(&format!("kres why node/{}", shell_word(&first.node))),
+        None => flag.see_node(&first.node),
     }
 }
 

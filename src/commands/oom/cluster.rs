@@ -6,8 +6,8 @@ use super::{Found, Options, missing};
 use crate::analysis::oom::kill::Kill;
 use crate::analysis::oom::{from_cluster, from_history, from_samples};
 use crate::analysis::suggest::no_such_node;
+use crate::commands::Context;
 use crate::commands::past::{self, Places};
-use crate::commands::{Context, names};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::moment::{Clock, Moment};
 use crate::model::sampled::LimitHits;
@@ -162,7 +162,7 @@ fn ask_source(
     // An event's process may belong to a container of another namespace that died at that moment.
     let is_matched = |own: &Kill| events.iter().any(|it| from_cluster::may_hold(own, it));
     if namespace.is_some() && containers.iter().any(is_matched) {
-        match names::wait(read_statuses(source, None, node), context) {
+        match read_statuses(source, None, node).wait_briefly() {
             Ok((_, everywhere)) => containers = everywhere,
             Err(error) => notes.push(format!(
                 "a process shown here may be that of another namespace's pod: {error}"

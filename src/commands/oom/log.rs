@@ -53,7 +53,9 @@ pub(super) fn find(named: NamedLog, options: &Options, context: &Context) -> Res
         .filter_map(|kill| kill.node.clone())
         .collect();
     if !nodes.is_empty() && !resolved.source_failed {
-        let source = resolved.source.map_or_else(|| context.open(), Ok);
+        let source = resolved
+            .source
+            .map_or_else(|| context.open_if_configured(), Ok);
         let scored =
             source.and_then(|source| offer_candidates(&mut kills, &nodes, &source, context));
         notes.extend(
@@ -87,7 +89,7 @@ fn offer_candidates(
     source: &Source,
     context: &Context,
 ) -> Result<Vec<String>> {
-    let nodes = names::wait(source.list::<Node>(Query::all()), context)?;
+    let nodes = source.list::<Node>(Query::all()).wait_briefly()?;
     let history = history_file::find(context, Some(source))?;
     let mut notes = Vec::new();
     if hosts.len() > MOST_NODES_SCORED {
@@ -140,7 +142,7 @@ fn pods_on<'a>(
 ) -> Result<(Vec<Pod>, Option<&'a str>)> {
     let read = |namespace| {
         let query = Query::all().with(Field::NodeName, node.name());
-        let pods = names::wait(source.list(query.in_namespace(namespace)), context)?;
+        let pods = source.list(query.in_namespace(namespace)).wait_briefly()?;
         Ok((pods, namespace))
     };
     let all: Result<_> = read(None);

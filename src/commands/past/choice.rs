@@ -1,6 +1,6 @@
 //! Whether a question about the past reads the cluster too.
 
-use crate::commands::{Context, history_file, names};
+use crate::commands::{Context, history_file};
 use crate::error::{ErrorKind, Result};
 use crate::model::Namespace;
 use crate::source::{LiveSettings, Query, Source, SourceSettings};
@@ -26,7 +26,7 @@ pub fn source_if_it_answers(context: &Context, notes: &mut Vec<String>) -> Resul
     if !is_optional || !matches!(context.source, SourceSettings::Live(_)) {
         return context.open().map(Some);
     }
-    let source = match context.open() {
+    let source = match context.open_if_configured() {
         Err(error) if error.kind != ErrorKind::Usage => return Ok(None),
         source => source?,
     };
@@ -39,7 +39,7 @@ pub fn source_if_it_answers(context: &Context, notes: &mut Vec<String>) -> Resul
     let name = namespace
         .as_deref()
         .unwrap_or(history_file::SYSTEM_NAMESPACE);
-    let why_not = match names::wait(source.list::<Namespace>(Query::named(name)), context) {
+    let why_not = match source.list::<Namespace>(Query::named(name)).wait_briefly() {
         Ok(found) if uid.is_none_or(|uid| found.iter().any(|it| it.metadata.uid == uid)) => None,
         Ok(_) => Some(format!("{} is another cluster", source.origin())),
         Err(error) if error.kind == ErrorKind::Forbidden => None,

@@ -6,7 +6,7 @@ use crate::analysis::quota::rules::Clock;
 use crate::analysis::scheduler::Cluster;
 use crate::analysis::why::uncreated::{FAILED_CREATE, SUCCESSFUL_CREATE};
 use crate::analysis::why::{Diagnosis, Events, Facts, Sight, Symptom};
-use crate::commands::quota::{kubectl, read_nodes_of};
+use crate::commands::quota::read_nodes_of;
 use crate::commands::{Context, scheduling};
 use crate::error::Result;
 use crate::model::{Event, Field, ObjectKey, Pod, PodMetrics, ResourceQuota};
@@ -87,7 +87,7 @@ pub fn read(
             server: version.and_then(|version| version.wait_briefly().ok()),
             now: source.now(),
         },
-        kubectl: kubectl(context),
+        kubectl: context.source.kubectl_command(),
         events: events.unwrap_or_default(),
         nodes,
         quotas: quotas.and_then(|quotas| quotas.wait().ok()),

@@ -24,7 +24,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
     let (target, present): (_, moved::Present) = match &options.target {
         None => return workloads::all(context),
         Some(target) if target.kind == Kind::Node => {
-            return node::run(&context.open()?, &target.name, context);
+            return node::open_and_run(&target.name, context);
         }
         Some(target) if target.is_workload() => (target, workloads::one),
         Some(target) => (target, pod),

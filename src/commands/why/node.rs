@@ -1,16 +1,32 @@
 //! `kres why node/NAME`.
 
+use std::slice;
+
 use crate::analysis::node_health::{self, Facts};
 use crate::analysis::outside_pods::{Coverage, Samples};
 use crate::commands::outside_pods::{coverage, read_node_usage, read_pods, read_samples};
 use crate::commands::pods::no_such_node;
-use crate::commands::quota::kubectl;
+use crate::commands::sampled::Sampled;
 use crate::commands::{Context, Outcome};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::kubelet::{Configz, KubeletPage, Summary};
 use crate::model::text::shell_word;
 use crate::model::{Event, Field, Node, Origin, Pod, Resources};
-use crate::source::{Query, Source};
+use crate::source::{PodChoice, Query, Source};
+
+/// A history has no pod's usage and no node's capacity, so it cannot stand in for the cluster.
+pub fn open_and_run(name: &str, context: &Context) -> Result<Outcome> {
+    if context.db.is_none() && context.prometheus.is_none() {
+        return run(&context.open()?, name, context);
+    }
+    let outcome = (context.open_if_configured()).and_then(|source| run(&source, name, context));
+    outcome.map_err(|error| {
+        let name = shell_word(name);
+        error.hint(format!(
+            "this needs the node as it is now. For its past, run: kres history {name}"
+        ))
+    })
+}
 
 pub fn run(source: &Source, name: &str, context: &Context) -> Result<Outcome> {
     let node = source.list::<Node>(Query::named(name));
@@ -22,7 +38,7 @@ pub fn run(source: &Source, name: &str, context: &Context) -> Result<Outcome> {
         .pop()
         .ok_or_else(|| no_such_node(name, source))?;
     // Only a name that the cluster has confirmed goes into a proxy path.
-    let kubelet = source.kubelet(name, context.source.has_request_timeout());
+    let kubelet = source.kubelet(name);
     let (summary, config) = (kubelet.read::<Summary>(), kubelet.read::<Configz>());
 
     let mut notes = source.missing_pod_notes(None);
@@ -46,12 +62,12 @@ pub fn run(source: &Source, name: &str, context: &Context) -> Result<Outcome> {
                 .map(|pod| (pod.key(), pod.usage()))
                 .collect(),
         ),
-        None => from_metrics_api(name, &pods, source, &mut notes),
+        None => sampled_usage(&node, &pods, source, context, &mut notes)?,
     };
 
     let facts = Facts {
         now: source.now(),
-        kubectl: &kubectl(context),
+        kubectl: &context.source.kubectl_command(),
         node: &node,
         pods: &pods,
         coverage,
@@ -83,13 +99,16 @@ fn with_usage(summary: Summary) -> Result<Summary> {
     }
 }
 
-fn from_metrics_api(
-    node: &str,
+/// From the metrics API, or else from Prometheus. The node and its pods come from the same one,
+/// since their difference is what is used outside pods.
+fn sampled_usage(
+    node: &Node,
     pods: &[Pod],
     source: &Source,
+    context: &Context,
     notes: &mut Vec<String>,
-) -> (Resources, Samples) {
-    let usage = read_node_usage(source, node);
+) -> Result<(Resources, Samples)> {
+    let usage = read_node_usage(source, node.name());
     let samples = (!pods.is_empty()).then(|| read_samples(source, pods.iter()));
     let usage = usage.wait_briefly().and_then(|mut samples| {
         let sample = samples
@@ -97,6 +116,15 @@ fn from_metrics_api(
             .ok_or_else(|| Error::not_found("it has no sample"))?;
         Ok(sample.usage.rounded())
     });
+    if let (Err(error), Some(_)) = (&usage, &context.prometheus) {
+        let sampled = Sampled::open(context, source, None)?;
+        let keys: Vec<_> = pods.iter().map(|pod| pod.metadata.key()).collect();
+        let mut usage = sampled.node_usage(Err(error.clone()), slice::from_ref(node), notes)?;
+        let samples = sampled.pod_totals(Err(error.clone()), PodChoice::These(&keys), notes)?;
+        notes.dedup();
+        notes.extend(sampled.notes());
+        return Ok((usage.remove(node.name()).unwrap_or_default(), samples));
+    }
     let samples = samples.map_or_else(|| Ok(Samples::new()), |it| it.wait_briefly());
     let failure = match (&usage, &samples) {
         (Err(error), _) => Some(("the node", error)),
@@ -106,7 +134,7 @@ fn from_metrics_api(
     notes.extend(
         failure.map(|(of, error)| format!("no usage of {of} from the metrics API: {error}.")),
     );
-    (usage.unwrap_or_default(), samples.unwrap_or_default())
+    Ok((usage.unwrap_or_default(), samples.unwrap_or_default()))
 }
 
 fn kubelet_notes(

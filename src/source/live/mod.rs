@@ -10,14 +10,14 @@ use jiff::Timestamp;
 use self::route::{Choice, Route};
 use super::access::children::Family;
 use super::access::{Console, Options, is_usage};
-use super::api::{Api, Obstacle};
+use super::api::{Api, FIND_A_CLUSTER, Obstacle};
 use super::backend::{Backend, Sink};
 use super::document::{Document, Failure};
 use super::kubectl::{Kubectl, Program};
 use super::link::{Ask, Break, Link, ReadBody};
 use super::reading::LONGEST_SILENCE;
 use super::{LiveSettings, Query, Via};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::text::shell_word;
 use crate::model::{Kind, Origin, Version};
 
@@ -36,14 +36,14 @@ impl Live {
         Ok(live)
     }
 
-    pub fn open_if_configured(settings: &LiveSettings) -> Result<Option<Self>> {
+    pub fn open_if_configured(settings: &LiveSettings) -> Result<Self> {
         let mut live = Self::new(settings, Program::from_environment())?;
         let direct = live.try_direct(settings.via);
         if matches!(&direct, Some(Err(obstacle)) if live.has_no_cluster(settings.via, obstacle)) {
-            return Ok(None);
+            return Err(Error::not_found("no cluster is set up").hint(FIND_A_CLUSTER));
         }
         live.choice = live.choose(settings.via, direct)?;
-        Ok(Some(live))
+        Ok(live)
     }
 
     fn new(settings: &LiveSettings, program: Program) -> Result<Self> {
@@ -183,7 +183,6 @@ impl Link for Live {
 #[cfg(all(test, unix))]
 mod tests {
     use super::*;
-    use crate::error::Error;
     use crate::source::Verbosity;
 
     #[test]

@@ -1,8 +1,10 @@
 //! Every command only reads, and the documented role is enough for all of them.
 
 use anyhow::Result;
+use rustix::process::Signal;
 use xtask::cargo::workspace_root;
 use xtask::lab::{Lab, manual, objects};
+use xtask::pty::Terminal;
 use xtask::run::Run;
 use xtask::wait;
 
@@ -81,6 +83,20 @@ fn every_command_only_reads_and_the_documented_role_is_enough() -> Result<()> {
                 );
             }
         }
+        let mut watch = via.kres(&lab, &["--watch"]);
+        watch.env("KUBECONFIG", lab.viewer_kubeconfig());
+        let mut terminal = Terminal::start(watch, 80, 24)?;
+        terminal.wait_for("3 nodes, 1 Pending")?;
+        let name = format!("seen-by-{via:?}").to_lowercase();
+        lab.api()
+            .create(&objects::pod("shop", &name, &containers))?;
+        terminal.wait_for("3 nodes, 2 Pending")?;
+        lab.api()
+            .delete_within(&format!("/api/v1/namespaces/shop/pods/{name}"), 0)?;
+        terminal.press("p\r")?;
+        terminal.wait_for("no suitable node has 3.0 cpu free")?;
+        terminal.signal(Signal::TERM)?;
+        assert!(terminal.finish()?.success());
     }
 
     let events = lab.audit_events()?;

@@ -271,6 +271,14 @@ fn peaks_count_each_container_once() -> Result<()> {
     let latest = kres(&sandbox, "tidy", "--from now.json -o json").json()?;
     assert_eq!(latest["nodes"][0]["memory"]["used"], 4096 * MI);
     assert!(latest["nodes"][0]["memory"].get("peak").is_none());
+    let why = kres(
+        &sandbox,
+        "tidy",
+        "why node/worker-1 --from now.json -o json",
+    )
+    .json()?;
+    let memory = ["used", "pods"].map(|part| &why["memory"][part]);
+    assert_eq!(memory, [4096 * MI, 550 * MI]);
     Ok(())
 }
 
@@ -310,12 +318,12 @@ fn requests_are_suggested_from_past_pods_too() -> Result<()> {
             400 * MI,
             "{style}"
         );
-        assert_eq!(report["freed"], json!({"cpu": 800, "memory": 127 * MI}), "{style}");
         assert_eq!(
-            report["added"],
-            json!({"cpu": 50, "memory": 0}),
+            report["freed"],
+            json!({"cpu": 800, "memory": 127 * MI}),
             "{style}"
         );
+        assert_eq!(report["added"], json!({"cpu": 50, "memory": 0}), "{style}");
     }
     let ask = |more| {
         kres(

@@ -1,6 +1,6 @@
 //! The options that every command takes: where to read, and how to print.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use anstream::ColorChoice;
@@ -11,9 +11,13 @@ use super::prometheus::PrometheusArgs;
 use crate::analysis::finding::FindingKind;
 use crate::commands::Context;
 use crate::error::{Error, Result};
+use crate::input::is_stdin;
+use crate::model::text::{printable, shell_word};
 use crate::output::{Format, Printer, Program};
 use crate::source::{LiveSettings, Sample, SourceSettings, Verbosity, Via};
 
+/// A shell pattern can name hundreds, which would bury the command that they are put in.
+const MOST_REPEATED_FILES: usize = 3;
 const ANY_FINDING: &str = "any";
 
 #[derive(clap::Args)]
@@ -117,7 +121,7 @@ impl CommonArgs {
                 .iter()
                 .any(|name| name == ANY_FINDING || *name == kind.to_string())
         };
-        let db = self.source.history_file();
+        let (db, source_options) = (self.source.history_file(), self.source.to_repeat());
         let source = self.source.resolve(passed_through, verbosity)?;
         Ok(Context {
             fail_on: FindingKind::value_variants()
@@ -135,12 +139,45 @@ impl CommonArgs {
                 quiet: self.quiet,
                 colour,
                 program,
+                source_options,
             },
         })
     }
 }
 
 impl SourceArgs {
+    /// These options as they are typed. Standard input cannot be read twice.
+    fn to_repeat(&self) -> String {
+        let has_files =
+            self.from.len() <= MOST_REPEATED_FILES && !self.from.iter().any(|it| is_stdin(it));
+        let files = self.from.iter().filter(|_| has_files);
+        let paths = (files.map(|it| ("from", it))).chain(self.db.iter().map(|it| ("db", it)));
+        let words = [
+            ("kubeconfig", &self.kubeconfig),
+            ("context", &self.context),
+            ("as", &self.as_user),
+        ];
+        let words = (words
+            .into_iter()
+            .filter_map(|(flag, it)| Some((flag, it.as_ref()?))))
+        .chain(self.as_group.iter().map(|it| ("as-group", it)));
+        let spell = |flag, value: &OsStr| {
+            format!(
+                "--{flag} {} ",
+                shell_word(&printable(&value.to_string_lossy()))
+            )
+        };
+        let demo = match self.demo {
+            Some(Sample::Manual) => "--demo ",
+            Some(Sample::Incident) => "--demo=incident ",
+            None => "",
+        };
+        (paths.map(|(flag, it)| spell(flag, it.as_os_str())))
+            .chain(words.map(|(flag, it)| spell(flag, it)))
+            .chain([demo.to_owned()])
+            .collect()
+    }
+
     /// A variable that was set for a real cluster has no bearing on a sample.
     fn history_file(&self) -> Option<PathBuf> {
         let variable = std::env::var_os("KRES_DB").filter(|file| !file.is_empty());

@@ -1,5 +1,6 @@
 //! Values that several commands take, read the same way in each.
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use crate::commands::Context;
@@ -71,4 +72,9 @@ pub fn refuse_shared_stdin(what: &str, inputs: &[PathBuf], context: &Context) ->
         .hint("save one of them to a file")),
         _ => Ok(()),
     }
+}
+
+/// A count of at least one.
+pub fn positive(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().or(Err("expected a whole number from 1 up"))
 }

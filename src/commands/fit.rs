@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::scheduling::lookup;
-use super::{Context, Outcome, scheduling};
+use super::{Context, Outcome, lookup, scheduling};
 use crate::analysis::fit::{self, Lookout, Policies, Setting, Subject, WEBHOOKS, Wanted};
 use crate::analysis::scheduler::Cluster;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::text::{join_and, shell_word};
 use crate::model::{
-    Kind, Object, ObjectKey, ObjectMeta, PodSet, ResourceList, Target, with_workload_type,
+    Kind, Namespace, Object, ObjectKey, ObjectMeta, PodSet, ResourceList, Target,
+    with_workload_type,
 };
 use crate::source::{Manifest, Planned, Query, Reading, Source, SourceSettings};
 
@@ -45,6 +45,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
     set_replicas(&mut subjects, options.replicas)?;
 
     let mut notes = source.missing_pod_notes(None);
+    notes.extend(namespace_notes(&source, context, &subjects));
     let mut policies = read_policies(&source, context, &subjects, &mut notes)?;
     let pods: Vec<_> = subjects.iter().map(|subject| &subject.pod).collect();
     scheduling::complete(&source, &mut cluster, &pods);
@@ -177,6 +178,23 @@ fn set_replicas(subjects: &mut [Subject], replicas: Option<usize>) -> Result<()>
             several.len()
         ))),
     }
+}
+
+/// A wrong namespace has no quota and no LimitRange, and so turns a no into a yes.
+fn namespace_notes(source: &Source, context: &Context, subjects: &[Subject]) -> Option<String> {
+    let asked = context.namespace.as_deref()?;
+    let mut namespaces = subjects.iter().map(|it| &it.pod.metadata.namespace);
+    if let Some(other) = namespaces.find(|it| *it != asked) {
+        return Some(format!(
+            "-n is passed over where the manifest names a namespace, such as {other}."
+        ));
+    }
+    let found = source
+        .list::<Namespace>(Query::named(asked))
+        .wait_briefly()
+        .ok()?;
+    (found.is_empty())
+        .then(|| format!("there is no namespace {asked}, so no quota or LimitRange is counted."))
 }
 
 fn read_policies(

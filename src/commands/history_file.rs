@@ -1,13 +1,17 @@
 //! Which history file a command means.
 
+use std::path::PathBuf;
+
 use super::{Context, sample_history};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::text::shell_word;
 use crate::model::{Namespace, ObjectKey, Origin};
 use crate::source::{Sample, Source, SourceSettings};
 use crate::store::{Cluster, Folder, History};
 
 /// It is made with its cluster and cannot be deleted, so its UID is the cluster's.
 pub const SYSTEM_NAMESPACE: &str = "kube-system";
+const MOST_OFFERED: usize = 5;
 
 /// The file that `--db` names, or else the default one of the live cluster behind `source`.
 /// The first needs no source. The second costs a request only if the user has some history.
@@ -21,7 +25,7 @@ pub fn find(context: &Context, source: Option<&Source>) -> Result<Option<History
     let (SourceSettings::Live(_), Some(source)) = (&context.source, source) else {
         return Ok(None);
     };
-    let Some(folder) = Folder::find().filter(Folder::holds_a_history) else {
+    let Some(folder) = Folder::find().filter(|it| it.histories().next().is_some()) else {
         return Ok(None);
     };
     let own_namespace = || (context.namespace.clone()).or_else(|| source.default_namespace());
@@ -37,6 +41,27 @@ pub fn find(context: &Context, source: Option<&Source>) -> Result<Option<History
         }
     }
     Ok(None)
+}
+
+/// The cluster's UID picks its default file, so with the cluster down only the user can.
+pub fn offer(error: Error, context: &Context) -> Error {
+    let is_live = matches!(context.source, SourceSettings::Live(_));
+    let folder = Folder::find()
+        .filter(|_| is_live && context.db.is_none() && error.kind == ErrorKind::Unreadable);
+    let hint = |path: PathBuf| {
+        let cluster = History::open(&path).ok()?.cluster().ok()??;
+        let file = path.display().to_string();
+        Some(format!(
+            "for what was recorded of {}, add: --db {}",
+            cluster.name,
+            shell_word(&file)
+        ))
+    };
+    let files = folder.iter().flat_map(Folder::histories);
+    files
+        .filter_map(hint)
+        .take(MOST_OFFERED)
+        .fold(error, Error::hint)
 }
 
 /// A URL or a context's name can come to mean another cluster, and a UID cannot.

@@ -5,6 +5,7 @@ pub mod fit;
 pub mod history;
 mod history_file;
 pub mod holders;
+mod lookup;
 mod names;
 pub mod nodes;
 pub mod oom;
@@ -72,8 +73,9 @@ pub enum Outcome {
 
 impl Command {
     pub fn run(&self, context: &Context) -> Result<Outcome> {
+        let offer_history = |error| history_file::offer(error, context);
         match self {
-            Self::History(options) => history::run(options, context),
+            Self::History(options) => history::run(options, context).map_err(offer_history),
             Self::Completions(names) => completions::run(*names, context),
             Self::Nodes(options) => nodes::run(options, context),
             Self::Pods(options) => pods::run(options, context),
@@ -82,7 +84,7 @@ impl Command {
             Self::Which(options) => which::run(options, context),
             Self::Fit(options) => fit::run(options, context),
             Self::Holders(options) => holders::run(options, context),
-            Self::Why(options) => why::run(options, context),
+            Self::Why(options) => why::run(options, context).map_err(offer_history),
             Self::Oom(options) => oom::run(options, context),
             Self::Quota => quota::run(context),
             Self::Record(options) => record::run(options, context),

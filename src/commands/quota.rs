@@ -22,7 +22,7 @@ pub fn run(context: &Context) -> Result<Outcome> {
             Error::not_found("this sample has no quotas").hint("try: kres quota --demo=incident")
         }
         ErrorKind::Forbidden if context.namespace.is_none() => {
-            error.hint("with rights to one namespace, run: kres quota -n NAMESPACE")
+            error.hint("name a namespace that this account may read: kres quota -n NAMESPACE")
         }
         _ => error,
     })?;

@@ -1,6 +1,4 @@
-//! What `fit` and `why` both read: all that the scheduler's filters need, and the named object.
-
-pub(super) mod lookup;
+//! Reads what the scheduler's filters need, for `fit` and `why` alike.
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;

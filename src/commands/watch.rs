@@ -14,7 +14,7 @@ use crate::tui::{Explained, IfLate, Noted, Reads, Watch};
 pub use crate::tui::{Options, Subject};
 
 pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
-    let printer = context.printer;
+    let printer = &context.printer;
     let has_screen = printer.format == Format::Table
         && !printer.quiet
         && io::stdout().is_terminal()
@@ -33,8 +33,8 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
         context,
     });
     let ended = start(options, &reader).and_then(|watch| match has_screen {
-        true => watch.show(&printer),
-        false => watch.print(&printer),
+        true => watch.show(printer),
+        false => watch.print(printer),
     });
     // A read that is still running keeps the source from being dropped.
     reader.source.close();

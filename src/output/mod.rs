@@ -40,12 +40,14 @@ pub trait View: Serialize {
     fn sheet(&self) -> Sheet;
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Printer {
     pub format: Format,
     pub quiet: bool,
     pub colour: ColorChoice,
     pub program: Program,
+    /// What a kres command in an answer needs to read the same data, each with a space after it.
+    pub source_options: String,
 }
 
 impl Printer {
@@ -59,6 +61,7 @@ impl Printer {
         Ok(match self.format {
             Format::Table | Format::Wide => {
                 let page = Page::render(report, self.format, self.quiet, PROSE_WIDTH);
+                let page = program::with_source(&page, &self.source_options);
                 self.program.respell(&page).into_owned()
             }
             Format::Json => {

@@ -1,4 +1,4 @@
-//! The name by which kres was started, which is the one that its hints must use.
+//! Spells the kres commands in a text as this user must type them: by name, and for the same source.
 
 use std::borrow::Cow;
 use std::ffi::OsStr;
@@ -41,20 +41,35 @@ impl Program {
 
     /// The text with each kres command in it spelled as this user types it.
     pub fn respell(self, text: &str) -> Cow<'_, str> {
-        if self == Self::Kres {
-            return Cow::Borrowed(text);
+        match self {
+            Self::Kres => Cow::Borrowed(text),
+            Self::KubectlPlugin => Cow::Owned(start_commands(text, "kubectl kres ", |_| true)),
         }
-        let mut spelled = String::with_capacity(text.len());
-        let mut copied = 0;
-        for (at, name) in text.match_indices("kres ") {
-            if is_command(&text[..at], &text[at + name.len()..]) {
-                spelled += &text[copied..at];
-                spelled += "kubectl ";
-                copied = at;
-            }
-        }
-        Cow::Owned(spelled + &text[copied..])
     }
+}
+
+/// The text with these options in each kres command that names no source of its own.
+pub fn with_source(text: &str, options: &str) -> String {
+    let is_open = |rest: &str| {
+        let line = rest.lines().next().unwrap_or_default();
+        !["--from", "--demo", "--db"]
+            .iter()
+            .any(|it| line.contains(it))
+    };
+    start_commands(text, &format!("kres {options}"), is_open)
+}
+
+/// `applies` is given the text that follows a command's `kres `.
+fn start_commands(text: &str, start: &str, applies: impl Fn(&str) -> bool) -> String {
+    let (mut spelled, mut copied) = (String::with_capacity(text.len()), 0);
+    for (at, name) in text.match_indices("kres ") {
+        let rest = &text[at + name.len()..];
+        if is_command(&text[..at], rest) && applies(rest) {
+            spelled.extend([&text[copied..at], start]);
+            copied = at + name.len();
+        }
+    }
+    spelled + &text[copied..]
 }
 
 /// After `-- ` the command runs elsewhere, as in `kubectl exec POD -- kres history`.

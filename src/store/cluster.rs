@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use etcetera::BaseStrategy;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -67,10 +67,10 @@ impl Folder {
         Some(Self(folders.data_dir().join("kres")))
     }
 
-    pub fn holds_a_history(&self) -> bool {
-        let is_history = |path: &Path| path.extension().is_some_and(|ending| ending == ENDING);
-        let mut entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
-        entries.any(|entry| is_history(&entry.path()))
+    pub fn histories(&self) -> impl Iterator<Item = PathBuf> {
+        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        (entries.map(|entry| entry.path()))
+            .filter(|path| path.extension().is_some_and(|it| it == ENDING))
     }
 
     pub fn file_for(&self, cluster: &Cluster) -> PathBuf {

@@ -163,6 +163,23 @@ fn assert_inert(ran: &Ran, format: &str) {
 }
 
 #[test]
+fn a_printed_command_works_when_pasted() {
+    let (sandbox, mut commands) = (with_kernel_log(|log| log), BTreeSet::new());
+    for (_, command) in REPORTS {
+        let page = sandbox.kres(&format!("{command} --demo=incident")).stdout;
+        let ends = page
+            .lines()
+            .filter_map(|line| line.split_once("kres --demo=incident "));
+        commands.extend(ends.map(|(_, command)| command.to_owned()));
+    }
+    assert!(commands.len() > 10, "{commands:?}");
+    for command in commands {
+        let ran = sandbox.kres(&format!("--demo=incident {command}"));
+        assert_eq!(ran.code, 0, "{command}\n{ran}");
+    }
+}
+
+#[test]
 fn every_flag_points_to_a_command() {
     // The manual fixes the words of these, and `trouble` lines are themselves the next steps.
     const BARE: [&str; 3] = ["node-requests-high", "pod-over-request", "trouble"];

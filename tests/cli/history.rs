@@ -4,6 +4,7 @@ mod evidence;
 
 use serde_json::{Value, json};
 
+use crate::scripted::{Encoding, Scripted};
 use crate::support::{Sandbox, merged, node, pod};
 
 const UID: &str = "0a1b2c3d-1111-4222-8333-abcdefabcdef";
@@ -191,4 +192,19 @@ fn a_bad_question_names_its_fault() {
             "{arguments}: {ran}"
         );
     }
+}
+
+#[test]
+fn with_the_cluster_down_the_error_names_the_history_that_is_there() {
+    let server = Scripted::start(Encoding::Json, |request| request.status(500, "down", ""));
+    assert!(!server.kres("history k8s-master").stderr.contains("--db"));
+    assert_eq!(
+        server
+            .kres("record --demo --db .local/share/kres/one.db")
+            .code,
+        0
+    );
+    let ran = server.kres("history k8s-master");
+    let (_, option) = ran.stderr.rsplit_once("add: ").expect(&ran.stderr);
+    assert_eq!(server.kres(&format!("history k8s-master {option}")).code, 0);
 }

@@ -43,6 +43,9 @@ impl<'a> Dossier<'a> {
         events
             .into_iter()
             .for_each(|event| dossier.add_event(event));
+        for family in dossier.families.values_mut() {
+            family.scalings.sort_by_key(|scaling| scaling.order);
+        }
         let mut changes: Vec<&NodeChange> = past.node_changes.iter().collect();
         changes.sort_by_key(|change| change.time);
         for change in changes {
@@ -82,12 +85,13 @@ impl<'a> Dossier<'a> {
                 .or_default()
                 .push(event);
         } else if let Some(scaling) = Scaling::read(event) {
+            let both = scaling.first_of_several().into_iter().chain([scaling]);
             let workload = Workload::new(namespace, kind, name);
             self.families
                 .entry(workload)
                 .or_default()
                 .scalings
-                .push(scaling);
+                .extend(both);
         } else {
             self.events
                 .entry((kind, namespace, name))
@@ -180,9 +184,16 @@ pub fn born(stay: &Stay) -> Timestamp {
 }
 
 /// The second, then the nanosecond, which a controller puts in hex at the end of an event's name.
-pub(super) fn order(event: &Event) -> (Option<i64>, i64) {
+pub(super) type Order = (Option<i64>, i64);
+
+pub(super) fn order(event: &Event) -> Order {
+    order_at(event, event.last_seen())
+}
+
+/// For one of the times at which an event came.
+pub(super) fn order_at(event: &Event, time: Option<Timestamp>) -> Order {
     const BILLION: i64 = 1_000_000_000;
-    let second = event.last_seen().map(Timestamp::as_second);
+    let second = time.map(Timestamp::as_second);
     let suffix = event.metadata.name.rsplit('.').next().unwrap_or_default();
     let named = i64::from_str_radix(suffix, 16)
         .ok()

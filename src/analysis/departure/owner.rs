@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use jiff::Timestamp;
 
-use super::dossier::order;
+use super::dossier::{Order, order};
 use super::family::{Member, revision, within};
 use super::scalings::{SCALING_REACH, Scaling};
 use super::{Case, Departure};
@@ -27,7 +27,7 @@ pub(super) fn stated(case: &Case) -> Option<Departure> {
             "was deleted by its Job, which was suspended, out of time or done",
         )
         .detail("by its Job"),
-        "ReplicaSet" | "ReplicationController" => (by_scalings(case, &owner.name, deletion))
+        "ReplicaSet" | "ReplicationController" => (by_scalings(case, &owner.name, order(deletion)))
             .or_else(|| by_newer_pod(case))
             .unwrap_or_else(|| scaled_down().inferred()),
         _ => (by_newer_pod(case).or_else(|| by_recreation(case, deletion)))
@@ -45,8 +45,8 @@ pub(super) fn inferred(case: &Case) -> Option<Departure> {
         return None;
     }
     let scalings = within(&case.family.scalings, at_once, Scaling::second);
-    let shrunk = scalings.iter().rfind(|it| it.shrinks(&owner.name));
-    (shrunk.and_then(|it| by_scalings(case, &owner.name, it.event)))
+    let shrunk = (scalings.iter().rfind(|it| it.set == owner.name)).filter(|it| !it.is_up);
+    (shrunk.and_then(|it| by_scalings(case, &owner.name, it.order)))
         .or_else(|| by_newer_pod(case))
         .map(Departure::inferred)
 }
@@ -63,22 +63,22 @@ fn scaled_down() -> Departure {
 }
 
 /// It is a rollout if the ReplicaSet that grows is another than the one that shrinks.
-fn by_scalings(case: &Case, set: &str, deletion: &Event) -> Option<Departure> {
-    let deleted = order(deletion);
+fn by_scalings(case: &Case, set: &str, deleted: Order) -> Option<Departure> {
     let last = deleted.0? + SCALING_REACH.as_secs();
     let all = within(&case.family.scalings, i64::MIN..=last, Scaling::second);
-    let at = behind(all, set, deletion);
+    let at = behind(all, set, deleted);
     let before = || all.partition_point(|it| it.order <= deleted);
     let (earlier, later) = all.split_at(at.map_or_else(before, |at| at + 1));
     let shrunk = at.map(|at| &all[at]);
     let grown = still_grown(earlier).filter(|it| it.set != set);
-    let grown = grown.or_else(|| grown_in_its_place(case, shrunk?, later));
-    let departure = if grown.is_some() {
-        rollout()
-    } else {
-        shrunk.map(|_| scaled_down())?
+    let made_up = || grown_in_its_place(case, shrunk?, later);
+    let (departure, grown) = match (grown, grown.or_else(made_up), shrunk) {
+        // A scale-down with a rollout on its heels leaves the same events.
+        (None, grown @ Some(_), Some(shrunk)) if shrunk.to > 0 => (rollout().inferred(), grown),
+        (_, grown @ Some(_), _) => (rollout(), grown),
+        _ => (shrunk.map(|_| scaled_down())?, None),
     };
-    Some(departure.shown_by(grown.into_iter().chain(shrunk).map(|it| it.event.into())))
+    Some(departure.shown_by(grown.into_iter().chain(shrunk).map(Scaling::evidence)))
 }
 
 /// The last scale-up, unless that set has shrunk since, as when a rollout is undone.
@@ -89,8 +89,7 @@ fn still_grown<'a>(earlier: &'a [Scaling<'a>]) -> Option<&'a Scaling<'a>> {
 }
 
 /// Which scaling led to this deletion. Two controllers write the events, so either can be first.
-fn behind(all: &[Scaling], set: &str, deletion: &Event) -> Option<usize> {
-    let deleted = order(deletion);
+fn behind(all: &[Scaling], set: &str, deleted: Order) -> Option<usize> {
     let second = deleted.0?;
     let start = all.partition_point(|it| it.second() < second + AT_ONCE.start());
     let end = all.partition_point(|it| it.second() <= second + AT_ONCE.end());
@@ -112,7 +111,7 @@ fn grown_in_its_place<'a>(
     let made_up = later
         .iter()
         .any(|it| it.set == next.set && it.to > shrunk.to);
-    (is_near(case, next.event.last_seen()?, &patience) && (made_up || !is_over)).then_some(next)
+    (is_near(case, next.time?, &patience) && (made_up || !is_over)).then_some(next)
 }
 
 fn by_newer_pod(case: &Case) -> Option<Departure> {

@@ -1,9 +1,10 @@
 //! What a Deployment says of growing and shrinking its ReplicaSets.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
-use super::dossier::order;
+use super::dossier::{Order, order, order_at};
 use super::eviction::{after, word};
+use crate::analysis::cause::Evidence;
 use crate::model::Event;
 
 /// How long after a deletion the scalings that explain it can come. Before it they reach back to
@@ -14,7 +15,8 @@ pub const SCALED_UP: &str = "Scaled up";
 /// `Scaled up replica set web-5d9 from 0 to 3`.
 pub(super) struct Scaling<'a> {
     pub event: &'a Event,
-    pub order: (Option<i64>, i64),
+    pub time: Option<Timestamp>,
+    pub order: Order,
     pub is_up: bool,
     pub set: &'a str,
     pub to: u32,
@@ -28,11 +30,30 @@ impl<'a> Scaling<'a> {
         let rest = after(&event.message, " replica set ")?;
         Some(Self {
             event,
+            time: event.last_seen(),
             order: order(event),
             is_up: event.message.contains(SCALED_UP),
             set: word(rest),
             to: word(after(rest, " to ")?).parse().ok()?,
         })
+    }
+
+    /// The same scaling done again is merged into its event, which keeps the first time too.
+    pub fn first_of_several(&self) -> Option<Self> {
+        let time = self.event.first_seen();
+        let order = order_at(self.event, time);
+        (order.0 < self.order.0).then_some(Self {
+            time,
+            order,
+            ..*self
+        })
+    }
+
+    pub fn evidence(&self) -> Evidence {
+        Evidence {
+            time: self.time,
+            ..self.event.into()
+        }
     }
 
     pub fn second(&self) -> i64 {

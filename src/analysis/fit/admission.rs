@@ -64,6 +64,7 @@ pub(super) fn default_and_validate(
 ) -> Vec<Refusal> {
     let ranges = policies.ranges(&pod.metadata.namespace);
     default_from_own_fields(pod);
+    let own_faults = faults(pod);
     for container in containers(pod) {
         let resources = &mut container.resources;
         for (_, item) in ranges.iter().filter(|(_, item)| item.kind == "Container") {
@@ -76,10 +77,13 @@ pub(super) fn default_and_validate(
     for key in LOST_NODE {
         tolerate(pod, key, "NoExecute");
     }
-    let faults = (pod.containers())
-        .flat_map(|it| invalid(&format!("container {}", it.name), &it.resources))
-        .chain(invalid_as_a_whole(pod));
-    let mut refusals: Vec<Refusal> = faults.map(|it| Check::Validation.refusal(it)).collect();
+    let blame = |fault: String| match ranges.iter().find(|(_, it)| it.kind == "Container") {
+        Some((name, _)) if !own_faults.contains(&fault) => {
+            Check::LimitRange.refusal(format!("with the defaults of LimitRange {name}, {fault}"))
+        }
+        _ => Check::Validation.refusal(fault),
+    };
+    let mut refusals: Vec<Refusal> = faults(pod).into_iter().map(blame).collect();
     for (name, item) in ranges {
         let refusal = |breach| Check::LimitRange.refusal(format!("LimitRange {name} {breach}"));
         refusals.extend(breaches_of(pod, item).into_iter().map(refusal));
@@ -175,6 +179,13 @@ fn default_from_range(resources: &mut Requirements, item: &LimitRangeItem) {
     ] {
         fill_gaps(&mut resources.requests, defaults);
     }
+}
+
+fn faults(pod: &Pod) -> Vec<String> {
+    (pod.containers())
+        .flat_map(|it| invalid(&format!("container {}", it.name), &it.resources))
+        .chain(invalid_as_a_whole(pod))
+        .collect()
 }
 
 fn invalid(who: &str, Requirements { limits, requests }: &Requirements) -> Vec<String> {

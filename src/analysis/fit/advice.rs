@@ -63,14 +63,7 @@ pub(super) fn advise(
 }
 
 pub(super) fn ask_for(smaller: &Resources) -> String {
-    match &smaller[..] {
-        [only] => format!(
-            "ask for {} or less of {}",
-            room(&only.name, only.value),
-            only.name
-        ),
-        _ => format!("ask for {} or less", sizes(smaller, room)),
-    }
+    format!("ask for {} or less", sizes(smaller, room))
 }
 
 fn remedy(cluster: &Cluster, node: usize, obstacle: &Reason) -> String {

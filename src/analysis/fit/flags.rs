@@ -15,7 +15,7 @@ pub(super) fn of(answer: &Answer, prefix: &str, kubectl: &str) -> Vec<Finding> {
     let flag = |kind, line: &str| Finding::wrapped(kind, &subject, &format!("{prefix}{line}"));
     let goal = match (&answer.requests_that_fit, answer.wanted) {
         (Some(_), 2..) => format!("To fit {}", count(answer.wanted, "replica")),
-        (None, 2..) => "To fit one there".to_owned(),
+        (None, 2..) => "To fit one".to_owned(),
         _ => "To fit".to_owned(),
     };
     // With no nearest miss to carry it, the size goes with the first refusal.

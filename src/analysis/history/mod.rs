@@ -16,7 +16,6 @@ use super::departure::Dossier;
 use super::finding::{Finding, FindingKind};
 use super::report::Report;
 use crate::model::moment::Clock;
-use crate::model::text::count;
 use crate::model::{Amount, Gap, Origin, Past, PastQuery, ResourceName, Span, Stay, Subject};
 
 /// Usage is sampled once a minute, so a sample this far off is about another moment.
@@ -248,8 +247,7 @@ fn findings(timeline: &Timeline) -> Vec<Finding> {
         .collect();
     latest.sort_by_key(|((time, ..), _)| *time);
     let finding = |((_, row, what), earlier): (&(Timestamp, &StayRow, String), usize)| {
-        let again = (earlier > 0)
-            .then(|| format!(", as {} before in this workload", count(earlier, "time")));
+        let again = (earlier > 0).then(|| format!(" (one of {} in this workload)", earlier + 1));
         let text = format!("{} {what}{}", row.label(), again.unwrap_or_default());
         Finding::wrapped(FindingKind::PodDisrupted, row.label(), &text).see(&row.why_command())
     };

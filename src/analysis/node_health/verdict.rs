@@ -142,10 +142,10 @@ fn calm(health: &NodeHealth) -> Verdict {
 }
 
 fn pods_by(health: &NodeHealth, resource: &ResourceName) -> NextStep {
-    let key = if *resource == Cpu {
-        "cpu-used"
-    } else {
-        "mem-used"
+    let key = match resource {
+        _ if health.pods.iter().all(|pod| pod.used(resource).is_none()) => "cpu",
+        Cpu => "cpu-used",
+        _ => "mem-used",
     };
     NextStep {
         purpose: "compare each pod with its requests",

@@ -59,10 +59,11 @@ fn advice(kill: &Kill) -> Advice {
         subject: kill.identity.pod_label().unwrap_or(victim.clone()),
         what,
         remedy,
-        command: match kill.identity.key() {
-            Some(key) => format!("kres why {}", shell_word(&key.to_string())),
-            // The cluster names what it remembers, where the log's ids found no pod.
-            None => format!("kres oom --node {node_word}"),
+        command: match (kill.identity.key(), &kill.identity.pod_uid) {
+            (Some(key), _) => format!("kres why {}", shell_word(&key.to_string())),
+            (None, Some(uid)) => format!("kres which {uid}"),
+            // The cluster may remember a kill for which the log has no id.
+            (None, None) => format!("kres oom --node {node_word}"),
         },
     };
     let about_node = |what, remedy| Advice {
@@ -100,7 +101,7 @@ fn advice(kill: &Kill) -> Advice {
                 what: format!("cgroup {cgroup} hit its {limit}"),
                 subject: cgroup,
                 remedy: "no pod's spec sets that, so check its MemoryMax and the kubelet's reserves",
-                command: "kres ps --sort mem".to_owned(),
+                command: format!("kres ps --sort mem on {node}"),
             }
         }
         Some(Scope::Node) => about_node(

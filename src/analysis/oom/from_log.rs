@@ -86,6 +86,10 @@ pub fn kills(log: &KernelLog, setting: &Setting) -> Vec<Kill> {
             ..of_victim(victim, shared.clone(), setting)
         }));
     }
+    // Rotated files are joined in any order.
+    if kills.iter().all(|kill| kill.time.is_some()) {
+        kills.sort_by_key(|kill| kill.time);
+    }
     kills
 }
 

@@ -15,7 +15,7 @@ use crate::analysis::departure::Dossier;
 use crate::analysis::history::subject;
 use crate::error::Result;
 use crate::model::moment::Clock;
-use crate::model::{Gap, Node, Origin, Past, PastQuery, Span, Stay};
+use crate::model::{Gap, Node, Origin, Past, PastQuery, Span, Stay, Subject};
 use crate::source::{Prometheus, Query, Source, SourceSettings};
 use crate::store::History;
 
@@ -114,8 +114,28 @@ impl<'a> Places<'a> {
                 stays.for_each(|stay| roll.correct(stay, self.clock.now));
             }
             past.merge(recorded);
+            self.date_ends(&mut past, query)?;
         }
         Ok(past)
+    }
+
+    /// A pod whose end the cluster cannot date seems to have lasted until now. The file may know
+    /// that it left before the time asked for, and has then not given it.
+    fn date_ends(&self, past: &mut Past, query: &PastQuery) -> Result<()> {
+        let is_in_doubt = |stay: &&Stay| stay.to_uncertain && query.since.is_some();
+        let doubtful = past.stays.iter().filter(is_in_doubt);
+        let pods: Vec<_> = doubtful.filter_map(|it| it.pod.uid_on_node()).collect();
+        if let Some(history) = self.history.as_ref().filter(|_| !pods.is_empty()) {
+            let containers = Vec::new();
+            let known = history.read(&PastQuery::about(Subject::Ids { pods, containers }))?;
+            let earlier: HashSet<&str> = (known.stays.iter())
+                .filter(|it| !it.overlaps(query.since, None))
+                .map(Stay::uid)
+                .collect();
+            past.stays
+                .retain(|it| !(it.to_uncertain && earlier.contains(it.uid())));
+        }
+        Ok(())
     }
 
     /// What the history file and Prometheus saw. The file is believed, since it does not sample.
@@ -209,8 +229,8 @@ impl<'a> Places<'a> {
         };
         vec![
             format!("there is no history, only the pods that are left and {events}."),
-            "Kubernetes forgets an event after an hour. To keep what happens from now on, run: kres record".to_owned(),
-            "if the cluster has a Prometheus, name it with --prometheus to look further back.".to_owned(),
+            "events last an hour. For more, add --prometheus, or from now on run: kres record"
+                .to_owned(),
         ]
     }
 }

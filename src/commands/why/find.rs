@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::analysis::owners::{Parentage, Workload};
-pub use crate::commands::scheduling::lookup::{no_such_pod, refuse_ambiguity};
-use crate::commands::scheduling::lookup::{no_such_workload, within_reach};
+pub use crate::commands::lookup::{no_such_pod, refuse_ambiguity};
+use crate::commands::lookup::{no_such_workload, within_reach};
 use crate::error::Result;
 use crate::model::{Node, Object, Pod, PodSet, Target, with_workload_type};
 use crate::source::{Query, Source};

@@ -1,12 +1,15 @@
 //! Puts the messages of a log that was saved newest first, as by `journalctl -r`, back in order.
 
-use std::cmp::Ordering;
+use jiff::SignedDuration;
 
 use super::records::Record;
 use crate::model::oom::Message;
 
-/// Files that were joined, and reboots, step back in time once each. This many steps are no accident.
-const DECISIVE_LEAD: i32 = 16;
+/// Files that were joined, and reboots, step back in time between reports. So a step within one counts for more.
+const WITHIN_A_REPORT: i32 = 8;
+const DECISIVE_LEAD: i32 = 16 * WITHIN_A_REPORT;
+/// Lines that are further apart belong to different reports.
+const LONGEST_REPORT: SignedDuration = SignedDuration::from_secs(2);
 /// Bounds memory. A log that is newest first has its latest kills among these.
 const MOST_HELD: usize = 100_000;
 /// How many other machines' messages may lie between two that are compared.
@@ -27,7 +30,7 @@ impl Order {
         }
         let mut latest = self.held.iter().rev().take(LOOK_BACK);
         if let Some(before) = latest.find(|it| it.prefix.host == record.prefix.host) {
-            self.lead += step(before, &record) as i32;
+            self.lead += step(before, &record);
         }
         self.held.push(record);
         if self.lead >= DECISIVE_LEAD || self.lead >= 0 && self.is_full() {
@@ -49,15 +52,20 @@ impl Order {
     }
 }
 
-/// `Greater` if the kernel wrote the second message after the first, and `Equal` if nothing tells.
-fn step(first: &Record, second: &Record) -> Ordering {
-    let by_time = second.prefix.stamp.compare(&first.prefix.stamp);
+/// Positive if the kernel wrote the second message after the first, and 0 if nothing tells.
+fn step(first: &Record, second: &Record) -> i32 {
+    let (before, after) = (&first.prefix.stamp, &second.prefix.stamp);
+    let by_time = after.compare(before);
     let pid = |record: &Record| record.message.victim().map(|(pid, _)| pid);
-    // A victim's line next to any other may be where one report ends and the next starts.
-    match (place(&first.message), place(&second.message)) {
-        (Some(one), Some(other)) if pid(first) == pid(second) => by_time.then(other.cmp(&one)),
-        _ => by_time,
+    if (before.distance(after)).is_some_and(|gap| gap > LONGEST_REPORT)
+        || (pid(first).zip(pid(second))).is_some_and(|(one, other)| one != other)
+    {
+        return by_time as i32;
     }
+    // Where one report ends and the next starts this is wrong, but each has more steps inside it.
+    let places = place(&first.message).zip(place(&second.message));
+    let by_place = places.map_or(by_time, |(one, other)| other.cmp(&one));
+    WITHIN_A_REPORT * by_time.then(by_place) as i32
 }
 
 /// Where a line stands in a report.

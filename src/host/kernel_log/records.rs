@@ -76,7 +76,14 @@ impl Records {
     fn is_continued_by(&self, line: &str, message: Option<&Message>) -> bool {
         let is_junk = |c: char| c == char::REPLACEMENT_CHARACTER || c.is_control() && c != '\t';
         let is_elision = matches!(line.trim(), "..." | "…" | "[...]" | "--" | "```");
-        if self.held.len() >= MOST_JOINED_BYTES || is_elision || line.contains(is_junk) {
+        let is_counter = ["swap: usage ", "memory+swap: usage ", "kmem: usage "]
+            .iter()
+            .any(|it| line.starts_with(it));
+        if self.held.len() >= MOST_JOINED_BYTES
+            || is_elision
+            || is_counter
+            || line.contains(is_junk)
+        {
             return false;
         }
         match (&self.held_message, message) {

@@ -13,6 +13,8 @@ use crate::store::rows::{Json, Ms};
 
 /// How long before its effect a cause can be. A lost node's pods are evicted after five minutes.
 const REACH: SignedDuration = SignedDuration::from_mins(15);
+/// A scaling that is done again moves its event's last time on, by this much at most here.
+const REPEAT_REACH: SignedDuration = SignedDuration::from_hours(24);
 
 const ALWAYS: Span = Span {
     from: Timestamp::UNIX_EPOCH,
@@ -36,17 +38,20 @@ impl<'a> Wanted<'a> {
     }
 
     fn read(self, connection: &Connection, events: &mut Vec<Event>) -> Result<()> {
-        let from = |start: &str| {
+        let between = |start: &str, end: &str| {
             connection.prepare_cached(&format!(
-                "SELECT * FROM events WHERE {OF_OBJECT} AND last_ms BETWEEN {start} AND ?5"
+                "SELECT * FROM events WHERE {OF_OBJECT} AND last_ms BETWEEN {start} AND {end}"
             ))
         };
         // A slow rollout shrinks the old ReplicaSet any time after it has grown the new one.
-        let mut of_deployment = from(&format!(
-            "ifnull((SELECT last_ms FROM events WHERE {OF_OBJECT} AND last_ms < ?4
+        let mut of_deployment = between(
+            &format!(
+                "ifnull((SELECT last_ms FROM events WHERE {OF_OBJECT} AND last_ms < ?4
                 AND instr(message, '{SCALED_UP}') ORDER BY last_ms DESC LIMIT 1), ?4)"
-        ))?;
-        let mut of_other = from("?4")?;
+            ),
+            &format!("?5 + {} AND first_ms <= ?5", REPEAT_REACH.as_millis()),
+        )?;
+        let mut of_other = between("?4", "?5")?;
         for ((name, kind, namespace), spans) in self.0 {
             let statement = match kind.as_str() {
                 "Deployment" => &mut of_deployment,

@@ -71,7 +71,7 @@ fn the_advised_size_is_one_that_admission_lets_in() {
     assert_has(
         &ran,
         4,
-        "ask for 1.0 or less of cpu, see kres quota -n shop",
+        "ask for 1.0 cpu or less, see kres --from dump quota -n shop",
     );
 }
 
@@ -196,5 +196,32 @@ fn notes_on_many_workloads_are_grouped_and_capped() {
         &fit_on([node("a", "64", "64Gi")], &manifest, "-o json"),
         0,
         "p29 exists",
+    );
+}
+
+#[test]
+fn a_namespace_that_is_not_the_one_meant_is_noted() {
+    let shop = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}});
+    let range = json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "small", "namespace": "shop"},
+        "spec": {"limits": [{"type": "Container", "default": {"cpu": "500m"}}]}});
+    let sandbox = Sandbox::with_dump([
+        node("a", "4", "8Gi"),
+        pod("shop/x", "a", "1", "1Gi"),
+        shop,
+        range,
+    ]);
+    sandbox.write("pod.json", pod("shop/new", "", "800m", "1Gi").to_string());
+    let said = |options| {
+        sandbox
+            .kres(&format!("fit --from dump {options}"))
+            .to_string()
+    };
+    assert!(said("--cpu 1 -n shpo").contains("there is no namespace shpo"));
+    assert!(!said("--cpu 1 -n shop").contains("there is no namespace"));
+    let refused = said("-f pod.json -n other");
+    assert!(refused.contains("-n is passed over"), "{refused}");
+    assert!(
+        refused.contains("with the defaults of LimitRange small"),
+        "{refused}"
     );
 }

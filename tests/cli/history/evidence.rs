@@ -217,3 +217,31 @@ fn one_namespaces_sum_is_not_called_the_nodes() {
         "{with_all}"
     );
 }
+
+#[test]
+fn a_pod_that_left_before_the_start_is_not_brought_back_by_its_events() {
+    let uid = super::UID;
+    let old = merged(
+        replica("old", "a", "01:00:00", json!({})),
+        json!({"metadata": {"uid": uid}}),
+    );
+    let [second, third] = [("b", "02:00:00"), ("c", "04:00:00")]
+        .map(|(name, time)| replica(name, "a", time, json!({})));
+    let sandbox = recorded([vec![old], vec![second.clone()]]);
+    let scheduled = json!({"apiVersion": "v1", "kind": "Event", "metadata": {"namespace": "shop", "name": "e"},
+        "involvedObject": {"kind": "Pod", "namespace": "shop", "name": "web-5d9c7b8f6-old", "uid": uid},
+        "reason": "Scheduled", "message": "Successfully assigned shop/web-5d9c7b8f6-old to a", "lastTimestamp": at("01:00:00")});
+    let items = cluster([second, third, scheduled]);
+    sandbox.write(
+        "now",
+        json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string(),
+    );
+    let lists_it = |options| {
+        sandbox
+            .kres(&format!("history a --from now {options}"))
+            .stdout
+            .contains("-old")
+    };
+    assert!(lists_it("--since 1h") && lists_it("--since 4h --db db"));
+    assert!(!lists_it("--since 1h --db db"));
+}

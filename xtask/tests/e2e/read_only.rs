@@ -93,6 +93,7 @@ fn every_command_only_reads_and_the_documented_role_is_enough() -> Result<()> {
         terminal.wait_for("3 nodes, 2 Pending")?;
         lab.api()
             .delete_within(&format!("/api/v1/namespaces/shop/pods/{name}"), 0)?;
+        terminal.wait_for("3 nodes, 1 Pending")?;
         terminal.press("p\r")?;
         terminal.wait_for("no suitable node has 3.0 cpu free")?;
         terminal.signal(Signal::TERM)?;

@@ -42,6 +42,23 @@ fn files_that_were_joined_newest_first_are_each_read_forward() {
         |day, lines: Vec<String>| prefixed(&format!("Mar  {day} 04:05:06 n1 kernel: "), &lines);
     let text = file(5, old(400, "a")) + &file(4, old(500, "b")) + &file(3, old(600, "c"));
     assert_eq!(victims(text), ["400 java a", "500 java b", "600 java c"]);
+
+    let lone = |day, pid| file(day, vec![killed_in_cgroup(pid, "java", 900)]);
+    let mut last = modern(600, "c");
+    last.retain(|line| line.contains("oom-kill:") || line.contains("Killed"));
+    let grepped = victims(lone(5, 400) + &lone(4, 500) + &file(3, last));
+    assert_eq!((grepped.len(), &*grepped[2]), (3, "600 java c"));
+}
+
+#[test]
+fn a_counter_that_follows_a_wrapped_line_is_no_part_of_it() {
+    let mut report = modern(400, "a");
+    let swap = "swap: usage 0kB, limit 9007199254740988kB, failcnt 0";
+    report.splice(4..4, ["workingset_refault_anon 0"; 120].map(str::to_owned));
+    report.insert(3, swap.to_owned());
+    let text = prefixed("", &report);
+    assert!(parse(&text).reports[0].limit_bytes.is_some());
+    assert_eq!(parse(reversed(&text)), parse(&text));
 }
 
 #[test]

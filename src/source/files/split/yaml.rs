@@ -144,15 +144,12 @@ impl<I: Iterator<Item = char>> Converter<'_, I> {
         }
         let (json, anchor) = match event {
             Event::Scalar(text, style, anchor, tag) => {
-                let is_tagged_text = tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
-                (
-                    scalar(
-                        &text,
-                        style == ScalarStyle::Plain && !is_tagged_text,
-                        as_text,
-                    ),
-                    anchor,
-                )
+                let is = |name| {
+                    tag.as_ref()
+                        .is_some_and(|it| it.is_yaml_core_schema_tag(name))
+                };
+                let is_plain = style == ScalarStyle::Plain && !is("str") || is("bool") || is("int");
+                (scalar(&text, is_plain, as_text), anchor)
             }
             Event::SequenceStart(_, anchor, _) => (self.sequence(depth, as_text)?, anchor),
             Event::MappingStart(_, anchor, _) => (self.mapping(depth, as_text)?, anchor),

@@ -1,3 +1,5 @@
+mod rollouts;
+
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -289,83 +291,6 @@ fn a_reused_name_is_two_stays_and_each_keeps_its_own_events() {
         .collect();
     assert_eq!(causes, [Some(Cause::Rollout), Some(Cause::Deleted), None]);
     assert_eq!(pairs(&past), ["a>b", "b>c"]);
-}
-
-#[test]
-fn a_rollout_and_a_scale_down_differ_even_within_one_second() {
-    use Cause::{Rollout, ScaledDown};
-    let scaled = |how: &str, set: &str, to: u32| {
-        format!("Deployment web ScalingReplicaSet Scaled {how} replica set {set} to {to}")
-    };
-    let gone = |set: &str, suffix: &str| {
-        format!("ReplicaSet {set} SuccessfulDelete Deleted pod: {set}-{suffix}")
-    };
-    let (up, down) = (
-        |set, to| scaled("up", set, to),
-        |set, to| scaled("down", set, to),
-    );
-    for (story, causes) in [
-        (
-            vec![
-                up(OLD, 1),
-                up(NEW, 1),
-                down(OLD, 0),
-                gone(OLD, "x"),
-                down(NEW, 0),
-                gone(NEW, "y"),
-            ],
-            [Rollout, ScaledDown],
-        ),
-        (
-            vec![
-                up(OLD, 2),
-                down(OLD, 1),
-                gone(OLD, "x"),
-                up(NEW, 1),
-                down(OLD, 0),
-                gone(OLD, "y"),
-            ],
-            [ScaledDown, Rollout],
-        ),
-        (
-            vec![
-                up(OLD, 2),
-                down(OLD, 0),
-                gone(OLD, "x"),
-                gone(OLD, "y"),
-                up(NEW, 2),
-            ],
-            [Rollout, Rollout],
-        ),
-        (
-            vec![
-                down(OLD, 1),
-                gone(OLD, "x"),
-                up(NEW, 1),
-                down(OLD, 0),
-                gone(OLD, "y"),
-                up(NEW, 2),
-            ],
-            [Rollout, Rollout],
-        ),
-    ] {
-        let said: Vec<(i64, &str)> = story.iter().map(|it| (100, it.as_str())).collect();
-        let past = past(Vec::new(), &said);
-        assert_eq!(
-            ["-x", "-y"].map(|it| departure_of(&past, it).cause),
-            causes,
-            "{story:#?}"
-        );
-    }
-}
-
-#[test]
-fn without_events_a_newer_template_shows_a_rollout() {
-    let old = deleted(pod(OLD, "x", 0), 100);
-    let rolled = departure_of(&past(vec![old.clone(), pod(NEW, "y", 95)], &[]), "x");
-    assert_eq!((rolled.cause, rolled.inferred), (Cause::Rollout, true));
-    let replaced = past(vec![old, pod(NEW, "y", 95), pod(OLD, "z", 100)], &[]);
-    assert_eq!(departure_of(&replaced, "x").cause, Cause::Deleted);
 }
 
 #[test]

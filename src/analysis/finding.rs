@@ -2,8 +2,8 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::model::ResourceName;
 use crate::model::text::{shell_word, wrap};
+use crate::model::{ResourceName, Target};
 
 const LINE_WIDTH: usize = 86;
 
@@ -90,12 +90,29 @@ impl Finding {
         self.see(&format!("kres why node/{}", shell_word(node)))
     }
 
+    pub fn see_pod(self, namespace: &str, name: &str) -> Self {
+        self.see(&why_pod(namespace, name))
+    }
+
     pub fn about(self, resource: &ResourceName) -> Self {
         Self {
             resource: Some(resource.clone()),
             ..self
         }
     }
+}
+
+/// The command that explains a pod. In `A/B` a kind wins over a namespace of the same name.
+pub fn why_pod(namespace: &str, name: &str) -> String {
+    let kind = if Target::names_a_kind(namespace) {
+        "pod/"
+    } else {
+        ""
+    };
+    format!(
+        "kres why {}",
+        shell_word(&format!("{namespace}/{kind}{name}"))
+    )
 }
 
 fn joined<S: Serializer>(lines: &[String], serializer: S) -> Result<S::Ok, S::Error> {

@@ -18,6 +18,12 @@ pub fn closest<'a>(wanted: &str, names: &[&'a str]) -> Vec<&'a str> {
     ranked
 }
 
+/// Whether `wanted` could be a part of this name, a mistyping of it, or the name of a sibling.
+pub fn is_like(wanted: &str, name: &str) -> bool {
+    let [one, other] = [wanted, name].map(|it| it.split('-').next().unwrap_or(it));
+    name.contains(wanted) || 2 * strsim::damerau_levenshtein(one, other) <= one.len()
+}
+
 pub fn no_such_node(wanted: &str, nodes: &[&str]) -> String {
     let help = match nodes {
         [] => "There are no nodes".to_owned(),

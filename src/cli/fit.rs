@@ -1,7 +1,7 @@
 //! The options of `kres fit`.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::values::{Named, refuse_shared_stdin};
 use crate::commands::fit::{Options, Question};
@@ -38,6 +38,13 @@ pub struct FitArgs {
     replicas: Option<NonZeroUsize>,
 }
 
+/// A name can end in `.json` too.
+fn is_manifest(word: &str) -> bool {
+    word.ends_with(".yaml")
+        || word.ends_with(".yml")
+        || word.ends_with(".json") && Path::new(word).is_file()
+}
+
 impl FitArgs {
     pub fn resolve(self, context: &Context) -> Result<Command> {
         let replicas = self.replicas.map(|it| it.get().min(MOST_REPLICAS));
@@ -48,15 +55,12 @@ impl FitArgs {
     fn question(self, context: &Context) -> Result<Question> {
         refuse_shared_stdin("-f", &self.filename, context)?;
         let target = match self.target {
-            Some(file)
-                if [".yaml", ".yml", ".json"]
-                    .iter()
-                    .any(|it| file.ends_with(it)) =>
-            {
+            Some(file) if is_manifest(&file) => {
                 return Err(Error::usage("a manifest goes after -f")
                     .hint(format!("kres fit -f {}", shell_word(&file))));
             }
-            Some(first) => Some(Named::parse(&first, self.name.as_deref(), context)?.target),
+            // As in a manifest, a namespace in the name wins over `-n`.
+            Some(first) => Some(Named::parse(&first, self.name.as_deref(), None)?.target),
             None => None,
         };
         match target {

@@ -30,7 +30,11 @@ pub struct HistoryArgs {
 
 impl HistoryArgs {
     pub fn resolve(self, context: &Context) -> Result<Command> {
-        let named = Named::parse(&self.target, self.name.as_deref(), context)?;
+        let named = Named::parse(
+            &self.target,
+            self.name.as_deref(),
+            context.namespace.as_deref(),
+        )?;
         Ok(Command::History(history::Options {
             may_be_node: named.is_bare,
             target: named.target,

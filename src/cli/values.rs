@@ -1,10 +1,11 @@
 //! Values that several commands take, read the same way in each.
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::commands::Context;
 use crate::error::{Error, Result};
+use crate::input::is_stdin;
 use crate::model::{Kind, Target};
 use crate::source::SourceSettings;
 
@@ -17,7 +18,7 @@ pub struct Named {
 
 impl Named {
     /// One word, or kubectl's `KIND NAME`. A namespace from `-n` becomes part of the target.
-    pub fn parse(first: &str, second: Option<&str>, context: &Context) -> Result<Self> {
+    pub fn parse(first: &str, second: Option<&str>, namespace: Option<&str>) -> Result<Self> {
         let text = match second {
             None => first.to_owned(),
             Some(name) if Target::names_a_kind(first) => format!("{first}/{name}"),
@@ -29,10 +30,10 @@ impl Named {
         };
         let mut target: Target =
             (text.parse()).map_err(|fault| Error::usage(format!("{text:?}: {fault}")))?;
-        if let Some(given) = &context.namespace
+        if let Some(given) = namespace
             && target.kind != Kind::Node
         {
-            let named = target.namespace.get_or_insert_with(|| given.clone());
+            let named = target.namespace.get_or_insert_with(|| given.to_owned());
             if named != given {
                 let message = format!("the name is in namespace {named} and -n says {given}");
                 return Err(Error::usage(message).hint("leave out one of them"));
@@ -64,7 +65,7 @@ pub fn root_folder(root: PathBuf) -> Result<PathBuf> {
 
 /// `what` names the command's own input, for the error.
 pub fn refuse_shared_stdin(what: &str, inputs: &[PathBuf], context: &Context) -> Result<()> {
-    let has_stdin = |paths: &[PathBuf]| paths.iter().any(|path| path == Path::new("-"));
+    let has_stdin = |paths: &[PathBuf]| paths.iter().any(|path| is_stdin(path));
     match &context.source {
         SourceSettings::Files(saved) if has_stdin(saved) && has_stdin(inputs) => Err(Error::usage(
             format!("{what} and --from cannot both read standard input"),

@@ -15,7 +15,9 @@ pub struct WhyArgs {
 
 impl WhyArgs {
     pub fn resolve(self, context: &Context) -> Result<Command> {
-        let parse = |first: String| Named::parse(&first, self.name.as_deref(), context);
+        let parse = |first: String| {
+            Named::parse(&first, self.name.as_deref(), context.namespace.as_deref())
+        };
         let named = self.target.map(parse).transpose()?;
         Ok(Command::Why(why::Options {
             may_be_node: named.as_ref().is_some_and(|it| it.is_bare),

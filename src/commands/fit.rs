@@ -186,15 +186,18 @@ fn namespace_notes(source: &Source, context: &Context, subjects: &[Subject]) -> 
     let mut namespaces = subjects.iter().map(|it| &it.pod.metadata.namespace);
     if let Some(other) = namespaces.find(|it| *it != asked) {
         return Some(format!(
-            "-n is passed over where the manifest names a namespace, such as {other}."
+            "-n is passed over where a workload names its namespace, here {other}."
         ));
     }
     let found = source
         .list::<Namespace>(Query::named(asked))
         .wait_briefly()
         .ok()?;
-    (found.is_empty())
-        .then(|| format!("there is no namespace {asked}, so no quota or LimitRange is counted."))
+    (found.is_empty()).then(|| {
+        format!(
+            "there is no namespace {asked}. If that is a typing mistake, its quotas are missed."
+        )
+    })
 }
 
 fn read_policies(

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::analysis::owners::Workload;
-use crate::analysis::suggest::{MOST_SUGGESTED, closest};
+use crate::analysis::suggest::{MOST_SUGGESTED, closest, is_like};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::text::{join_and, join_some};
 use crate::model::{Object, Pod, Target, with_workload_type};
@@ -94,7 +94,10 @@ fn missing(target: &Target, names: &BTreeSet<String>) -> Error {
     let shorts: BTreeSet<&str> = names.iter().map(|name| short(name)).collect();
     let shorts = match shorts.get(target.name.as_str()) {
         Some(same) => vec![*same],
-        None => closest(&target.name, &Vec::from_iter(shorts)),
+        None => closest(
+            &target.name,
+            &Vec::from_iter(shorts.into_iter().filter(|it| is_like(&target.name, it))),
+        ),
     };
     let spelled = shorts
         .iter()

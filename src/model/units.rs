@@ -87,6 +87,15 @@ impl Unit {
         }
     }
 
+    /// A size to ask for. It is [`Self::precise`] and rounds down, so it passes a minimum as well as a maximum.
+    pub fn at_most(self, amount: Amount) -> String {
+        match self {
+            Self::Bytes if amount >= MI => self.precise(amount / MI * MI),
+            Self::Bytes => self.room(amount),
+            _ => self.precise(amount),
+        }
+    }
+
     fn spell(self, amount: Amount, rounding: Rounding) -> String {
         let whole = |unit: Amount| rounding.divide(amount, unit);
         let with_decimal = |unit: Amount, suffix: &str| {
@@ -119,6 +128,10 @@ pub fn need(resource: &ResourceName, amount: Amount) -> String {
 
 pub fn precise(resource: &ResourceName, amount: Amount) -> String {
     Unit::of(resource).precise(amount)
+}
+
+pub fn at_most(resource: &ResourceName, amount: Amount) -> String {
+    Unit::of(resource).at_most(amount)
 }
 
 /// `500m cpu and 1.0Gi memory`, with each figure spelled by one of the functions above.
@@ -213,6 +226,8 @@ mod tests {
             );
         }
         assert_eq!(room(&Cpu, -5), "0m");
+        assert_eq!(at_most(&Cpu, 1050), "1050m");
+        assert_eq!(at_most(&Memory, 1100 * MI - 1), "1099Mi");
     }
 
     #[test]

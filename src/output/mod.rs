@@ -61,7 +61,9 @@ impl Printer {
         Ok(match self.format {
             Format::Table | Format::Wide => {
                 let page = Page::render(report, self.format, self.quiet, PROSE_WIDTH);
-                let page = program::with_source(&page, &self.source_options);
+                // The first line names files, and no command.
+                let (heading, rest) = page.split_at(page.find('\n').unwrap_or(0));
+                let page = heading.to_owned() + &program::with_source(rest, &self.source_options);
                 self.program.respell(&page).into_owned()
             }
             Format::Json => {

@@ -160,7 +160,7 @@ fn a_finalizer_that_outlasts_a_forced_deletion_is_named() {
     let sandbox = Sandbox::with_dump([quota(json!({}), json!({})), lost_node(""), held]);
     for (command, words) in [
         ("quota", "example.com/backup"),
-        ("quota", "kres --from dump why shop/pod/held"),
+        ("quota", "kres --from dump why shop/held"),
         ("why held", "finalizer example.com/backup"),
         ("why held", "kubectl patch pod -n shop held"),
         ("why held", "if the machine that was deleted is off"),

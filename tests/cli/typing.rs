@@ -15,6 +15,10 @@ fn other_spellings_give_the_same_answer() {
         ),
         ("history node worker-2", "history worker-2"),
         ("fit deploy queue -A", "fit analytics/deploy/queue"),
+        (
+            "fit analytics/deploy/queue -n shop -q",
+            "fit analytics/deploy/queue -q",
+        ),
         ("--pods node/worker-2", "--pods worker-2"),
         ("oom --node node/worker-2", "oom --node worker-2"),
         ("-A", ""),
@@ -42,10 +46,11 @@ fn a_mistake_is_answered_with_what_was_meant() {
         "why web-1 web-2",
         "why shop/web-1 -n portal",
         "history shop/web-1 -n portal",
-        "fit shop/web-1 -n portal",
         "fit deploy/web.yaml",
         "-A quota -n shop",
         "why report --demo=incident",
+        "why ledgre-0 --demo=incident",
+        "why nosuch --demo=incident",
     ]
     .map(|line| format!("$ kres {line}\n{}", sandbox.kres(line)))
     .concat();

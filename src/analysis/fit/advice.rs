@@ -7,7 +7,7 @@ use super::placement::Filled;
 use crate::analysis::scheduler::{self, Cluster, Reason};
 use crate::analysis::suggest;
 use crate::model::text::join_and;
-use crate::model::units::{need, precise, room, sizes};
+use crate::model::units::{at_most, need, precise, sizes};
 use crate::model::{Amount, ResourceName, Resources};
 
 #[derive(Clone, Debug, Serialize)]
@@ -63,7 +63,7 @@ pub(super) fn advise(
 }
 
 pub(super) fn ask_for(smaller: &Resources) -> String {
-    format!("ask for {} or less", sizes(smaller, room))
+    format!("ask for {} or less", sizes(smaller, at_most))
 }
 
 fn remedy(cluster: &Cluster, node: usize, obstacle: &Reason) -> String {

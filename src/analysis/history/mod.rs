@@ -249,7 +249,8 @@ fn findings(timeline: &Timeline) -> Vec<Finding> {
     let finding = |((_, row, what), earlier): (&(Timestamp, &StayRow, String), usize)| {
         let again = (earlier > 0).then(|| format!(" (one of {} in this workload)", earlier + 1));
         let text = format!("{} {what}{}", row.label(), again.unwrap_or_default());
-        Finding::wrapped(FindingKind::PodDisrupted, row.label(), &text).see(&row.why_command())
+        Finding::wrapped(FindingKind::PodDisrupted, row.label(), &text)
+            .see_pod(&row.namespace, &row.pod)
     };
     latest.into_iter().map(finding).collect()
 }

@@ -7,8 +7,7 @@ use crate::analysis::cause::{Cause, Evidence};
 use crate::analysis::departure::Departure;
 use crate::analysis::owners::Workload;
 use crate::analysis::requests;
-use crate::model::text::shell_word;
-use crate::model::{Amount, ResourceName, Stay, Target};
+use crate::model::{Amount, ResourceName, Stay};
 
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -91,16 +90,5 @@ impl StayRow {
 
     pub fn label(&self) -> String {
         format!("{}/{}", self.namespace, self.pod)
-    }
-
-    pub fn why_command(&self) -> String {
-        // In `A/B` a kind wins over a namespace of the same name.
-        let kind = if Target::names_a_kind(&self.namespace) {
-            "pod/"
-        } else {
-            ""
-        };
-        let target = format!("{}/{kind}{}", self.namespace, self.pod);
-        format!("kres why {}", shell_word(&target))
     }
 }

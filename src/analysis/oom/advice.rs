@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::kill::{Kill, Scope, Witness};
 use super::memory;
-use crate::analysis::finding::{Finding, FindingKind};
+use crate::analysis::finding::{Finding, FindingKind, why_pod};
 use crate::model::ResourceName;
 use crate::model::text::shell_word;
 
@@ -60,7 +60,7 @@ fn advice(kill: &Kill) -> Advice {
         what,
         remedy,
         command: match (kill.identity.key(), &kill.identity.pod_uid) {
-            (Some(key), _) => format!("kres why {}", shell_word(&key.to_string())),
+            (Some(key), _) => why_pod(&key.namespace, &key.name),
             (None, Some(uid)) => format!("kres which {uid}"),
             // The cluster may remember a kill for which the log has no id.
             (None, None) => format!("kres oom --node {node_word}"),
@@ -101,7 +101,7 @@ fn advice(kill: &Kill) -> Advice {
                 what: format!("cgroup {cgroup} hit its {limit}"),
                 subject: cgroup,
                 remedy: "no pod's spec sets that, so check its MemoryMax and the kubelet's reserves",
-                command: format!("kres ps --sort mem on {node}"),
+                command: format!("ssh {node_word} kres ps --sort mem"),
             }
         }
         Some(Scope::Node) => about_node(

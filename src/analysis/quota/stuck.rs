@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::rules::{self, Charge, Clock, Hold, Measure};
+use crate::analysis::finding::why_pod;
 use crate::model::text::shell_word;
 use crate::model::{Node, Pod, ResourceQuota, Resources, Version, units};
 
@@ -114,8 +115,7 @@ impl StuckPod {
 
     /// The `kres` command that explains it.
     pub fn pointer(&self) -> String {
-        let target = format!("{}/pod/{}", self.namespace, self.name);
-        format!("kres why {}", shell_word(&target))
+        why_pod(&self.namespace, &self.name)
     }
 
     /// The command that drops its finalizers without their work being done.

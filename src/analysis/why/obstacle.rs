@@ -3,7 +3,7 @@
 use super::placement::{Nearest, Placement, Shortage};
 use crate::analysis::scheduler::{Doubt, Reason};
 use crate::model::text::{join_and, join_some};
-use crate::model::units::{precise, room, sizes};
+use crate::model::units::{at_most, precise, sizes};
 use crate::model::{Pod, ResourceName};
 
 /// Parts of the scheduler's reasons that kres can test again, given the data. Any other may still be true.
@@ -145,7 +145,7 @@ pub fn of_room(nearest: &Nearest) -> Obstacle {
     let remedy = match &nearest.smaller {
         Some(smaller) => format!(
             "ask for {} or less, or make room on {}",
-            sizes(smaller, room),
+            sizes(smaller, at_most),
             nearest.node
         ),
         None => "make room, or add a node that has it".to_owned(),

@@ -87,6 +87,9 @@ fn record(options: &Options, context: &Context, source: &Arc<Source>) -> Result<
         }
     }
     let mut notes = source.missing_pod_notes(context.namespace.as_deref());
+    if !notes.is_empty() {
+        notes.push("a pod that this dump may merely lack is not recorded as having left.".into());
+    }
     notes.extend(scribe.take_notes());
     let kinds = scribe.finish()?;
     if options.once {

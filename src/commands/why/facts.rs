@@ -60,6 +60,10 @@ pub fn read(
                     .collect(),
             )
         }
+        // An account with one namespace would otherwise get a note with every healthy pod.
+        None if needs.with(|symptom| symptom != Symptom::Healthy).is_empty() => {
+            read_nodes_of(source, doubted, &mut Vec::new()).unwrap_or_default()
+        }
         None => read_nodes_of(source, doubted, notes)?,
     };
     let cluster = match needs.cluster {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 
-use super::redact::{HIDDEN, hide_login, split_login};
+use super::redact::{HIDDEN, hide_login, names_a_secret, split_login};
 use crate::error::{Error, Result};
 use crate::model::text::shell_word;
 
@@ -270,9 +270,7 @@ impl Given {
     }
 
     fn is_secret(&self) -> bool {
-        ["token", "password", "secret"]
-            .iter()
-            .any(|word| self.name.contains(word))
+        names_a_secret(&self.name)
     }
 }
 

@@ -29,6 +29,13 @@ pub fn hide_login(url: &str) -> String {
     url.to_owned()
 }
 
+/// Whether the value of an option of this name must not be shown.
+pub fn names_a_secret(option: &str) -> bool {
+    ["token", "password", "secret"]
+        .iter()
+        .any(|word| option.contains(word))
+}
+
 /// A server's address, which needs no scheme: what is before its login, the login, and the rest.
 pub fn split_login(server: &str) -> Option<(&str, &str, &str)> {
     let (scheme, rest) = server.split_at(server.find("://").map_or(0, |at| at + "://".len()));

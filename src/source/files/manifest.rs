@@ -30,6 +30,8 @@ pub struct Manifest {
     pub runtime_classes: Vec<RuntimeClass>,
     /// `Kind/name` of objects that have containers, but are of no kind that kres knows.
     pub unknown: Vec<String>,
+    /// How many of `planned` are from files before the one being read.
+    planned_earlier: usize,
 }
 
 pub enum Planned {
@@ -98,6 +100,7 @@ impl Manifest {
     }
 
     fn read_text(&mut self, path: &Path, text: impl Read) -> Result<()> {
+        self.planned_earlier = self.planned.len();
         split(text, self).map_err(|fault| {
             let error = cannot_read(path, &fault);
             match fault.excerpt.contains("{{") {
@@ -143,9 +146,12 @@ impl Manifest {
         if has_containers && kind.is_empty() {
             return Err("this object has containers and no kind".to_owned());
         }
-        // A chart's values have no kind either, and are no part of an object.
+        // A repeated key starts another document. A file of a chart's values has no kind either.
         let is_objects = |key: &[u8]| matches!(key, br#""spec""# | br#""metadata""#);
-        if kind.is_empty() && fields(document.json).any(|(key, _)| is_objects(key)) {
+        if kind.is_empty()
+            && self.planned.len() > self.planned_earlier
+            && fields(document.json).any(|(key, _)| is_objects(key))
+        {
             return Err("this has no kind, or repeats a key of the object above".to_owned());
         }
         if has_containers && kind != "CustomResourceDefinition" {

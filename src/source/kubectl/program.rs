@@ -2,11 +2,12 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::io;
 use std::path::Path;
 use std::process::Command;
+use std::{io, mem};
 
 use crate::error::{Error, ErrorKind};
+use crate::source::access::redact::{HIDDEN, hide_login, names_a_secret};
 
 /// A program and any words that must follow it, as in `microk8s kubectl`. Never empty.
 pub struct Program(Vec<OsString>);
@@ -37,8 +38,22 @@ impl Program {
         command
     }
 
+    /// With the secrets hidden, since the words can be options too.
     pub fn shown_words(&self) -> impl Iterator<Item = String> {
-        self.0.iter().map(|word| word.display().to_string())
+        let mut is_value_of_secret = false;
+        self.0.iter().map(move |word| {
+            let word = word.display().to_string();
+            let (option, value) = word
+                .split_once('=')
+                .map_or((&*word, None), |it| (it.0, Some(it.1)));
+            let is_secret = (option.starts_with('-') || value.is_some())
+                && names_a_secret(&option.to_lowercase());
+            match mem::replace(&mut is_value_of_secret, is_secret && value.is_none()) {
+                true => HIDDEN.to_owned(),
+                false if is_secret && value.is_some() => format!("{option}={HIDDEN}"),
+                false => hide_login(&word),
+            }
+        })
     }
 
     pub fn name(&self) -> String {
@@ -76,4 +91,18 @@ fn is_program(path: &Path) -> bool {
 #[cfg(not(unix))]
 fn is_program(path: &Path) -> bool {
     path.is_file() || path.with_extension(env::consts::EXE_EXTENSION).is_file()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_among_its_words_is_never_shown() {
+        let typed = "env A_TOKEN=s oc --token=s --password s -s https://u:s@host --as me";
+        assert_eq!(
+            Program::named(typed.into()).name(),
+            "env A_TOKEN=REDACTED oc --token=REDACTED --password REDACTED -s https://REDACTED@host --as me"
+        );
+    }
 }

@@ -1,5 +1,7 @@
 //! kres against real control planes, one module for each topic. Run with `cargo xtask e2e [FILTER]`.
 
+#![cfg(unix)]
+
 mod busy_node;
 mod causes;
 mod completions;

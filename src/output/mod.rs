@@ -32,6 +32,9 @@ pub enum Format {
 
 /// How a report's body looks as text and as rows.
 pub trait View: Serialize {
+    /// Past this many of a kind, the `!` lines are counted. `-o wide` shows as many as a table does.
+    const MOST_FLAGS_OF_A_KIND: usize = page::MOST_FLAGS_OF_A_KIND;
+
     /// What follows the source in the header line, such as `3 nodes`.
     fn heading(&self) -> String;
     fn draw(&self, page: &mut Page);

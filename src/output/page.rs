@@ -12,7 +12,7 @@ use crate::model::ResourceName;
 use crate::model::text::{printable, wrap};
 
 pub const FLAGGED: Style = AnsiColor::Yellow.on_default().bold();
-const MOST_FLAGS_OF_A_KIND: usize = 20;
+pub const MOST_FLAGS_OF_A_KIND: usize = 20;
 pub const PROSE_WIDTH: usize = 88;
 
 /// Whatever is put on a page is made safe for a terminal.
@@ -45,7 +45,12 @@ impl<'a> Page<'a> {
         page.remark(&format!("{}, {}", report.source, report.body.heading()));
         report.body.draw(&mut page);
         if !quiet {
-            page.flags(&report.findings);
+            let most = if page.is_wide() {
+                MOST_FLAGS_OF_A_KIND
+            } else {
+                Body::MOST_FLAGS_OF_A_KIND
+            };
+            page.flags(&report.findings, most);
             report.body.draw_ending(&mut page);
         }
         page.text
@@ -94,22 +99,19 @@ impl<'a> Page<'a> {
         table.write(&mut self.text);
     }
 
-    fn flags(&mut self, findings: &[Finding]) {
+    fn flags(&mut self, findings: &[Finding], most: usize) {
         let mut seen: BTreeMap<FindingKind, usize> = BTreeMap::new();
         for finding in findings {
             let seen = seen.entry(finding.kind).or_default();
             *seen += 1;
-            if *seen <= MOST_FLAGS_OF_A_KIND {
+            if *seen <= most {
                 self.flag(&finding.lines);
             }
         }
-        for (kind, seen) in seen
-            .into_iter()
-            .filter(|(_, seen)| *seen > MOST_FLAGS_OF_A_KIND)
-        {
+        for (kind, seen) in seen.into_iter().filter(|(_, seen)| *seen > most) {
             self.flag(&[format!(
                 "and {} more of the kind {kind}, -o json lists them all",
-                seen - MOST_FLAGS_OF_A_KIND
+                seen - most
             )]);
         }
     }

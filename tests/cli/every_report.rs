@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::{Ran, Sandbox};
+use crate::support::{Ran, Sandbox, merged, node, pod};
 
 /// Each report's schema, and a command that prints it from the incident sample.
 const REPORTS: [(&str, &str); 19] = [
@@ -211,4 +211,53 @@ fn every_flag_points_to_a_command() {
         }
     }
     assert!(kinds.len() >= 12, "only {kinds:?} were raised");
+}
+
+#[test]
+fn an_explanation_stays_on_a_screen_however_much_is_wrong() {
+    const SCREEN: usize = 50;
+    let time = "2026-03-02T01:00:00Z";
+    let lost = json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown", "lastTransitionTime": time}]}});
+    let killed = json!({"status": {"containerStatuses": [{"name": "app", "restartCount": 3,
+        "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+        "lastState": {"terminated": {"reason": "OOMKilled", "exitCode": 137, "finishedAt": time}}}]}});
+    let quota = crate::quota::quota(json!({"cpu": "1"}), json!({"cpu": "1"}));
+    let troubles = (0..300).flat_map(|n| {
+        let (up, down) = (format!("up-{n}"), format!("down-{n}"));
+        let taint = json!({"spec": {"taints": [{"key": up, "effect": "NoSchedule"}]}});
+        let stuck = json!({"metadata": {"deletionTimestamp": time}});
+        [
+            merged(node(&up, "4", "8Gi"), taint),
+            merged(node(&down, "4", "8Gi"), lost.clone()),
+            merged(pod(&format!("shop/stuck-{n}"), &down, "1", "1Gi"), stuck),
+            merged(
+                pod(&format!("shop/killed-{n}"), "up-0", "1m", "1Mi"),
+                killed.clone(),
+            ),
+            pod(&format!("shop/waiting-{n}"), "", "1", "1Gi"),
+        ]
+    });
+    let sandbox = Sandbox::with_dump(troubles.chain([quota]));
+    for command in [
+        "why",
+        "why shop/waiting-0",
+        "why node/up-0",
+        "fit --cpu 1",
+        "quota -A",
+        "oom",
+    ] {
+        let ran = sandbox.kres(&format!("{command} --from dump"));
+        assert!(
+            (3..=SCREEN).contains(&ran.stdout.lines().count()),
+            "{command}\n{ran}"
+        );
+    }
+    assert!(
+        sandbox
+            .kres("oom --from dump -o wide")
+            .stdout
+            .lines()
+            .count()
+            > 300
+    );
 }

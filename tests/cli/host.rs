@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::net::TcpListener;
 use std::os::unix::fs::symlink;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::{fs, thread};
 
 use serde_json::{Value, json};
@@ -224,7 +224,7 @@ fn ps_says_when_it_cannot_see_the_host() {
 fn ps_and_which_find_a_real_busy_child() {
     let mut child = Command::new("/bin/sh")
         .args(["-c", "while :; do :; done"])
-        .stdout(Stdio::null())
+        .stdout(std::process::Stdio::null())
         .spawn()
         .unwrap();
     let (sandbox, pid) = (Sandbox::new(), child.id());

@@ -252,7 +252,7 @@ fn findings(timeline: &Timeline) -> Vec<Finding> {
         Finding::wrapped(FindingKind::PodDisrupted, row.label(), &text)
             .see_pod(&row.namespace, &row.pod)
     };
-    latest.into_iter().map(finding).collect()
+    latest.into_iter().rev().map(finding).collect()
 }
 
 fn notes(timeline: &Timeline) -> Vec<String> {

@@ -23,6 +23,8 @@ const CPU: &ResourceName = &ResourceName::Cpu;
 const MEMORY: &ResourceName = &ResourceName::Memory;
 
 impl View for Timeline {
+    const MOST_FLAGS_OF_A_KIND: usize = 5;
+
     fn heading(&self) -> String {
         let clock = &self.clock;
         let when = match &self.at {

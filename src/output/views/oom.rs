@@ -8,6 +8,7 @@ use crate::output::page::Page;
 use crate::output::sheet::Sheet;
 use crate::output::table::{Cell, Column, NONE, Table};
 
+const MOST_KILLS: usize = 20;
 const MOST_CANDIDATES: usize = 4;
 const MOST_LIMIT_HITS: usize = 10;
 const MOST_INFERENCES: usize = 3;
@@ -15,6 +16,8 @@ const MOST_INFERENCES: usize = 3;
 type Cells<'a> = (&'a str, &'a dyn Fn(&Kill) -> Option<String>);
 
 impl View for Kills {
+    const MOST_FLAGS_OF_A_KIND: usize = 5;
+
     fn heading(&self) -> String {
         let node = self.node.iter().map(|name| format!("node {name}, "));
         let namespace = self
@@ -33,7 +36,14 @@ impl View for Kills {
 
     fn draw(&self, page: &mut Page) {
         if !self.kills.is_empty() {
-            page.table(&self.table(page.is_wide()));
+            let earlier = match page.is_wide() || page.is_quiet() {
+                true => 0,
+                false => self.kills.len().saturating_sub(MOST_KILLS),
+            };
+            page.table(&self.table(&self.kills[earlier..], page.is_wide()));
+            if earlier > 0 {
+                page.line(&format!("and {earlier} earlier, -o wide lists them all"));
+            }
         }
         self.draw_limit_hits(page);
         if page.is_quiet() {
@@ -112,7 +122,7 @@ impl Kills {
     }
 
     /// A column that is empty in every row is left out, since each place knows different things.
-    fn table(&self, is_wide: bool) -> Table {
+    fn table(&self, rows: &[Kill], is_wide: bool) -> Table {
         let time = match self.kills.iter().find_map(|kill| kill.time) {
             Some(time) => self.clock.format(time, "TIME %Z"),
             None => "TIME".to_owned(),
@@ -144,10 +154,10 @@ impl Kills {
             }),
         ];
         let shown: Vec<_> = (columns.iter())
-            .filter(|(_, cell)| self.kills.iter().any(|kill| cell(kill).is_some()))
+            .filter(|(_, cell)| rows.iter().any(|kill| cell(kill).is_some()))
             .collect();
         let mut table = Table::new(shown.iter().map(|(title, _)| Column::new(title)));
-        for kill in &self.kills {
+        for kill in rows {
             table.row(
                 shown
                     .iter()

@@ -1,6 +1,6 @@
 //! The options of `kres fit`.
 
-use std::num::NonZeroUsize;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use super::values::{Named, refuse_shared_stdin};
@@ -9,9 +9,6 @@ use crate::commands::{Command, Context};
 use crate::error::{Error, Result};
 use crate::model::text::shell_word;
 use crate::model::{Kind, Quantity, ResourceList, ResourceName};
-
-/// The API counts replicas in 32 bits.
-const MOST_REPLICAS: usize = u32::MAX as usize;
 
 #[derive(clap::Args)]
 pub struct FitArgs {
@@ -34,8 +31,8 @@ pub struct FitArgs {
     #[arg(long, value_name = "NAME=N", value_delimiter = ',', value_parser = request)]
     request: Vec<(ResourceName, Quantity)>,
     /// How many must fit, for a yes [default: the manifest's, or 1]
-    #[arg(long, value_name = "N", value_parser = super::values::positive)]
-    replicas: Option<NonZeroUsize>,
+    #[arg(long, value_name = "N", value_parser = super::values::positive::<NonZeroU32>)]
+    replicas: Option<NonZeroU32>,
 }
 
 /// A name can end in `.json` too.
@@ -47,7 +44,7 @@ fn is_manifest(word: &str) -> bool {
 
 impl FitArgs {
     pub fn resolve(self, context: &Context) -> Result<Command> {
-        let replicas = self.replicas.map(|it| it.get().min(MOST_REPLICAS));
+        let replicas = self.replicas.map(|replicas| replicas.get() as usize);
         let question = self.question(context)?;
         Ok(Command::Fit(Options { question, replicas }))
     }

@@ -46,7 +46,7 @@ pub struct PsArgs {
     )]
     sort: Order,
     /// Show this many owners and processes
-    #[arg(long, value_name = "N", default_value = "8", value_parser = super::values::positive)]
+    #[arg(long, value_name = "N", default_value = "8", value_parser = super::values::positive::<NonZeroUsize>)]
     top: NonZeroUsize,
     /// Measure cpu over this long
     #[arg(long, value_name = "TIME", default_value = "1s", value_parser = interval)]

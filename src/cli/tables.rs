@@ -24,7 +24,7 @@ pub struct TableArgs {
     #[arg(long, value_name = "KEY", hide_possible_values = true)]
     sort: Option<SortKey>,
     /// Show only the first N rows
-    #[arg(long, value_name = "N", value_parser = super::values::positive)]
+    #[arg(long, value_name = "N", value_parser = super::values::positive::<NonZeroUsize>)]
     top: Option<NonZeroUsize>,
     /// Total by namespace, workload or label:KEY
     #[arg(long, value_name = "GROUP")]

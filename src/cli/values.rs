@@ -1,7 +1,7 @@
 //! Values that several commands take, read the same way in each.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use crate::commands::Context;
 use crate::error::{Error, Result};
@@ -75,7 +75,7 @@ pub fn refuse_shared_stdin(what: &str, inputs: &[PathBuf], context: &Context) ->
     }
 }
 
-/// A count of at least one.
-pub fn positive(text: &str) -> Result<NonZeroUsize, &'static str> {
+/// For a `NonZero` count, whose own error speaks of types.
+pub fn positive<Count: FromStr>(text: &str) -> Result<Count, &'static str> {
     text.parse().or(Err("expected a whole number from 1 up"))
 }

@@ -9,10 +9,8 @@ use crate::analysis::sizing::Measurements;
 use crate::error::Result;
 use crate::model::sampled::{Peaks, PodUse, Window};
 use crate::model::text::{count, join_some};
-use crate::model::{
-    Amount, ContainerMetrics, Kind, Node, ObjectKey, PodMetrics, Quantity, ResourceList,
-    ResourceName, Resources,
-};
+use crate::model::units::Unit;
+use crate::model::{ContainerMetrics, Kind, Node, ObjectKey, PodMetrics, ResourceList, Resources};
 use crate::source::{PodChoice, Prometheus, Source};
 
 const FILLED: &str = "the metrics API gave no usage, so it is from Prometheus.";
@@ -161,18 +159,10 @@ fn by_node(usage: &HashMap<String, Resources>, nodes: &[Node]) -> NodeUsage {
 }
 
 fn as_sample(used: PodUse) -> PodMetrics {
-    let quantity = |resource: &ResourceName, amount: Amount| -> Quantity {
-        let unit = if *resource == ResourceName::Cpu {
-            "m"
-        } else {
-            ""
-        };
-        format!("{amount}{unit}").parse().unwrap_or_default()
-    };
     let container = |(name, used): (String, Resources)| {
         let usage = used
             .iter()
-            .map(|it| (it.name.clone(), quantity(&it.name, it.value)));
+            .map(|it| (it.name.clone(), Unit::of(&it.name).quantity(it.value)));
         ContainerMetrics {
             name,
             usage: usage.collect::<ResourceList>(),

@@ -11,6 +11,8 @@ use crate::model::{Event, NodeChange, Past, Stay};
 
 /// The API keeps most times in whole seconds, and the clocks of a cluster differ a little.
 pub const SLACK: SignedDuration = SignedDuration::from_secs(2);
+/// With these a controller says that it made or deleted a pod.
+pub const OWNERS_REASONS: [&str; 2] = ["SuccessfulCreate", "SuccessfulDelete"];
 
 /// Kind, namespace and name.
 type About<'a> = (&'a str, &'a str, &'a str);
@@ -203,10 +205,7 @@ pub(super) fn order_at(event: &Event, time: Option<Timestamp>) -> Order {
 
 /// From `Deleted pod: web-1`, or `create Pod db-0 in StatefulSet db successful`.
 pub fn pod_made_or_deleted(event: &Event) -> Option<&str> {
-    if !matches!(
-        event.reason.as_str(),
-        "SuccessfulCreate" | "SuccessfulDelete"
-    ) {
+    if !OWNERS_REASONS.contains(&event.reason.as_str()) {
         return None;
     }
     let mut words = event.message.split_whitespace();

@@ -14,7 +14,7 @@ mod tests;
 
 use jiff::Timestamp;
 
-pub use self::dossier::{Dossier, SLACK, born, pod_made_or_deleted};
+pub use self::dossier::{Dossier, OWNERS_REASONS, SLACK, born, pod_made_or_deleted};
 pub use self::ending::{finished, is_stop_order, last_exit};
 use self::family::Family;
 pub use self::family::SiblingQuery;

@@ -70,13 +70,15 @@ fn by_scalings(case: &Case, set: &str, deleted: Order) -> Option<Departure> {
     let before = || all.partition_point(|it| it.order <= deleted);
     let (earlier, later) = all.split_at(at.map_or_else(before, |at| at + 1));
     let shrunk = at.map(|at| &all[at]);
-    let grown = still_grown(earlier).filter(|it| it.set != set);
-    let made_up = || grown_in_its_place(case, shrunk?, later);
-    let (departure, grown) = match (grown, grown.or_else(made_up), shrunk) {
+    let grown_before = still_grown(earlier).filter(|it| it.set != set);
+    let grown = grown_before.or_else(|| grown_in_its_place(case, shrunk?, later));
+    let departure = if grown.is_none() {
+        shrunk.map(|_| scaled_down())?
+    } else if grown_before.is_none() && shrunk.is_some_and(|it| it.to > 0) {
         // A scale-down with a rollout on its heels leaves the same events.
-        (None, grown @ Some(_), Some(shrunk)) if shrunk.to > 0 => (rollout().inferred(), grown),
-        (_, grown @ Some(_), _) => (rollout(), grown),
-        _ => (shrunk.map(|_| scaled_down())?, None),
+        rollout().inferred()
+    } else {
+        rollout()
     };
     Some(departure.shown_by(grown.into_iter().chain(shrunk).map(Scaling::evidence)))
 }

@@ -6,13 +6,11 @@ use jiff::Timestamp;
 
 use super::subject;
 use crate::analysis::departure::sign::Sign;
-use crate::analysis::departure::{finished, is_stop_order, pod_made_or_deleted};
+use crate::analysis::departure::{OWNERS_REASONS, finished, is_stop_order, pod_made_or_deleted};
 use crate::analysis::owners::template_hash;
 use crate::model::{
     ContainerRun, Event, ObjectKey, OwnerReference, Past, PastQuery, Pod, Span, Stay,
 };
-
-const OWNERS_REASONS: [&str; 2] = ["SuccessfulCreate", "SuccessfulDelete"];
 
 pub struct Remains<'a> {
     /// At least all that the subject includes. `None` if pods could not be read.

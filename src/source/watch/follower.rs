@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::frames::{self, Frame, Status};
 use super::{Change, Items};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::model::Object;
 use crate::source::Query;
 use crate::source::access::redact::quote;
@@ -99,9 +99,10 @@ impl<'a, T: Object> Follower<'a, T> {
                 }
                 _ => {}
             }
-            let longest = match error.kind {
-                ErrorKind::Forbidden | ErrorKind::NotFound => LONGEST_PAUSE_WHEN_REFUSED,
-                _ => LONGEST_PAUSE,
+            let longest = if error.is_withheld() {
+                LONGEST_PAUSE_WHEN_REFUSED
+            } else {
+                LONGEST_PAUSE
             };
             self.is_lost = true;
             let since = self.current_at;

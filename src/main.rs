@@ -18,16 +18,27 @@ use std::process::ExitCode;
 
 use crate::cli::Request;
 use crate::commands::Outcome;
-use crate::error::{ErrorKind, Result};
+use crate::error::ErrorKind;
 use crate::output::{Printer, Program};
 
 fn main() -> ExitCode {
     let program = Program::started_as(&std::env::args_os().next().unwrap_or_default());
-    ExitCode::from(match run(program) {
+    // Until the arguments are understood, there is no source for a hint to repeat.
+    let mut printer = Printer::default();
+    printer.spelling.program = program;
+    let outcome = cli::parse(std::env::args_os(), program).and_then(|request| match request {
+        Request::Run(request) => {
+            let (command, context) = *request;
+            printer = context.printer.clone();
+            command.run(&context)
+        }
+        Request::Show(text) => printer.write(&text).map(|()| Outcome::Answered),
+    });
+    ExitCode::from(match outcome {
         Ok(Outcome::Answered) => 0,
         Ok(Outcome::No) => 4,
         Err(error) => {
-            output::print_error(&error, program);
+            printer.error(&error);
             match error.kind {
                 ErrorKind::NotFound | ErrorKind::Forbidden | ErrorKind::Unreadable => 1,
                 ErrorKind::Usage => 2,
@@ -35,11 +46,4 @@ fn main() -> ExitCode {
             }
         }
     })
-}
-
-fn run(program: Program) -> Result<Outcome> {
-    match cli::parse(std::env::args_os(), program)? {
-        Request::Run(request) => request.0.run(&request.1),
-        Request::Show(text) => Printer::default().write(&text).map(|()| Outcome::Answered),
-    }
 }

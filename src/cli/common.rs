@@ -1,23 +1,19 @@
 //! The options that every command takes: where to read, and how to print.
 
-use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::ffi::OsString;
 
 use anstream::ColorChoice;
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
 use clap::{ArgAction, ValueEnum};
 
 use super::prometheus::PrometheusArgs;
+use super::source::{SourceArgs, same_source};
 use crate::analysis::finding::FindingKind;
 use crate::commands::Context;
 use crate::error::{Error, Result};
-use crate::input::is_stdin;
-use crate::model::text::{printable, shell_word};
-use crate::output::{Format, Printer, Program};
-use crate::source::{LiveSettings, Sample, SourceSettings, Verbosity, Via};
+use crate::output::{Format, Printer, Program, Spelling};
+use crate::source::Verbosity;
 
-/// A shell pattern can name hundreds, which would bury the command that they are put in.
-const MOST_REPEATED_FILES: usize = 3;
 const ANY_FINDING: &str = "any";
 
 #[derive(clap::Args)]
@@ -56,43 +52,6 @@ pub struct CommonArgs {
     prometheus: PrometheusArgs,
 }
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Source")]
-struct SourceArgs {
-    /// Read saved files, folders or archives; - is standard input
-    #[arg(long, global = true, value_name = "PATH")]
-    from: Vec<PathBuf>,
-    /// Read a built-in sample cluster
-    #[arg(long, global = true, value_name = "SAMPLE", num_args = 0..=1, require_equals = true, default_missing_value = "manual")]
-    demo: Option<Sample>,
-    /// The history file; by default KRES_DB, or one for each cluster
-    #[arg(long, global = true, value_name = "FILE")]
-    db: Option<PathBuf>,
-    /// Read the API server directly (api), or through kubectl
-    #[arg(long, global = true, value_name = "WAY", hide_possible_values = true)]
-    via: Option<Via>,
-    /// The kubeconfig context to use
-    #[arg(long, global = true, value_name = "CONTEXT")]
-    context: Option<OsString>,
-    /// The kubeconfig file to use
-    #[arg(long, global = true, value_name = "FILE")]
-    kubeconfig: Option<OsString>,
-    /// Give up on a request after this long, as in kubectl
-    #[arg(long, global = true, value_name = "TIME")]
-    request_timeout: Option<OsString>,
-    /// Impersonate this user
-    #[arg(
-        long = "as",
-        global = true,
-        value_name = "USER",
-        hide_short_help = true
-    )]
-    as_user: Option<OsString>,
-    /// Impersonate this group
-    #[arg(long, global = true, value_name = "GROUP")]
-    as_group: Vec<OsString>,
-}
-
 fn finding_kinds() -> PossibleValuesParser {
     let kinds = FindingKind::value_variants()
         .iter()
@@ -121,8 +80,10 @@ impl CommonArgs {
                 .iter()
                 .any(|name| name == ANY_FINDING || *name == kind.to_string())
         };
-        let (db, source_options) = (self.source.history_file(), self.source.to_repeat());
+        let (db, typed_db) = (self.source.history_file(), self.source.db.clone());
         let source = self.source.resolve(passed_through, verbosity)?;
+        let mut same_source = same_source(&source, typed_db.as_deref());
+        same_source.options.extend(self.prometheus.to_repeat());
         Ok(Context {
             fail_on: FindingKind::value_variants()
                 .iter()
@@ -138,88 +99,11 @@ impl CommonArgs {
                 format: self.output.unwrap_or_default(),
                 quiet: self.quiet,
                 colour,
-                program,
-                source_options,
+                spelling: Spelling {
+                    program,
+                    source: same_source,
+                },
             },
         })
-    }
-}
-
-impl SourceArgs {
-    /// These options as they are typed. Standard input cannot be read twice.
-    fn to_repeat(&self) -> String {
-        let has_files =
-            self.from.len() <= MOST_REPEATED_FILES && !self.from.iter().any(|it| is_stdin(it));
-        let files = self.from.iter().filter(|_| has_files);
-        let paths = (files.map(|it| ("from", it))).chain(self.db.iter().map(|it| ("db", it)));
-        let words = [
-            ("kubeconfig", &self.kubeconfig),
-            ("context", &self.context),
-            ("as", &self.as_user),
-        ];
-        let words = (words
-            .into_iter()
-            .filter_map(|(flag, it)| Some((flag, it.as_ref()?))))
-        .chain(self.as_group.iter().map(|it| ("as-group", it)));
-        let spell = |flag, value: &OsStr| {
-            format!(
-                "--{flag} {} ",
-                shell_word(&printable(&value.to_string_lossy()))
-            )
-        };
-        let demo = match self.demo {
-            Some(Sample::Manual) => "--demo ",
-            Some(Sample::Incident) => "--demo=incident ",
-            None => "",
-        };
-        (paths.map(|(flag, it)| spell(flag, it.as_os_str())))
-            .chain(words.map(|(flag, it)| spell(flag, it)))
-            .chain([demo.to_owned()])
-            .collect()
-    }
-
-    /// A variable that was set for a real cluster has no bearing on a sample.
-    fn history_file(&self) -> Option<PathBuf> {
-        let variable = std::env::var_os("KRES_DB").filter(|file| !file.is_empty());
-        let variable = variable.filter(|_| self.demo.is_none()).map(PathBuf::from);
-        self.db.clone().or(variable)
-    }
-
-    fn resolve(
-        self,
-        passed_through: Vec<OsString>,
-        verbosity: Verbosity,
-    ) -> Result<SourceSettings> {
-        let single = [
-            ("--context=", self.context),
-            ("--kubeconfig=", self.kubeconfig),
-            ("--request-timeout=", self.request_timeout),
-            ("--as=", self.as_user),
-        ];
-        let kubectl_options: Vec<OsString> = (single
-            .into_iter()
-            .filter_map(|(flag, value)| Some((flag, value?))))
-        .chain(
-            self.as_group
-                .into_iter()
-                .map(|group| ("--as-group=", group)),
-        )
-        .map(|(flag, value)| [flag.into(), value].into_iter().collect::<OsString>())
-        .chain(passed_through)
-        .collect();
-        let names_a_cluster = self.via.is_some() || !kubectl_options.is_empty();
-        match (self.demo, self.from.is_empty()) {
-            (None, true) => Ok(SourceSettings::Live(LiveSettings {
-                via: self.via,
-                kubectl_options,
-                verbosity,
-            })),
-            (Some(_), false) => Err(Error::usage("--demo and --from are two sources, give one")),
-            _ if names_a_cluster => Err(Error::usage(
-                "--from and --demo read no cluster, so they take no --via, --context or kubectl options",
-            )),
-            (Some(sample), true) => Ok(SourceSettings::Demo(sample)),
-            (None, false) => Ok(SourceSettings::Files(self.from)),
-        }
     }
 }

@@ -11,6 +11,7 @@ mod oom;
 mod prometheus;
 mod record;
 mod snapshot;
+mod source;
 mod subcommands;
 mod tables;
 mod values;

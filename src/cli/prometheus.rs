@@ -4,6 +4,7 @@ use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::source::spelled;
 use crate::error::{Error, Result};
 use crate::model::moment;
 use crate::source::{Address, Matchers, PrometheusSettings, SourceSettings, Verbosity};
@@ -45,6 +46,27 @@ fn timeout(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl PrometheusArgs {
+    /// None if one may hold a secret: it cannot be printed, and the rest would be refused without it.
+    pub fn to_repeat(&self) -> Vec<String> {
+        let address = (self.prometheus.as_deref()).and_then(|it| Address::parse(it).ok());
+        if self.prometheus_basic_auth.is_some()
+            || !self.prometheus_header.is_empty()
+            || matches!(address, Some(Address::Url { login: Some(_), .. }))
+        {
+            return Vec::new();
+        }
+        let selector = self.prometheus_selector.as_ref().map(ToString::to_string);
+        [
+            address.map(|it| spelled("prometheus", it.to_string())),
+            selector.map(|it| spelled("prometheus-selector", it)),
+            (self.prometheus_token_file.as_ref()).map(|it| spelled("prometheus-token-file", it)),
+            (self.prometheus_ca_file.as_ref()).map(|it| spelled("prometheus-ca-file", it)),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
+    }
+
     pub fn resolve(
         self,
         source: &SourceSettings,

@@ -2,8 +2,8 @@
 
 mod destination;
 mod page;
-mod program;
 mod sheet;
+mod spelling;
 mod table;
 mod views;
 
@@ -14,8 +14,8 @@ use serde::Serialize;
 
 pub use self::destination::Destination;
 use self::page::{PROSE_WIDTH, Page};
-pub use self::program::Program;
 use self::sheet::Sheet;
+pub use self::spelling::{Program, SameSource, Spelling};
 use crate::analysis::report::Report;
 use crate::error::{Error, Result};
 use crate::model::text::{escaped, printable};
@@ -48,9 +48,7 @@ pub struct Printer {
     pub format: Format,
     pub quiet: bool,
     pub colour: ColorChoice,
-    pub program: Program,
-    /// What a kres command in an answer needs to read the same data, each with a space after it.
-    pub source_options: String,
+    pub spelling: Spelling,
 }
 
 impl Printer {
@@ -64,10 +62,7 @@ impl Printer {
         Ok(match self.format {
             Format::Table | Format::Wide => {
                 let page = Page::render(report, self.format, self.quiet, PROSE_WIDTH);
-                // The first line names files, and no command.
-                let (heading, rest) = page.split_at(page.find('\n').unwrap_or(0));
-                let page = heading.to_owned() + &program::with_source(rest, &self.source_options);
-                self.program.respell(&page).into_owned()
+                self.spelling.apply(&page)
             }
             Format::Json => {
                 escaped(&serde_json::to_string_pretty(report).map_err(cannot_write)?).into_owned()
@@ -97,8 +92,22 @@ impl Printer {
 
     pub fn note(&self, note: &str) {
         if !self.quiet {
-            tell(note, self.program);
+            self.tell(note);
         }
+    }
+
+    pub fn error(&self, error: &Error) {
+        self.tell(&error.message);
+        error.hints.iter().for_each(|hint| self.tell(hint));
+    }
+
+    fn tell(&self, line: &str) {
+        // With stderr gone there is nowhere left to complain.
+        let _ = writeln!(
+            io::stderr(),
+            "kres: {}",
+            self.spelling.apply(&printable(line))
+        );
     }
 }
 
@@ -114,16 +123,6 @@ pub fn json_line(value: &impl Serialize) -> Result<String> {
 
 pub fn yaml(value: &impl Serialize) -> Result<String> {
     Ok(escaped(&serde_saphyr::to_string(value).map_err(cannot_write)?).into_owned())
-}
-
-pub fn print_error(error: &Error, program: Program) {
-    tell(&error.message, program);
-    error.hints.iter().for_each(|hint| tell(hint, program));
-}
-
-fn tell(line: &str, program: Program) {
-    // With stderr gone there is nowhere left to complain.
-    let _ = writeln!(io::stderr(), "kres: {}", printable(&program.respell(line)));
 }
 
 fn unless_reader_left(written: io::Result<()>) -> Result<()> {

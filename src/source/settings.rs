@@ -18,14 +18,19 @@ pub enum SourceSettings {
 impl SourceSettings {
     /// How a printed command starts, so that pasting it reaches the cluster that was read.
     pub fn kubectl_command(&self) -> String {
-        let (program, options) = (Program::from_environment(), self.options());
+        let program = Program::from_environment();
         let words = program
             .shown_words()
             .map(|word| shell_word(&word).into_owned());
         words
-            .chain(options.to_repeat())
+            .chain(self.cluster_options())
             .collect::<Vec<_>>()
             .join(" ")
+    }
+
+    /// The options that chose the cluster and the account, as a shell would take them. No secret.
+    pub fn cluster_options(&self) -> Vec<String> {
+        self.options().to_repeat().collect()
     }
 
     /// None where they are bad usage, which opening the source reports.

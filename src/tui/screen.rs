@@ -45,7 +45,7 @@ impl Watch {
                 content: &content,
                 now: Timestamp::now(),
                 has_colour,
-                program: printer.program,
+                spelling: &printer.spelling,
             };
             terminal.draw(|frame| draw::frame(frame, &scene, &mut state))?;
 

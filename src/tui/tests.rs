@@ -102,7 +102,7 @@ impl Rig {
             content: &content,
             now: self.now,
             has_colour: true,
-            program: Default::default(),
+            spelling: &Default::default(),
         };
         let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
         let paint = |frame: &mut ratatui::Frame| draw::frame(frame, &scene, &mut self.state);

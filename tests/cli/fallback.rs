@@ -83,7 +83,7 @@ fn a_read_that_is_optional_never_tries_kubectls_default_server() {
     for (arguments, code, said) in [
         ("which 0123456789ab", 0, "no cluster is set up"),
         ("why monitoring/loki-0 --db h.db", 0, ""),
-        ("why node/a --db h.db", 1, "run: kres history a"),
+        ("why node/a --db h.db", 1, "run: kres --db h.db history a"),
         ("completions --names nodes -- kres", 1, "no cluster"),
     ] {
         let ran = sandbox.kres(arguments);

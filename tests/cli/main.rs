@@ -15,6 +15,8 @@ mod layers;
 mod manual;
 mod oom;
 #[cfg(unix)]
+mod pasting;
+#[cfg(unix)]
 mod picture;
 mod prometheus;
 #[cfg(unix)]

@@ -7,7 +7,7 @@ use crate::scripted::{Delivery, Encoding, Reply, Request, Scripted};
 const JSON: &str = "application/json";
 
 /// A Prometheus that has cAdvisor's metrics, and one value for worker-1.
-fn healthy(request: &Request, warnings: &[&str]) -> Reply {
+pub fn healthy(request: &Request, warnings: &[&str]) -> Reply {
     let data = match request.path().rsplit('/').next() {
         Some("labels") => json!(["node"]),
         Some("values") => json!([
@@ -22,7 +22,7 @@ fn healthy(request: &Request, warnings: &[&str]) -> Reply {
     Reply::new(200, JSON, answer.to_string())
 }
 
-fn serving(script: fn(&Request) -> Reply) -> Scripted {
+pub fn serving(script: fn(&Request) -> Reply) -> Scripted {
     Scripted::start(Encoding::Json, script)
 }
 

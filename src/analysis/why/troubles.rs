@@ -10,6 +10,7 @@ use super::survey::{Group, Survey, seniority};
 use super::uncreated::{self, Creator};
 use super::{Diagnosis, Explanation, Facts, Sight, Symptom, condition_evidence, explain, pending};
 use crate::analysis::cause::Cause;
+use crate::analysis::finding::why_pod;
 use crate::analysis::owners::{Owners, Parentage, Workload};
 use crate::analysis::quota::stuck::NodeState;
 use crate::analysis::scheduler::shared_notes;
@@ -155,14 +156,12 @@ pub fn overall(troubles: &[Trouble], survey: &Survey, most_notes: usize) -> Diag
     workloads.dedup();
     let verb = if workloads.len() == 1 { "is" } else { "are" };
     let summary = format!("{} {verb} in trouble.", count(workloads.len(), "workload"));
-    let target = match &worst.example {
-        Some(pod) => format!("{}/pod/{pod}", worst.workload.namespace),
-        None => worst.workload.to_string(),
+    let command = match &worst.example {
+        Some(pod) => why_pod(&worst.workload.namespace, pod),
+        None => format!("kres why {}", shell_word(&worst.workload.to_string())),
     };
-    let explanation = Explanation::new(worst.diagnosis.explanation.cause, summary).advise(format!(
-        "for the whole story, name one: kres why {}",
-        shell_word(&target)
-    ));
+    let explanation = Explanation::new(worst.diagnosis.explanation.cause, summary)
+        .advise(format!("for the whole story, name one: {command}"));
     let notes = troubles.iter().flat_map(|it| {
         (it.diagnosis.notes.iter()).map(|note| (it.workload.to_string(), note.clone()))
     });

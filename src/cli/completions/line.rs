@@ -2,14 +2,7 @@
 
 use std::ffi::OsString;
 
-const WITH_A_VALUE: [&str; 6] = [
-    "--context",
-    "--kubeconfig",
-    "--from",
-    "--via",
-    "--as",
-    "--as-group",
-];
+use crate::cli::source::source_option;
 
 /// A whole command line for the node table, with only the options that choose the source.
 pub fn source_only(typed: &[OsString]) -> Vec<OsString> {
@@ -18,15 +11,16 @@ pub fn source_only(typed: &[OsString]) -> Vec<OsString> {
         .map(|word| as_the_shell_would(&word.to_string_lossy()));
     let mut kept = vec!["kres".to_owned()];
     while let Some(word) = words.next() {
-        let option = word.split('=').next().unwrap_or_default();
         if word == "--" {
             kept.push(word);
             kept.extend(words.by_ref());
-        } else if WITH_A_VALUE.contains(&word.as_str()) {
-            let value = words.next().filter(|value| !value.is_empty());
-            kept.extend(value.map(|value| format!("{word}={value}")));
-        } else if option == "--demo" || WITH_A_VALUE.contains(&option) {
-            kept.push(word);
+        } else if let Some(option) = source_option(&word) {
+            if word.contains('=') || option.is_require_equals_set() {
+                kept.push(word);
+            } else {
+                let value = words.next().filter(|value| !value.is_empty());
+                kept.extend(value.map(|value| format!("{word}={value}")));
+            }
         }
     }
     kept.into_iter().map(OsString::from).collect()
@@ -49,6 +43,7 @@ mod tests {
     fn only_what_chooses_the_source_is_kept() {
         for (typed, kept) in [
             ("kres -o wide --demo=incident --pods w", "--demo=incident"),
+            ("kres --demo --pods w", "--demo"),
             ("kres --pods --context 'a:b' -q", "--context=a:b"),
             (
                 "kres history --from=x --from y --context",

@@ -127,8 +127,8 @@ impl<'a> Places<'a> {
         let pods: Vec<_> = doubtful.filter_map(|it| it.pod.uid_on_node()).collect();
         if let Some(history) = self.history.as_ref().filter(|_| !pods.is_empty()) {
             let containers = Vec::new();
-            let known = history.read(&PastQuery::about(Subject::Ids { pods, containers }))?;
-            let earlier: HashSet<&str> = (known.stays.iter())
+            let known = history.stays(&Subject::Ids { pods, containers })?;
+            let earlier: HashSet<&str> = (known.iter())
                 .filter(|it| !it.overlaps(query.since, None))
                 .map(Stay::uid)
                 .collect();

@@ -78,6 +78,13 @@ impl fmt::Display for Matcher {
     }
 }
 
+impl fmt::Display for Matchers {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let each: Vec<String> = self.0.iter().map(ToString::to_string).collect();
+        formatter.write_str(&each.join(","))
+    }
+}
+
 impl FromStr for Matchers {
     type Err = &'static str;
 

@@ -91,6 +91,19 @@ impl History {
         attempt().map_err(|error| self.fault(error))
     }
 
+    /// All of a subject's stays, without the evidence that `read` gathers about them.
+    pub fn stays(&self, subject: &Subject) -> Result<Vec<Stay>> {
+        let ever = Span {
+            from: Timestamp::UNIX_EPOCH,
+            to: Timestamp::MAX,
+        };
+        let attempt = || {
+            let transaction = self.connection.unchecked_transaction()?;
+            stays::read(&transaction, subject, ever, stays::When::Overlaps)
+        };
+        attempt().map_err(|error| self.fault(error))
+    }
+
     /// The pods that these ask for, which costs far less than `read`. One can come twice.
     pub fn siblings(&self, queries: &[SiblingQuery]) -> Result<Vec<Stay>> {
         let attempt = || {

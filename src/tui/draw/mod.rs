@@ -20,7 +20,7 @@ use super::state::{Place, State};
 use crate::analysis::finding::Finding;
 use crate::model::text::printable;
 use crate::model::units;
-use crate::output::Program;
+use crate::output::Spelling;
 
 const FLAGGED: Style = Style::new().fg(Color::Yellow).add_modifier(Modifier::BOLD);
 const ALARM: Style = (Style::new().fg(Color::Red))
@@ -36,7 +36,7 @@ pub struct Scene<'a> {
     pub content: &'a Content,
     pub now: Timestamp,
     pub has_colour: bool,
-    pub program: Program,
+    pub spelling: &'a Spelling,
 }
 
 /// Only here is the height known, so this also scrolls the state to keep its cursor in sight.
@@ -194,7 +194,7 @@ impl Scene<'_> {
     }
 
     fn prose(&self, text: &str, width: usize) -> Lines {
-        let text = self.program.respell(text);
+        let text = self.spelling.apply(text);
         let lines = text.lines().flat_map(|line| wrapped(line, width));
         let styled = |line: String| match line.strip_prefix("! ") {
             Some(flag) => flag_line(flag.to_owned()),

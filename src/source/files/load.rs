@@ -238,7 +238,11 @@ impl<'a> FileLoad<'a> {
             }
             Ok(()) if self.recognised => return None,
             Ok(()) if self.strays == 0 => (format!("{path} is empty"), FORMATS, by_name),
-            Ok(()) => (format!("{path} holds no Kubernetes objects"), FORMATS, None),
+            Ok(()) => {
+                let error = Error::unreadable(format!("{path} holds no Kubernetes objects"));
+                let of_logs = "a kernel log goes straight after kres oom, with no --from.";
+                return Some((error.hint(FORMATS).hint(of_logs), None));
+            }
         };
         Some((Error::unreadable(message).hint(hint), suspect))
     }

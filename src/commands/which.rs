@@ -17,6 +17,7 @@ pub struct Options {
 
 pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
     let (mut matches, mut failures) = (Vec::new(), Vec::new());
+    let mut notes = Vec::new();
     for question in &options.questions {
         let process = match question.subject {
             Subject::Pid(pid) => read_process(pid, &options.root).map(Some),
@@ -24,6 +25,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
         };
         let found = process.as_ref().ok().and_then(Option::as_ref);
         matches.push(Match::new(question, found));
+        notes.extend(found.and_then(why_unplaced));
         failures.extend(process.err());
     }
     // One pid that has ended should not cost the answers for the rest.
@@ -48,10 +50,21 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
         Some(source) => source.origin(),
         None => (resolved.history).unwrap_or_else(|| crate::host::origin(&options.root)),
     };
-    let mut notes: Vec<String> = failures.into_iter().map(|error| error.message).collect();
+    notes.extend(failures.into_iter().map(|error| error.message));
     notes.dedup();
     notes.extend(resolved.notes);
     context.answer(Report::new(origin, Matches { matches }), notes)
+}
+
+fn why_unplaced(process: &Process) -> Option<String> {
+    let pid = process.pid;
+    match (&process.cgroup_path, process.is_exiting) {
+        (Some(_), _) => None,
+        (None, true) => Some(format!(
+            "process {pid} is exiting, so the kernel no longer says whose it was."
+        )),
+        (None, false) => Some(format!("the cgroup of process {pid} could not be read.")),
+    }
 }
 
 fn read_process(pid: Pid, root: &Path) -> Result<Process> {

@@ -8,6 +8,8 @@ use crate::model::{Amount, Cgroup, CpuTicks, Machine, Pid, Process};
 
 /// `PF_KTHREAD` among a process's flags.
 const KERNEL_THREAD: u64 = 0x0020_0000;
+/// `PF_EXITING`, which a zombie has too.
+const EXITING: u64 = 0x4;
 /// `ESRCH`, from a file whose process has ended since it was opened.
 const NO_SUCH_PROCESS: i32 = 3;
 
@@ -67,11 +69,15 @@ impl Proc {
     }
 
     pub fn process(&self, pid: Pid) -> io::Result<Process> {
+        // First, so that a process that is not yet exiting below was not when this was read.
+        let cgroups = self.text(format!("{pid}/cgroup")).unwrap_or_default();
         let mut process = self.stat(pid)?;
         let status = self.text(format!("{pid}/status")).unwrap_or_default();
         process.resident_bytes = kibibytes(&status, "VmRSS:");
-        let cgroups = self.text(format!("{pid}/cgroup")).unwrap_or_default();
-        if let Some((path, cgroup)) = most_telling(&cgroups) {
+        // cgroup v1 puts every process that is exiting at the root, whoever it belonged to.
+        let is_hidden = process.is_exiting && cgroups.lines().any(|it| !it.starts_with("0::"));
+        let is_true = |(_, cgroup): &(&str, Cgroup)| !is_hidden || cgroup.ids.pod.is_some();
+        if let Some((path, cgroup)) = most_telling(&cgroups).filter(is_true) {
             (process.cgroup_path, process.cgroup) = (Some(path.to_owned()), cgroup);
         }
         Ok(process)
@@ -127,6 +133,7 @@ fn parse_stat(pid: Pid, stat: &str) -> Option<Process> {
         name: name.to_owned(),
         parent: field(4)?.try_into().ok()?,
         is_kernel_thread: field(9)? & KERNEL_THREAD != 0,
+        is_exiting: field(9)? & EXITING != 0,
         ticks: field(14)?.checked_add(field(15)?)?,
         reaped_ticks: field(16)?.checked_add(field(17)?)?,
         started: field(22)?,

@@ -30,8 +30,9 @@ impl Cgroup {
     /// `/sys/fs/cgroup`. Inner levels win, because a node can itself be a container.
     pub fn parse(path: &str) -> Self {
         let mut cgroup = Self::default();
+        // The kernel adds this where a zombie has outlived its cgroup.
+        let path = path.trim().trim_end_matches(" (deleted)");
         // The hierarchy's number and controllers come before the first slash.
-        let path = path.trim();
         let path = path.find(":/").map_or(path, |at| &path[at + 1..]);
         // containerd can join the slice, its own name and the id with colons.
         for name in path.split(['/', ':']) {
@@ -160,6 +161,7 @@ mod tests {
             ("/kubepods/podHASH/ID", Container, HASH, true),
             ("0::/../crio-ID.scope", Container, "", true),
             ("/system.slice/docker-ID.scope", Container, "", true),
+            ("0::/kubepods/podHASH/ID (deleted)", Container, HASH, true),
             ("/kubepods/podHASH", Pod, HASH, false),
             ("/kubepods/burstable/podUID/", Pod, UID, false),
             (

@@ -37,8 +37,9 @@ pub struct Process {
     /// What its children had used by the time they ended.
     pub reaped_ticks: u64,
     pub is_kernel_thread: bool,
+    pub is_exiting: bool,
     pub resident_bytes: Option<Amount>,
-    /// `None` where it could not be read.
+    /// `None` where it could not be read, or the kernel no longer tells.
     pub cgroup_path: Option<String>,
     pub cgroup: Cgroup,
 }

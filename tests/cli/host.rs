@@ -13,6 +13,7 @@ use crate::support::{Ran, Sandbox, merged, pod};
 
 const UID: &str = "0a1b2c3d-1111-4222-8333-abcdefabcdef";
 const KERNEL_THREAD: u32 = 0x0020_0000;
+const EXITING: u32 = 0x4;
 
 fn id() -> String {
     "c4".repeat(32)
@@ -167,6 +168,39 @@ fn ps_does_not_take_a_process_without_a_cgroup_for_one_that_ended() {
         [2000, 0]
     );
     assert_eq!(report["findings"], json!([]));
+}
+
+#[test]
+fn ps_does_not_blame_the_host_for_a_pods_process_that_is_exiting() {
+    let own = pod_cgroup(&id());
+    for (cgroups, owner) in [
+        ("2:cpu:/\n1:memory:/\n".to_owned(), "unknown"),
+        (
+            "1:cpu:/\n0::/system.slice/containerd.service\n".to_owned(),
+            "unknown",
+        ),
+        (format!("1:cpu:/\n0::{own}\n"), "pods"),
+        (format!("0::{own} (deleted)\n"), "pods"),
+    ] {
+        let host = Host::new().with_log_folders();
+        let ran = host.ps("-o json", [200, 0, 0, 0, 0, 0, 0, 0], || {
+            host.stat(51, "java", EXITING, [1200, 0, 51]);
+            host.0.write("host/proc/51/cgroup", &cgroups);
+        });
+        let report = ran.json();
+        assert_eq!(report["cpu"][owner], 2000, "{cgroups}{ran}");
+        assert_eq!(report["findings"], json!([]));
+        let container = &report["processes"][0]["container"];
+        assert_eq!(container == "app-server", owner == "pods", "{cgroups}{ran}");
+        fs::remove_file(host.0.path().join("host/proc/stat")).unwrap();
+        host.0.write("host/proc/stat", "");
+        let which = host.0.kres("which 51 --root host");
+        assert_eq!(
+            which.stderr.contains("is exiting"),
+            owner == "unknown",
+            "{which}"
+        );
+    }
 }
 
 #[test]

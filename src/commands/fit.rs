@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::{Context, Outcome, lookup, scheduling};
 use crate::analysis::fit::{self, Lookout, Policies, Setting, Subject, WEBHOOKS, Wanted};
+use crate::analysis::owners::Workload;
 use crate::analysis::scheduler::Cluster;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::text::{join_and, shell_word};
@@ -94,6 +95,15 @@ fn from_manifest(
                 subject.note_overlap(running);
             }
         }
+        let scaler = manifest.autoscalers.iter().find(|it| {
+            let namespace = if it.namespace.is_empty() {
+                home
+            } else {
+                &it.namespace
+            };
+            subject.workload == Some(Workload::new(namespace, &it.kind, &it.name))
+        });
+        subject.scale_to_at_least(scaler.map_or(0, |it| it.least));
         subject
     };
     Ok((cluster, planned.map(subject).collect()))

@@ -1,6 +1,7 @@
 //! What limits an answer, beyond what the filters say of themselves.
 
 use super::{NodeFit, Policies, Standing, Subject, WEBHOOKS};
+use crate::analysis::quota::rules::Measure;
 use crate::analysis::requests;
 use crate::analysis::scheduler::Cluster;
 use crate::model::text::join_some;
@@ -25,6 +26,7 @@ pub(super) fn of(
         );
     }
     notes.extend(storage_in_doubt(cluster, pod));
+    notes.extend(quota_beyond_pods(policies, subject));
     let class = &pod.spec.runtime_class_name;
     if !class.is_empty() && policies.runtime_classes.is_none() {
         notes.push(format!(
@@ -129,4 +131,29 @@ fn storage_in_doubt(cluster: &Cluster, pod: &Pod) -> Vec<String> {
         notes.push("not judged: how many more volumes each node can attach.".to_owned());
     }
     notes
+}
+
+/// A new workload's manifest can hold objects of any kind, and more replicas need at most claims.
+fn quota_beyond_pods(policies: &Policies, subject: &Subject) -> Vec<String> {
+    let is_manifest = subject.standing == Standing::New && subject.workload.is_some();
+    let may_bind = |key: &&ResourceName| {
+        let name = key.as_str();
+        let is_storage =
+            name.ends_with("requests.storage") || name.ends_with("persistentvolumeclaims");
+        Measure::of(key).is_none() && (is_manifest || is_storage && subject.makes_claims())
+    };
+    let own = (policies.quotas.iter())
+        .filter(|it| it.metadata.namespace == subject.pod.metadata.namespace);
+    own.filter_map(|quota| {
+        let keys = quota.hard().iter().map(|it| &it.name).filter(may_bind);
+        let keys: Vec<&str> = keys.map(ResourceName::as_str).collect();
+        (!keys.is_empty()).then(|| {
+            format!(
+                "not judged: {} in quota {}.",
+                join_some(&keys, 4),
+                quota.metadata.name
+            )
+        })
+    })
+    .collect()
 }

@@ -4,6 +4,7 @@ mod admission;
 mod advice;
 mod caveats;
 mod flags;
+mod order;
 mod placement;
 mod resize;
 mod rows;
@@ -110,7 +111,9 @@ pub fn report(
     let (mut workloads, mut findings, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     let (several, mut had_choice) = (subjects.len() > 1, false);
     let mut deciding: Option<Answer> = None;
-    let mut subjects = subjects.into_iter().peekable();
+    let mut subjects = order::of_placement(&cluster, subjects)
+        .into_iter()
+        .peekable();
     while let Some(mut subject) = subjects.next() {
         let invalid = match subject.standing {
             Standing::Pending => Vec::new(),

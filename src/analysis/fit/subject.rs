@@ -26,6 +26,7 @@ pub struct Subject {
     pub standing: Standing,
     pub notes: Vec<String>,
     pub(super) limits: LimitsFrom,
+    has_claim_templates: bool,
     /// The name and requests of the workload's newest pod.
     pub(super) precedent: Option<(String, Resources)>,
 }
@@ -64,6 +65,7 @@ impl Subject {
             standing: Standing::New,
             notes: Vec::new(),
             limits: LimitsFrom::Author,
+            has_claim_templates: false,
             precedent: None,
         }
     }
@@ -134,6 +136,7 @@ impl Subject {
             let except = HashSet::new();
             subject.wanted = Wanted::EachNode { except };
         }
+        subject.has_claim_templates = !set.claim_templates.is_empty();
         for claim in set.claim_templates.iter().map(|claim| &claim.metadata.name) {
             (subject.pod.spec.volumes).retain(|volume| volume.name != *claim);
             subject.notes.push(format!(
@@ -218,6 +221,24 @@ impl Subject {
             "it already has {} in the cluster, and this is counted on top.",
             count(running.pods, "pod")
         ));
+    }
+
+    /// A chart with an autoscaler leaves `replicas` out. At zero replicas, an autoscaler is off.
+    pub fn scale_to_at_least(&mut self, least: usize) {
+        if let Wanted::Replicas(wanted) = &mut self.wanted
+            && (1..least).contains(wanted)
+        {
+            *wanted = least;
+            (self.notes).push(format!(
+                "its HorizontalPodAutoscaler wants at least {least} replicas."
+            ));
+        }
+    }
+
+    /// Whether each replica gets a claim of its own.
+    pub(super) fn makes_claims(&self) -> bool {
+        let mut volumes = self.pod.spec.volumes.iter();
+        self.has_claim_templates || volumes.any(|it| it.source.ephemeral.is_some())
     }
 
     /// `deployment/web`.

@@ -273,3 +273,17 @@ impl<'a> InterPod<'a> {
         }
     }
 }
+
+/// For each pod, the others that would satisfy its required affinity. None if it does so itself.
+pub fn companions(cluster: &Cluster, pods: &[&Pod]) -> Vec<Vec<usize>> {
+    let looks: Vec<Look> = pods.iter().map(|pod| Look::of(pod)).collect();
+    let of_pod = |(own, pod): (usize, &&Pod)| {
+        let terms = Term::attracting(pod);
+        let satisfies = |at: &usize| terms.iter().all(|term| term.matches(&looks[*at], cluster));
+        match satisfies(&own) {
+            true => Vec::new(),
+            false => (0..pods.len()).filter(satisfies).collect(),
+        }
+    };
+    pods.iter().enumerate().map(of_pod).collect()
+}

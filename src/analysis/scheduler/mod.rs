@@ -16,6 +16,7 @@ mod spread;
 mod tests;
 mod volumes;
 
+pub use self::affinity::companions;
 pub use self::cluster::Cluster;
 pub use self::doubt::{Doubt, shared_notes};
 pub use self::nearest::Miss;

@@ -28,10 +28,38 @@ pub struct Manifest {
     pub limit_ranges: Vec<LimitRange>,
     pub quotas: Vec<ResourceQuota>,
     pub runtime_classes: Vec<RuntimeClass>,
+    pub autoscalers: Vec<Autoscaler>,
     /// `Kind/name` of objects that have containers, but are of no kind that kres knows.
     pub unknown: Vec<String>,
     /// How many of `planned` are from files before the one being read.
     planned_earlier: usize,
+}
+
+/// The workload that a HorizontalPodAutoscaler scales, and its `minReplicas`.
+pub struct Autoscaler {
+    /// Empty where the manifest names none.
+    pub namespace: String,
+    pub kind: String,
+    pub name: String,
+    pub least: usize,
+}
+
+impl Autoscaler {
+    fn of(document: &Document) -> Self {
+        let text = |pointer| {
+            field(document, pointer)
+                .as_str()
+                .unwrap_or_default()
+                .to_owned()
+        };
+        let least = field(document, "/spec/minReplicas").as_u64();
+        Self {
+            namespace: text("/metadata/namespace"),
+            kind: text("/spec/scaleTargetRef/kind"),
+            name: text("/spec/scaleTargetRef/name"),
+            least: least.and_then(|it| u32::try_from(it).ok()).unwrap_or(1) as usize,
+        }
+    }
 }
 
 pub enum Planned {
@@ -153,6 +181,9 @@ impl Manifest {
             && fields(document.json).any(|(key, _)| is_objects(key))
         {
             return Err("this has no kind, or repeats a key of the object above".to_owned());
+        }
+        if kind == "HorizontalPodAutoscaler" {
+            self.autoscalers.push(Autoscaler::of(document));
         }
         if has_containers && kind != "CustomResourceDefinition" {
             let name = field(document, "/metadata/name");

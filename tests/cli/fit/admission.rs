@@ -225,3 +225,81 @@ fn a_namespace_that_is_not_the_one_meant_is_noted() {
         "{refused}"
     );
 }
+
+#[test]
+fn a_quota_on_storage_or_other_objects_is_named_where_it_may_bind() {
+    let hard = json!({"cpu": "9", "requests.storage": "15Gi", "services": "1"});
+    let stateful = json!({"kind": "StatefulSet", "spec": {"volumeClaimTemplates": [{"metadata": {"name": "d"}}]}});
+    let (plain, db) = (
+        asking("web", "1", "1Gi"),
+        merged(asking("db", "1", "1Gi"), stateful),
+    );
+    let objects = [
+        node("a", "4", "4Gi"),
+        quota(hard.clone(), json!({"cpu": "0"})),
+        plain,
+        db.clone(),
+    ];
+    let ran = fit_on(objects.clone(), &[db], "");
+    assert_has(
+        &ran,
+        0,
+        "not judged: requests.storage and services in quota q.",
+    );
+    let ran = fit_on(objects.clone(), &[], "sts/db");
+    assert_has(&ran, 0, "not judged: requests.storage in quota q.");
+    for options in ["deploy/web", "--cpu 1"] {
+        let ran = fit_on(objects.clone(), &[], options);
+        assert!(ran.code == 0 && !ran.stderr.contains("in quota"), "{ran}");
+    }
+}
+
+#[test]
+fn an_autoscaler_in_the_manifest_sets_the_least_replicas() {
+    let scaler = |target: &str| {
+        json!({"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "h"},
+            "spec": {"minReplicas": 5, "scaleTargetRef": {"kind": "Deployment", "name": target}}})
+    };
+    for (target, replicas, options, wanted) in [
+        ("web", json!(null), "", 5),
+        ("web", json!(7), "", 7),
+        ("web", json!(null), "--replicas 2", 2),
+        ("other", json!(null), "", 1),
+    ] {
+        let web = merged(
+            asking("web", "1", "1Mi"),
+            json!({"spec": {"replicas": replicas}}),
+        );
+        let ran = fit_on(
+            [node("a", "4", "4Gi")],
+            &[scaler(target), web],
+            &format!("{options} -o json"),
+        );
+        assert_eq!(ran.json()["wanted"], wanted, "{ran}");
+    }
+}
+
+#[test]
+fn a_workload_is_placed_after_the_one_that_it_must_run_beside() {
+    let beside = |name: &str, other: &str| {
+        let term = json!({"topologyKey": "host", "labelSelector": {"matchLabels": {"app": other}}});
+        let near =
+            json!({"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
+        deployment(name, json!({"affinity": near}))
+    };
+    let host = [merged(
+        node("a", "8", "8Gi"),
+        json!({"metadata": {"labels": {"host": "a"}}}),
+    )];
+    let chain = [
+        beside("web", "api"),
+        beside("api", "cache"),
+        deployment("cache", json!({})),
+    ];
+    let report = fit_on(host.clone(), &chain, "-o json").json();
+    let order = [0, 1, 2].map(|at| &report["workloads"][at]["workload"]["name"]);
+    assert_eq!(order, ["cache", "api", "web"]);
+    assert_eq!(report["fits"], true, "{report:#}");
+    let circle = [beside("web", "api"), beside("api", "web")];
+    assert_eq!(fit_on(host, &circle, "").code, 4);
+}

@@ -8,7 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use crate::error::{Error, Result};
 
 /// One block of a tar archive, which is the longest header that matters.
-const HEAD_BYTES: u64 = 512;
+pub const HEAD_BYTES: usize = 512;
 const FOREIGN_ENDINGS: [&str; 4] = [".xz", ".zst", ".bz2", ".lz4"];
 
 /// What a file's first bytes say that it is wrapped in.
@@ -70,7 +70,7 @@ pub fn stdin(argument: &str) -> Result<StdinLock<'static>> {
 /// Takes enough of the start to tell the format.
 pub fn head(reader: &mut dyn Read) -> io::Result<Vec<u8>> {
     let mut head = Vec::new();
-    reader.take(HEAD_BYTES).read_to_end(&mut head)?;
+    reader.take(HEAD_BYTES as u64).read_to_end(&mut head)?;
     Ok(head)
 }
 

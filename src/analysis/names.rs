@@ -105,6 +105,7 @@ pub struct Names {
     wanted_short_ids: HashSet<String>,
     pods: HashMap<PodUid, Identity>,
     by_short_id: HashMap<String, Vec<Identity>>,
+    nodes: HashMap<PodUid, String>,
 }
 
 impl Names {
@@ -150,7 +151,17 @@ impl Names {
             pod_uid: PodUid::parse(&pod.metadata.uid),
             ..identity.clone()
         });
+        if let Some((uid, node)) = identity.pod_uid.clone().zip(pod.node())
+            && self.wanted_pods.contains(&uid)
+        {
+            self.nodes.insert(uid, node.to_owned());
+        }
         self.learn(identity);
+    }
+
+    /// Where the pod with these ids ran, if its own object was read.
+    pub fn node(&self, ids: &Ids) -> Option<&str> {
+        self.nodes.get(ids.pod.as_ref()?).map(String::as_str)
     }
 
     /// A stay knows every run of its containers, where the pod knows only the last two.

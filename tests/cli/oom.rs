@@ -347,3 +347,38 @@ fn no_kill_and_bad_input_are_told_apart() {
     let shown = runs.map(|arguments| format!("$ kres {arguments}\n{}", sandbox.kres(arguments)));
     insta::assert_snapshot!(shown.join("\n"));
 }
+
+#[test]
+fn a_victims_pod_says_whose_log_it_is() {
+    let victim = merged(
+        pod("shop/web", "n1", "1", "1Gi"),
+        json!({"metadata": {"uid": UID}}),
+    );
+    let sandbox = Sandbox::with_dump([node("n1", "2", "4Gi"), node("n2", "2", "4Gi"), victim]);
+    let cgroup = format!("/kubepods/pod{UID}");
+    let log = report(7, "/kubepods", &cgroup);
+    for (options, is_wrong) in [("", false), ("--node n1", false), ("--node n2", true)] {
+        let ran = on_log(&sandbox, &log, &format!("--from dump -o json {options}"));
+        assert_eq!(kills(&ran, &["node"]), json!([["n1"]]));
+        assert_eq!(ran.stderr.contains("ran on n1"), is_wrong, "{ran}");
+        assert!(!ran.stdout.contains("\"n2\""), "{ran}");
+    }
+}
+
+#[test]
+fn a_complaint_in_place_of_the_log_is_no_all_clear() {
+    for complaint in [
+        "dmesg: read kernel buffer failed: Operation not permitted\n",
+        "Warning: Permanently added 'n1' to the list of known hosts.\nsudo: a password is required\n",
+        "No journal files were opened due to insufficient permissions.\r\n",
+    ] {
+        let ran = on_log(&Sandbox::new(), complaint, "");
+        let last = complaint.lines().last().unwrap();
+        assert!(
+            ran.code == 1 && ran.stdout.is_empty() && ran.stderr.contains(last),
+            "{ran}"
+        );
+        let with_a_log = on_log(&Sandbox::new(), &format!("{complaint}{UNPLACED}"), "");
+        assert_eq!(with_a_log.code, 0, "{with_a_log}");
+    }
+}

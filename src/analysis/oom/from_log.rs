@@ -48,6 +48,20 @@ pub fn keep_node(log: &mut KernelLog, node: &str) -> Option<String> {
     })
 }
 
+/// A note, if the victims' pods show that the log is not from this node.
+pub fn contradiction(log: &KernelLog, names: &Names, node: &str) -> Option<String> {
+    let homes = log.reports.iter().filter_map(|it| names.node(&ids(it)));
+    let homes = Vec::from_iter(homes.collect::<BTreeSet<_>>());
+    let hosts = log.reports.iter().filter_map(|it| it.host.as_deref());
+    let agrees = hosts
+        .chain(homes.iter().copied())
+        .any(|it| is_same_host(it, node));
+    (!homes.is_empty() && !agrees).then(|| {
+        let homes = join_some(&homes, 3);
+        format!("--node {node} is passed over: the pods in this log ran on {homes}.")
+    })
+}
+
 /// syslog leaves out the domain.
 pub fn is_same_host(host: &str, node: &str) -> bool {
     let is_short_for = |short: &str, long: &str| {
@@ -65,7 +79,8 @@ pub fn kills(log: &KernelLog, setting: &Setting) -> Vec<Kill> {
             node: setting
                 .node
                 .map(str::to_owned)
-                .or(report.host.clone().filter(|host| host != "localhost")),
+                .or(report.host.clone().filter(|host| host != "localhost"))
+                .or(setting.names.node(&ids(report)).map(str::to_owned)),
             scope: scope(report),
             identity: setting.names.identify(&ids(report)),
             limit_bytes: report.limit_bytes,

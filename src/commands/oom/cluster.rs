@@ -80,6 +80,7 @@ pub(super) fn find(options: &Options, context: &Context) -> Result<Found> {
     }
     Ok(Found {
         origin: places.origin(),
+        node: options.node.clone(),
         kills,
         limit_hits,
         since,

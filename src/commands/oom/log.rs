@@ -28,10 +28,13 @@ pub(super) fn find(named: NamedLog, options: &Options, context: &Context) -> Res
         mut notes,
     } = named;
     let node = options.node.as_deref();
-    notes.extend(node.and_then(|node| from_log::keep_node(&mut log, node)));
-    notes.extend(from_log::notes(&log));
+    let on_host_name = node.and_then(|node| from_log::keep_node(&mut log, node));
     // Ids are unique, so a wrong --node must not hide their names.
     let resolved = names::resolve(from_log::wanted(&log), &options.root, None, context)?;
+    let contradiction = node.and_then(|node| from_log::contradiction(&log, &resolved.names, node));
+    let node = node.filter(|_| contradiction.is_none());
+    notes.extend(contradiction.or(on_host_name));
+    notes.extend(from_log::notes(&log));
     let clock = Timestamp::now();
     // Saved objects that hold no time date from the epoch.
     let now = (resolved.source.as_ref().map(Source::now))
@@ -74,6 +77,7 @@ pub(super) fn find(named: NamedLog, options: &Options, context: &Context) -> Res
     }
     Ok(Found {
         origin: Origin::Saved(name),
+        node: node.map(str::to_owned),
         kills,
         limit_hits: None,
         since: options.since,

@@ -36,6 +36,7 @@ pub enum Place {
 
 struct Found {
     origin: Origin,
+    node: Option<String>,
     kills: Vec<Kill>,
     limit_hits: Option<Vec<LimitHits>>,
     since: Option<Moment>,
@@ -55,7 +56,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
     };
     let kills = Kills {
         namespace: context.namespace.clone(),
-        node: options.node.clone(),
+        node: found.node,
         kills: found.kills,
         since: found.since.map(|since| clock.resolve(since)),
         limit_hits: found.limit_hits,

@@ -34,6 +34,19 @@ use crate::model::text::shell_word;
 
 pub const DEVICE: &str = "/dev/kmsg";
 const MOST_GZIP_LAYERS: usize = 4;
+/// How the programs that fetch a log start a line when they fail.
+const COMPLAINTS: [&str; 10] = [
+    "dmesg: ",
+    "ssh: ",
+    "sudo: ",
+    "bash: ",
+    "sh: ",
+    "cat: ",
+    "error: ",
+    "Error from server",
+    "No journal files were",
+    "Hint: You are currently not seeing",
+];
 const BINARY_JOURNAL: &[u8] = b"LPKSHHRH";
 
 pub struct NamedLog {
@@ -100,6 +113,12 @@ fn read(input: impl Read, name: &str) -> Result<NamedLog> {
             file_word(name)
         )));
     }
+    if let Some(complaint) = complaint(&head).filter(|_| log.reports.is_empty()) {
+        return Err(Error::unreadable(format!(
+            "{name} holds an error, not a kernel log: {complaint}"
+        ))
+        .hint("reading a node's log usually takes root: ssh NODE sudo dmesg | kres oom -"));
+    }
     let note = match scanner.fault() {
         Some(fault) if log.reports.is_empty() => return Err(cannot_read(name, fault)),
         Some(fault) => Some(format!(
@@ -147,6 +166,14 @@ fn unpacked<'a>(mut input: Box<dyn Read + 'a>, name: &str) -> Result<impl Read +
     Err(Error::unreadable(format!(
         "{name} is compressed more than {MOST_GZIP_LAYERS} times over"
     )))
+}
+
+/// Only of a text so short that it is nothing else.
+fn complaint(head: &[u8]) -> Option<String> {
+    let text = String::from_utf8_lossy(head);
+    let is_complaint = |line: &&str| COMPLAINTS.iter().any(|it| line.starts_with(it));
+    let line = text.lines().find(is_complaint)?;
+    (head.len() < input::HEAD_BYTES).then(|| line.to_owned())
 }
 
 fn starts_saved_objects(head: &[u8]) -> bool {

@@ -340,3 +340,15 @@ fn the_manual_names_every_column_and_its_queries_run() {
         .execute_batch(examples.split("```").next().unwrap())
         .unwrap();
 }
+
+#[test]
+fn a_dump_that_names_no_cluster_joins_a_history_on_trust() {
+    let trusts =
+        |sandbox: &Sandbox, objects: &[Value]| record(sandbox, objects).stderr.contains("on trust");
+    let (unnamed, named) = (Sandbox::new(), Sandbox::new());
+    assert!(!trusts(&unnamed, &[made("old", 1)]));
+    assert!(trusts(&unnamed, &[made("new", 9)]));
+    for pod in [made("old", 1), made("new", 9)] {
+        assert!(!trusts(&named, &[system("one"), pod]));
+    }
+}

@@ -59,7 +59,15 @@ fn record(options: &Options, context: &Context, source: &Arc<Source>) -> Result<
     }
     let mut recorder = Recorder::open(&file, &cluster)?;
     if is_saved {
-        refuse_older(&mut recorder, &file, source.now())?;
+        let last = recorder.write(|batch| batch.last_seen())?;
+        refuse_older(last, &file, source.now())?;
+        if last.is_some() && cluster.uid.is_none() {
+            context.printer.note(&format!(
+                "the saved data lacks the namespace {}, so it is taken on trust to be of the cluster in {}.",
+                cluster.namespace.as_deref().unwrap_or("kube-system"),
+                file.display()
+            ));
+        }
     } else if cluster.uid.is_none() {
         context.printer.note(&format!(
             "this account may not get the namespace {}, so the cluster is known only as {}.",
@@ -125,8 +133,8 @@ fn refuse_future(saved_at: Timestamp) -> Result<()> {
 }
 
 /// An older dump would end the stay of every pod that came after it.
-fn refuse_older(recorder: &mut Recorder, file: &Path, saved_at: Timestamp) -> Result<()> {
-    match recorder.write(|batch| batch.last_seen())? {
+fn refuse_older(last_recorded: Option<Timestamp>, file: &Path, saved_at: Timestamp) -> Result<()> {
+    match last_recorded {
         Some(last) if saved_at < last => Err(Error::unreadable(format!(
             "the saved data is from {saved_at:.0}, and {} already reaches {last:.0}",
             file.display()

@@ -133,6 +133,11 @@ impl Gaps {
         notes
     }
 
+    /// Whether the files are snapshots of other namespaces than this one.
+    pub fn leaves_out(&self, namespace: &str) -> bool {
+        self.has_namespace_snapshot && !self.cluster_wide && !self.covers(namespace)
+    }
+
     fn covers(&self, namespace: &str) -> bool {
         self.listed.contains(namespace) || self.empty.contains(namespace)
     }

@@ -27,7 +27,7 @@ use self::store::Store;
 use self::walk::Entry;
 use super::backend::{Backend, Sink};
 use super::{Query, Sample};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::input;
 use crate::model::text::join_some;
 use crate::model::{Kind, Origin, Version};
@@ -60,7 +60,22 @@ impl Saved {
 }
 
 impl Backend for Saved {
-    fn read(&self, kind: Kind, _query: &Query, sink: &mut dyn Sink) -> Result<()> {
+    fn read(&self, kind: Kind, query: &Query, sink: &mut dyn Sink) -> Result<()> {
+        // Missing pods have their own notes. Of any other kind, none saved is not none there.
+        if let Some(namespace) = query.namespace.as_deref()
+            && kind.is_namespaced()
+            && kind != Kind::Pod
+            && self.gaps.leaves_out(namespace)
+            && !self.store.keys(kind).any(|(own, _)| own == namespace)
+        {
+            let message = format!(
+                "the snapshot holds no {} of namespace {namespace}",
+                kind.plural()
+            );
+            return Err(
+                Error::not_found(message).hint("it was taken with -n, of another namespace")
+            );
+        }
         self.store.deliver(kind, sink)
     }
 

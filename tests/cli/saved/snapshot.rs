@@ -116,3 +116,24 @@ fn now_is_the_newest_moment_that_had_passed() {
         assert_eq!(saved.json()["metadata"]["kresSnapshot"]["time"], now);
     }
 }
+
+#[test]
+fn one_namespace_does_not_speak_for_anothers_quotas() {
+    let sandbox = Sandbox::new();
+    sandbox.kres("snapshot billing --demo=incident -n billing");
+    assert_refused(
+        &sandbox.kres("quota -n shop --from billing"),
+        "no resourcequotas of namespace shop",
+    );
+    let fit = sandbox.kres("fit --cpu 1 -n shop --from billing");
+    assert!(
+        fit.stderr
+            .contains("resourcequotas, which the saved files do not hold"),
+        "{fit}"
+    );
+    let own = sandbox.kres("quota -n billing --from billing");
+    assert!(
+        own.code == 0 && own.stderr.contains("has no quota"),
+        "{own}"
+    );
+}

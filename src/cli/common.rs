@@ -9,7 +9,7 @@ use clap::{ArgAction, ValueEnum};
 use super::prometheus::PrometheusArgs;
 use super::source::{SourceArgs, same_source};
 use crate::analysis::finding::FindingKind;
-use crate::commands::Context;
+use crate::commands::{Context, FailOn};
 use crate::error::{Error, Result};
 use crate::output::{Format, Printer, Program, Spelling};
 use crate::source::Verbosity;
@@ -75,21 +75,17 @@ impl CommonArgs {
             clap::ColorChoice::Always => ColorChoice::Always,
             clap::ColorChoice::Never => ColorChoice::Never,
         };
-        let is_named = |kind: &&FindingKind| {
-            self.fail_on
-                .iter()
-                .any(|name| name == ANY_FINDING || *name == kind.to_string())
-        };
+        let kinds = (self.fail_on.iter()).map(|name| FindingKind::from_str(name, false).ok());
+        // The only other word that the parser lets through is the one for any kind.
+        let fail_on = kinds
+            .collect::<Option<_>>()
+            .map_or(FailOn::Any, FailOn::Kinds);
         let (db, typed_db) = (self.source.history_file(), self.source.db.clone());
         let source = self.source.resolve(passed_through, verbosity)?;
         let mut same_source = same_source(&source, typed_db.as_deref());
         same_source.options.extend(self.prometheus.to_repeat());
         Ok(Context {
-            fail_on: FindingKind::value_variants()
-                .iter()
-                .filter(is_named)
-                .copied()
-                .collect(),
+            fail_on,
             db,
             prometheus: self.prometheus.resolve(&source, verbosity)?,
             source,

@@ -136,7 +136,7 @@ impl TableArgs {
 }
 
 fn watched(table: Command, context: &Context) -> Result<Command> {
-    if !context.fail_on.is_empty() {
+    if context.fail_on.is_set() {
         return Err(
             Error::usage("--watch does not end, so it has no use for --fail-on")
                 .hint("leave out one of them"),

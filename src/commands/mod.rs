@@ -1,6 +1,7 @@
 //! Each command says what it needs from a source, calls the analysis, and hands over the report.
 
 pub mod completions;
+mod fail_on;
 pub mod fit;
 pub mod history;
 mod history_file;
@@ -26,7 +27,7 @@ pub mod why;
 
 use std::path::PathBuf;
 
-use crate::analysis::finding::FindingKind;
+pub use self::fail_on::FailOn;
 use crate::analysis::report::Report;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::text::shell_word;
@@ -61,7 +62,7 @@ pub struct Context {
     /// `-A`, which matters only where the context's namespace would be used.
     pub all_namespaces: bool,
     pub printer: Printer,
-    pub fail_on: Vec<FindingKind>,
+    pub fail_on: FailOn,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,11 +123,11 @@ impl Context {
     fn answer<Body: View>(&self, mut report: Report<Body>, notes: Vec<String>) -> Result<Outcome> {
         report.notes.splice(0..0, notes);
         self.printer.print(&report)?;
-        let fails = report
-            .findings
-            .iter()
-            .any(|finding| self.fail_on.contains(&finding.kind));
-        Ok(if fails {
+        debug_assert!((report.findings.iter()).all(|it| Body::FLAGS.contains(&it.kind)));
+        if let Some(warning) = self.fail_on.warning(Body::FLAGS) {
+            self.printer.tell(&warning);
+        }
+        Ok(if self.fail_on.matches(&report.findings) {
             Outcome::No
         } else {
             Outcome::Answered

@@ -16,6 +16,7 @@ pub use self::destination::Destination;
 use self::page::{PROSE_WIDTH, Page};
 use self::sheet::Sheet;
 pub use self::spelling::{Program, SameSource, Spelling};
+use crate::analysis::finding::FindingKind;
 use crate::analysis::report::Report;
 use crate::error::{Error, Result};
 use crate::model::text::{escaped, printable};
@@ -32,6 +33,8 @@ pub enum Format {
 
 /// How a report's body looks as text and as rows.
 pub trait View: Serialize {
+    /// Every kind of `!` line that it can have.
+    const FLAGS: &[FindingKind];
     /// Past this many of a kind, the `!` lines are counted. `-o wide` shows as many as a table does.
     const MOST_FLAGS_OF_A_KIND: usize = page::MOST_FLAGS_OF_A_KIND;
 
@@ -101,7 +104,8 @@ impl Printer {
         error.hints.iter().for_each(|hint| self.tell(hint));
     }
 
-    fn tell(&self, line: &str) {
+    /// Even `--quiet` lets this through.
+    pub fn tell(&self, line: &str) {
         // With stderr gone there is nowhere left to complain.
         let _ = writeln!(
             io::stderr(),

@@ -56,3 +56,30 @@ fn a_mistake_is_answered_with_what_was_meant() {
     .concat();
     insta::assert_snapshot!(answers);
 }
+
+#[test]
+fn a_check_that_cannot_fail_says_so() {
+    let sandbox = Sandbox::new();
+    for (line, code, words) in [
+        (
+            "why --fail-on oom-kill",
+            0,
+            "cannot match oom-kill here. This answer's flags are trouble and node-not-ready.",
+        ),
+        (
+            "--fail-on node-not-ready,quota-high",
+            4,
+            "cannot match quota-high here",
+        ),
+        ("which 7be41c09a3d8 --fail-on any", 0, "has no flags"),
+        ("oom --fail-on oom-kill", 4, ""),
+        ("oom --fail-on quota-high,any", 4, ""),
+    ] {
+        let ran = sandbox.kres(&format!("{line} -q --demo=incident"));
+        assert!(
+            ran.code == code && ran.stderr.contains(words),
+            "{line}\n{ran}"
+        );
+        assert_eq!(ran.stderr.is_empty(), words.is_empty(), "{line}\n{ran}");
+    }
+}

@@ -220,11 +220,12 @@ impl Story<'_> {
 
     fn leaving(&self, old: &Stay, departure: &Departure, new: Option<&Stay>) -> String {
         let node = old.pod.node().unwrap_or("its node");
+        // A replacement can start beside a pod that is still there, unless it failed or has its name.
+        let had_ended = old.pod.is_finished() && !old.pod.metadata.is_deleting();
+        let after = new.filter(|new| had_ended || name(new) == name(old));
         let by = |time: Timestamp| {
-            format!(
-                " by {}",
-                self.clock.full(new.map_or(time, |new| born(new).min(time)))
-            )
+            let latest = after.map_or(time, |new| born(new).min(time));
+            format!(" by {}", self.clock.full(latest))
         };
         let (verb, when) = match (old.to, departure.time) {
             (None, time) => (

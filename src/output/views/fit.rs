@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::{amount_cell, stated};
+use crate::analysis::finding::FindingKind;
 use crate::analysis::fit::{Answer, Fit, Limit, NodeFit, Standing};
 use crate::analysis::scheduler::Reason;
 use crate::model::text::count;
@@ -19,6 +20,8 @@ const MOST_NODES: usize = 16;
 const MOST_OF_EACH: usize = 8;
 
 impl View for Fit {
+    const FLAGS: &[FindingKind] = &[FindingKind::FitNoRoom, FindingKind::FitRefused];
+
     fn heading(&self) -> String {
         let answer = &self.deciding;
         if !self.workloads.is_empty() {

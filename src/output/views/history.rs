@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{amount_cell, stated};
+use crate::analysis::finding::FindingKind;
 use crate::analysis::history::row::StayRow;
 use crate::analysis::history::{Amounts, Snapshot, Timeline};
 use crate::model::moment::Clock;
@@ -23,6 +24,7 @@ const CPU: &ResourceName = &ResourceName::Cpu;
 const MEMORY: &ResourceName = &ResourceName::Memory;
 
 impl View for Timeline {
+    const FLAGS: &[FindingKind] = &[FindingKind::PodDisrupted];
     const MOST_FLAGS_OF_A_KIND: usize = 5;
 
     fn heading(&self) -> String {
@@ -216,11 +218,11 @@ impl Timeline {
         bar[first..=self.slot(row.to.unwrap_or(self.span.to)).max(first)].fill('=');
         for gap in &self.gaps {
             // Only slots that were wholly unseen, or a look from cron would blank every bar.
-            let unseen = bar
-                .iter_mut()
-                .take(self.slot(gap.to))
-                .skip(self.slot(gap.from) + 1);
-            unseen
+            let start = self.slot(gap.from) + usize::from(gap.from >= self.span.from);
+            let is_never_closed = self.covered.is_some_and(|it| it.to < gap.to);
+            let runs_on = gap.to > self.span.to || is_never_closed;
+            let end = self.slot(gap.to) + usize::from(runs_on);
+            (bar.iter_mut().take(end).skip(start))
                 .filter(|mark| **mark == '=')
                 .for_each(|mark| *mark = '?');
         }

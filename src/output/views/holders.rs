@@ -4,6 +4,7 @@ use super::{
     UNLIMITED_LEGEND, amount_cell, has_usage, marked_cell, peak_heading, resource_title, shown,
     sizing, stated, used_title,
 };
+use crate::analysis::finding::FindingKind;
 use crate::analysis::holders::{HolderRow, Holders};
 use crate::analysis::sizing::Sizing;
 use crate::model::ResourceName::{Cpu, Memory};
@@ -14,6 +15,8 @@ use crate::output::sheet::Sheet;
 use crate::output::table::{Cell, Column, Table};
 
 impl View for Holders {
+    const FLAGS: &[FindingKind] = &[FindingKind::PodsUnscheduled];
+
     fn heading(&self) -> String {
         let scope = self.namespace.as_ref().map_or(String::new(), |namespace| {
             format!("namespace {namespace}, ")

@@ -1,6 +1,8 @@
 //! A `why`, then the pods that held the same place, when there are more than the two it names.
 
 use super::history::{left, marked_time};
+use crate::analysis::finding::FindingKind;
+use crate::analysis::why::Why;
 use crate::analysis::why::moved::Moved;
 use crate::output::View;
 use crate::output::page::Page;
@@ -10,6 +12,8 @@ use crate::output::table::{Cell, Column, NONE, Table};
 const MOST_PODS: usize = 6;
 
 impl View for Moved {
+    const FLAGS: &[FindingKind] = Why::FLAGS;
+
     fn heading(&self) -> String {
         self.why.heading()
     }

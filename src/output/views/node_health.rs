@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use jiff::Timestamp;
 
 use super::{amount_cell, stated};
+use crate::analysis::finding::FindingKind;
 use crate::analysis::node_health::{EventGroup, Gauge, Kubelet, NodeHealth, PodRow, Split};
 use crate::model::Amount;
 use crate::model::ResourceName::{Cpu, Memory};
@@ -21,6 +22,15 @@ const MOST_EVENTS: usize = 5;
 const MOST_MESSAGE_CHARACTERS: usize = 44;
 
 impl View for NodeHealth {
+    const FLAGS: &[FindingKind] = &[
+        FindingKind::NodeOutsidePods,
+        FindingKind::NodeCheckTimeout,
+        FindingKind::NodeUnreserved,
+        FindingKind::NodeNotReady,
+        FindingKind::NodePressure,
+        FindingKind::NodeCordoned,
+    ];
+
     fn heading(&self) -> String {
         match self.pods_were_read {
             true => format!("node {}, {}", self.node, count(self.pods.len(), "pod")),

@@ -17,6 +17,17 @@ use crate::output::sheet::{Columns, Sheet};
 use crate::output::table::{Cell, Column, NONE, Table};
 
 impl View for Nodes {
+    const FLAGS: &[FindingKind] = &[
+        FindingKind::NodeRequestsHigh,
+        FindingKind::NodeUsageHigh,
+        FindingKind::NodePodSlots,
+        FindingKind::NodeNotReady,
+        FindingKind::NodeCordoned,
+        FindingKind::NodePressure,
+        FindingKind::PodsUnscheduled,
+        FindingKind::NodeOutsidePods,
+    ];
+
     fn heading(&self) -> String {
         count(self.total.node_count, "node") + &peak_heading(self.peak)
     }
@@ -65,6 +76,16 @@ impl View for Nodes {
 }
 
 impl View for NodeGroups {
+    const FLAGS: &[FindingKind] = &[
+        FindingKind::NodeRequestsHigh,
+        FindingKind::NodeUsageHigh,
+        FindingKind::NodePodSlots,
+        FindingKind::NodeNotReady,
+        FindingKind::NodeCordoned,
+        FindingKind::NodePressure,
+        FindingKind::PodsUnscheduled,
+    ];
+
     fn heading(&self) -> String {
         let (nodes, groups) = (
             count(self.total.node_count, "node"),

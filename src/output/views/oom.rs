@@ -1,5 +1,6 @@
 //! OOM kills, a row for each victim, then what is inferred about them.
 
+use crate::analysis::finding::FindingKind;
 use crate::analysis::oom::kill::{Candidate, Kill, Scope, TimeBasis};
 use crate::analysis::oom::{Kills, memory};
 use crate::model::text::{count, join_some};
@@ -16,6 +17,7 @@ const MOST_INFERENCES: usize = 3;
 type Cells<'a> = (&'a str, &'a dyn Fn(&Kill) -> Option<String>);
 
 impl View for Kills {
+    const FLAGS: &[FindingKind] = &[FindingKind::OomKill];
     const MOST_FLAGS_OF_A_KIND: usize = 5;
 
     fn heading(&self) -> String {

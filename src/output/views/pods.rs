@@ -21,6 +21,14 @@ const UNCOUNTED_LEGEND: [&str; 2] = [
 ];
 
 impl View for Pods {
+    const FLAGS: &[FindingKind] = &[
+        FindingKind::PodOverRequest,
+        FindingKind::PodNoRequest,
+        FindingKind::PodNearLimit,
+        FindingKind::PodsUnscheduled,
+        FindingKind::NodeOutsidePods,
+    ];
+
     fn heading(&self) -> String {
         let scope = [
             ("namespace", &self.scope.namespace),

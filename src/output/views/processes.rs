@@ -1,6 +1,7 @@
 //! A machine's cpu and memory by owner and by process.
 
 use super::amount_cell;
+use crate::analysis::finding::FindingKind;
 use crate::analysis::processes::{CpuSplit, ProcessRow, Processes};
 use crate::model::Amount;
 use crate::model::ResourceName::{Cpu, Memory};
@@ -12,6 +13,13 @@ use crate::output::sheet::Sheet;
 use crate::output::table::{Column, Table};
 
 impl View for Processes {
+    const FLAGS: &[FindingKind] = &[
+        FindingKind::NodeOutsidePods,
+        FindingKind::HostShortLived,
+        FindingKind::HostIowait,
+        FindingKind::HostSteal,
+    ];
+
     fn heading(&self) -> String {
         let mut parts = vec![count(self.cores, "core")];
         if let (Some(total), Some(available)) = (self.memory.total, self.memory.available) {

@@ -20,6 +20,12 @@ const MOST_STUCK_PODS: usize = 10;
 const MOST_POD_COMMANDS: usize = 3;
 
 impl View for Quotas {
+    const FLAGS: &[FindingKind] = &[
+        FindingKind::QuotaHigh,
+        FindingKind::QuotaStale,
+        FindingKind::QuotaHeld,
+        FindingKind::PodsStuck,
+    ];
     const MOST_FLAGS_OF_A_KIND: usize = 3;
 
     fn heading(&self) -> String {

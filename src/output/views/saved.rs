@@ -1,5 +1,6 @@
 //! What a snapshot holds.
 
+use crate::analysis::finding::FindingKind;
 use crate::analysis::saved::Saved;
 use crate::output::View;
 use crate::output::page::Page;
@@ -7,6 +8,8 @@ use crate::output::sheet::Sheet;
 use crate::output::table::{Cell, Column, Table};
 
 impl View for Saved {
+    const FLAGS: &[FindingKind] = &[];
+
     fn heading(&self) -> String {
         match &self.namespace {
             Some(namespace) => format!("namespace {namespace}, saved to {}", self.file),

@@ -1,5 +1,6 @@
 //! The owner of each pid, cgroup or id.
 
+use crate::analysis::finding::FindingKind;
 use crate::analysis::which::{Match, MatchKind, Matches};
 use crate::model::text::count;
 use crate::output::View;
@@ -11,6 +12,8 @@ use crate::output::table::{Cell, Column, NONE, Table};
 const MOST_INPUT_CHARACTERS: usize = 24;
 
 impl View for Matches {
+    const FLAGS: &[FindingKind] = &[];
+
     fn heading(&self) -> String {
         count(self.matches.len(), "argument")
     }

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::amount_cell;
 use crate::analysis::cause::Evidence;
+use crate::analysis::finding::FindingKind;
 use crate::analysis::why::placement::{Nearest, Placement};
 use crate::analysis::why::troubles::Trouble;
 use crate::analysis::why::{Explanation, Why};
@@ -20,6 +21,8 @@ const MOST_QUOTED: usize = 600;
 const MOST_BRIEF: usize = 60;
 
 impl View for Why {
+    const FLAGS: &[FindingKind] = &[FindingKind::Trouble, FindingKind::NodeNotReady];
+
     fn heading(&self) -> String {
         self.subject.clone()
     }

@@ -245,3 +245,23 @@ fn a_pod_that_left_before_the_start_is_not_brought_back_by_its_events() {
     assert!(lists_it("--since 1h") && lists_it("--since 4h --db db"));
     assert!(!lists_it("--since 1h --db db"));
 }
+
+#[test]
+fn nothing_is_claimed_for_the_time_between_two_looks() {
+    let new = replica("y", "b", "01:30:00", json!({}));
+    let sandbox = recorded([look("01:00:00", &[web("x")]), look("02:00:00", &[new])]);
+    let why = sandbox.kres("why deploy/web --db db -o json").json();
+    let summary = why["summary"].as_str().unwrap();
+    assert!(
+        summary.contains("had left a by 2026-03-02 02:00:00"),
+        "{summary}"
+    );
+    let (from, to) = (at("01:10:00"), at("01:50:00"));
+    for question in [
+        format!("a --since {from} --until {to}"),
+        format!("b --since {}", at("03:00:00")),
+    ] {
+        let table = sandbox.kres(&format!("history {question} --db db")).stdout;
+        assert!(table.contains(&"?".repeat(20)), "{table}");
+    }
+}

@@ -52,6 +52,27 @@ wire! {
         pub metadata: ObjectMeta,
         #[prost(message, required, tag = 2)]
         pub spec: ReplicatedSpec,
+        #[prost(message, required, tag = 3)]
+        pub status: DeploymentStatus,
+    }
+
+    pub struct DeploymentStatus {
+        #[prost(message, repeated, tag = 6)]
+        pub conditions: Vec<DeploymentCondition>,
+    }
+
+    pub struct DeploymentCondition {
+        #[prost(string, tag = 1)]
+        #[serde(rename = "type")]
+        pub kind: String,
+        #[prost(string, tag = 2)]
+        pub status: String,
+        #[prost(string, tag = 4)]
+        pub reason: String,
+        #[prost(string, tag = 5)]
+        pub message: String,
+        #[prost(message, required, tag = 7)]
+        pub last_transition_time: Time,
     }
 
     pub struct ReplicaSet {
@@ -172,7 +193,7 @@ pub struct PodSet {
     pub replicas: usize,
     pub template: PodTemplate,
     pub claim_templates: Vec<PersistentVolumeClaim>,
-    /// Of a ReplicaSet or a ReplicationController.
+    /// Of a Deployment, a ReplicaSet or a ReplicationController.
     pub conditions: Vec<ReplicaSetCondition>,
 }
 
@@ -201,7 +222,21 @@ impl PodSet {
 
 impl From<Deployment> for PodSet {
     fn from(owner: Deployment) -> Self {
-        Self::replicated(Kind::Deployment, owner.metadata, owner.spec)
+        let conditions = owner
+            .status
+            .conditions
+            .into_iter()
+            .map(|it| ReplicaSetCondition {
+                kind: it.kind,
+                status: it.status,
+                last_transition_time: it.last_transition_time,
+                reason: it.reason,
+                message: it.message,
+            });
+        Self {
+            conditions: conditions.collect(),
+            ..Self::replicated(Kind::Deployment, owner.metadata, owner.spec)
+        }
     }
 }
 

@@ -327,3 +327,36 @@ fn a_replication_controllers_status_outlives_its_events() {
     assert_says(&why(dump.clone(), "rc/r"), "quota", "cannot create 2 pods");
     assert_eq!(why(dump, "")["cause"], "quota");
 }
+
+#[test]
+fn a_deleted_node_leads_to_its_pods_and_its_past() {
+    let sandbox = Sandbox::with_dump([node("a", "2", "1Gi"), pod("shop/p", "gone", "1", "1Mi")]);
+    let ran = sandbox.kres("why node/gone --from dump");
+    for command in ["--from dump --pods gone", "--from dump history gone"] {
+        assert!(ran.code == 1 && ran.stderr.contains(command), "{ran}");
+        assert_eq!(sandbox.kres(command).code, 0, "{command}");
+    }
+}
+
+#[test]
+fn a_workload_that_lacks_pods_is_listed_unless_the_dump_may_lack_them() {
+    let set = json!({
+        "apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"namespace": "mail", "name": "db"},
+        "spec": {"replicas": 2, "template": {"spec": {"containers": [{"name": "app"}]}}},
+    });
+    let part = vec![node("a", "2", "1Gi"), set, pod("shop/p", "a", "1", "1Mi")];
+    assert_eq!(why(part.clone(), "")["troubles"], json!([]));
+    let first = owned(pod("mail/db-0", "a", "1", "1Mi"), "StatefulSet", "db");
+    let troubles = why([part.clone(), vec![first.clone()]].concat(), "")["troubles"].clone();
+    assert_says(&troubles[0], "unknown", "db wants 2 pods and has 1");
+    // Its controller waits for that one, which is then the whole of the trouble.
+    let waiting = merged(
+        first,
+        json!({"spec": {"nodeName": ""}, "status": {"phase": "Pending"}}),
+    );
+    let troubles = why([part, vec![waiting]].concat(), "")["troubles"].clone();
+    assert_eq!(
+        [&troubles[0]["cause"], &troubles[1]],
+        [&json!("pending"), &Value::Null]
+    );
+}

@@ -1,13 +1,13 @@
 //! Sorts pods by owner and symptom as they arrive. It keeps one pod of each group.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::Symptom;
 use crate::analysis::oom::failure::failure;
-use crate::analysis::owners::{Parentage, Workload};
-use crate::model::{Object, Pod};
+use crate::analysis::owners::{Owners, Parentage, Workload};
+use crate::model::{Object, Pod, PodSet};
 
 /// How long a container that runs again still counts as trouble.
 const RECENT_RESTART: SignedDuration = SignedDuration::from_hours(1);
@@ -134,6 +134,37 @@ impl Survey {
             *active.entry(parentage.controller()).or_default() += members.active;
         }
         active
+    }
+}
+
+/// The active pods of each workload.
+pub struct Census {
+    active: HashMap<Workload, usize>,
+    /// A controller may be waiting for one of its pods to start or to stop.
+    unsettled: HashSet<Workload>,
+}
+
+impl Census {
+    pub fn new(survey: &Survey, owners: &Owners) -> Self {
+        let mut active = HashMap::new();
+        for (parentage, members) in &survey.members {
+            *active.entry(owners.workload(parentage).0).or_default() += members.active;
+        }
+        let troubled = survey.groups.keys().map(|(it, ..)| owners.workload(it).0);
+        Self {
+            active,
+            unsettled: troubled.collect(),
+        }
+    }
+
+    /// How many pods it lacks, if it lacks any and nothing that it has can be the reason.
+    pub fn missing(&self, set: &PodSet) -> Option<usize> {
+        let meta = &set.metadata;
+        let id = Workload::new(&meta.namespace, set.kind.name(), &meta.name);
+        let missing = set
+            .replicas
+            .saturating_sub(self.active.get(&id).copied().unwrap_or(0));
+        (missing > 0 && !meta.is_deleting() && !self.unsettled.contains(&id)).then_some(missing)
     }
 }
 

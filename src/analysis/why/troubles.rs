@@ -1,13 +1,13 @@
 //! Everything that is wrong with some workloads, by workload and cause.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
 use super::pending::Effort;
-use super::survey::{Group, Survey, seniority};
-use super::uncreated::{self, Creator};
+use super::survey::{Census, Group, Survey, seniority};
+use super::uncreated::{self, Creator, Lack};
 use super::{Diagnosis, Explanation, Facts, Sight, Symptom, condition_evidence, explain, pending};
 use crate::analysis::cause::Cause;
 use crate::analysis::finding::why_pod;
@@ -42,20 +42,44 @@ enum Rank {
     Pod(Symptom),
 }
 
-pub fn find(survey: &Survey, creators: &[Creator], owners: &Owners, facts: &Facts) -> Vec<Trouble> {
+impl Trouble {
+    fn without_pod(workload: Workload, pods: usize, diagnosis: Diagnosis) -> Self {
+        Self {
+            workload,
+            pods,
+            example: None,
+            diagnosis,
+            is_passed_over: false,
+        }
+    }
+}
+
+/// `sets` are the workloads' own objects, as far as they were read.
+pub fn find(
+    survey: &Survey,
+    creators: &[Creator],
+    sets: &[PodSet],
+    owners: &Owners,
+    facts: &Facts,
+) -> Vec<Trouble> {
     let active = survey.active();
     let refused = creators.iter().filter_map(|creator| {
         let (pods, said) = creator.refusal(active.get(&creator.id).copied().unwrap_or(0), facts)?;
-        let trouble = Trouble {
-            workload: creator.workload.clone(),
+        let diagnosis = uncreated::explain(&creator.workload, Lack::Pods(pods), said, facts);
+        Some(Trouble::without_pod(
+            creator.workload.clone(),
             pods,
-            example: None,
-            diagnosis: uncreated::explain(&creator.workload, pods, said, facts),
-            is_passed_over: false,
-        };
-        Some((Rank::Uncreated, trouble))
+            diagnosis,
+        ))
     });
-    let mut found: Vec<(Rank, Trouble)> = refused.collect();
+    let stalled = sets.iter().filter_map(|set| {
+        let (said, workload) = (uncreated::set_refusal(set)?, Creator::of(set).id);
+        let diagnosis = uncreated::explain(&workload, Lack::ReplicaSet, said, facts);
+        Some(Trouble::without_pod(workload, set.replicas, diagnosis))
+    });
+    let mut found: Vec<(Rank, Trouble)> = (stalled.chain(refused))
+        .map(|it| (Rank::Uncreated, it))
+        .collect();
     found.extend(unscheduled(survey, owners, facts));
     let mut placed: Vec<&Group> = survey
         .groups()
@@ -84,6 +108,23 @@ pub fn find(survey: &Survey, creators: &[Creator], owners: &Owners, facts: &Fact
     let mut ranked: Vec<_> = merged.into_iter().collect();
     ranked.sort_by_key(|((rank, ..), trouble)| (*rank, Reverse(trouble.pods)));
     ranked.into_iter().map(|(_, trouble)| trouble).collect()
+}
+
+/// The workloads that lack pods, where no pod and no refusal shows why.
+pub fn unexplained(
+    known: &[Trouble],
+    sets: &[PodSet],
+    census: &Census,
+    facts: &Facts,
+) -> Vec<Trouble> {
+    let explained: HashSet<&Workload> = known.iter().map(|it| &it.workload).collect();
+    let trouble = |set: &PodSet| {
+        let workload = Some(Creator::of(set).id).filter(|it| !explained.contains(it))?;
+        let missing = census.missing(set)?;
+        let diagnosis = uncreated::unexplained(set, set.replicas - missing, facts);
+        Some(Trouble::without_pod(workload, missing, diagnosis))
+    };
+    sets.iter().filter_map(trouble).collect()
 }
 
 fn of_group(group: &Group, owners: &Owners, facts: &Facts) -> Option<(Rank, Trouble)> {

@@ -7,10 +7,12 @@ use crate::analysis::cause::{Cause, Evidence};
 use crate::analysis::owners::Workload;
 use crate::analysis::quota::{Allowance, Refusal};
 use crate::model::text::{count, shell_word};
-use crate::model::{Pod, PodSet};
+use crate::model::{Kind, Pod, PodSet};
 
 pub const FAILED_CREATE: &str = "FailedCreate";
 pub const SUCCESSFUL_CREATE: &str = "SuccessfulCreate";
+/// A Deployment's status keeps this until it can make the ReplicaSet for its template.
+const SET_REFUSED: &str = "ReplicaSetCreateError";
 /// A controller that still fails says so again within its longest back-off, 1000 s.
 const STILL_FAILING: SignedDuration = SignedDuration::from_mins(20);
 
@@ -29,17 +31,12 @@ pub struct Creator {
 impl Creator {
     pub fn of(set: &PodSet) -> Self {
         let (kind, meta) = (set.kind.name(), &set.metadata);
-        let failure =
-            (set.conditions.iter()).find(|it| it.reason == FAILED_CREATE && it.status == "True");
         Self {
             id: Workload::new(&meta.namespace, kind, &meta.name),
             workload: Workload::controlling(kind, meta),
             wanted: Some(set.replicas),
-            failure: failure.map(|failure| Evidence {
-                time: failure.last_transition_time.get(),
-                source: format!("condition {} {FAILED_CREATE}", failure.kind),
-                message: failure.message.clone(),
-            }),
+            // A Deployment only copies that from a ReplicaSet, which speaks for itself.
+            failure: condition(set, FAILED_CREATE, "True").filter(|_| set.kind != Kind::Deployment),
         }
     }
 
@@ -71,13 +68,38 @@ impl Creator {
     }
 }
 
-pub(super) fn explain(
-    workload: &Workload,
-    missing: usize,
-    said: Evidence,
-    facts: &Facts,
-) -> Diagnosis {
-    let lack = format!("{} cannot create {}", workload.name, count(missing, "pod"));
+fn condition(set: &PodSet, reason: &str, status: &str) -> Option<Evidence> {
+    let found = (set.conditions.iter()).find(|it| it.reason == reason && it.status == status)?;
+    Some(Evidence {
+        time: found.last_transition_time.get(),
+        source: format!("condition {} {reason}", found.kind),
+        message: found.message.clone(),
+    })
+}
+
+/// What a Deployment says if it cannot make a ReplicaSet, and so cannot start or roll out.
+pub fn set_refusal(set: &PodSet) -> Option<Evidence> {
+    condition(set, SET_REFUSED, "False")
+}
+
+/// What a controller is refused.
+#[derive(Clone, Copy)]
+pub(super) enum Lack {
+    Pods(usize),
+    ReplicaSet,
+}
+
+pub(super) fn explain(workload: &Workload, lack: Lack, said: Evidence, facts: &Facts) -> Diagnosis {
+    let (missing, what, them) = match lack {
+        Lack::Pods(pods) => (pods, count(pods, "pod"), "them"),
+        Lack::ReplicaSet => (1, "the ReplicaSet for its new pods".to_owned(), "it"),
+    };
+    // A Deployment soon stops trying, where a controller of pods does not.
+    let retry = match lack {
+        Lack::Pods(_) => "the controller tries again within 17m",
+        Lack::ReplicaSet => "any change to the Deployment makes it try again",
+    };
+    let lack = format!("{} cannot create {what}", workload.name);
     let quotas = facts.quotas.as_deref().unwrap_or_default();
     let Some(allowance) = Allowance::from_refusal(&said.message, &workload.namespace, quotas)
     else {
@@ -86,11 +108,12 @@ pub(super) fn explain(
             .split_once("is forbidden: ")
             .map_or(&*said.message, |it| it.1);
         let brief = words.trim_start_matches("Error creating: ").to_owned();
-        let summary =
-            format!("{lack}, because the API server refuses them: correct what its message names.");
+        let summary = format!(
+            "{lack}, because the API server refuses {them}: correct what its message names."
+        );
         let explanation = Explanation::new(Cause::Rejected, summary)
             .shown_by([said])
-            .advise("the controller tries again by itself, at most 17m apart")
+            .advise(retry)
             .advise(format!("see its template: {}", facts.describe(workload)));
         return Diagnosis::new(explanation, brief);
     };
@@ -98,17 +121,17 @@ pub(super) fn explain(
     let (why, remedy, brief) = match refusals.first() {
         Some(first @ Refusal::MustSpecify { quota, key, .. }) => (
             first.to_string(),
-            "set it in the template, or give the namespace a LimitRange",
+            "set it in the template, or give the namespace a LimitRange".to_owned(),
             format!("quota {quota} requires {key}"),
         ),
         Some(first @ Refusal::Exceeded { quota, key, .. }) => (
             first.to_string(),
-            "free some of it, ask for less, or raise the quota",
+            "free some of it, ask for less, or raise the quota".to_owned(),
             format!("quota {quota} is short of {key}"),
         ),
         None => (
-            "a quota refused them".to_owned(),
-            "it has room again, and the controller tries again within 17m",
+            format!("a quota refused {them}"),
+            format!("it has room again, and {retry}"),
             "a quota refused, and has room again".to_owned(),
         ),
     };
@@ -156,9 +179,18 @@ pub(super) fn unexplained(set: &PodSet, active: usize, facts: &Facts) -> Diagnos
             facts.describe(&Creator::of(set).id)
         )),
     };
+    let brief = match refusals.first() {
+        Some(Refusal::Exceeded { quota, key, .. }) => {
+            format!("probably quota {quota}, short of {key}")
+        }
+        _ => format!(
+            "has {active} of {}, and nothing says why",
+            count(set.replicas, "pod")
+        ),
+    };
     Diagnosis {
         refusals,
-        ..Diagnosis::new(explanation, "")
+        ..Diagnosis::new(explanation, brief)
     }
 }
 

@@ -10,21 +10,25 @@ use crate::commands::sampled::Sampled;
 use crate::commands::{Context, Outcome};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::kubelet::{Configz, KubeletPage, Summary};
-use crate::model::text::shell_word;
+use crate::model::text::{count, shell_word};
 use crate::model::{Event, Field, Node, Origin, Pod, Resources};
 use crate::source::{PodChoice, Query, Source};
 
 /// A history has no pod's usage and no node's capacity, so it cannot stand in for the cluster.
 pub fn open_and_run(name: &str, context: &Context) -> Result<Outcome> {
-    if context.db.is_none() && context.prometheus.is_none() {
-        return run(&context.open()?, name, context);
-    }
-    let outcome = (context.open_if_configured()).and_then(|source| run(&source, name, context));
+    let has_past = context.db.is_some() || context.prometheus.is_some();
+    let source = match has_past {
+        true => context.open_if_configured(),
+        false => Ok(context.open()?),
+    };
+    let outcome = source.and_then(|source| run(&source, name, context));
     outcome.map_err(|error| {
-        let name = shell_word(name);
-        error.hint(format!(
-            "this needs the node as it is now. For its past, run: kres history {name}"
-        ))
+        let lead = match error.kind {
+            _ if has_past => "this needs the node as it is now. For its past, run",
+            ErrorKind::NotFound => "if it was deleted, see its past",
+            _ => return error,
+        };
+        error.hint(format!("{lead}: kres history {}", shell_word(name)))
     })
 }
 
@@ -33,10 +37,17 @@ pub fn run(source: &Source, name: &str, context: &Context) -> Result<Outcome> {
     let pods = read_pods(source, name);
     let about_node = Query::all().with(Field::InvolvedKind, "Node");
     let events = source.list::<Event>(about_node.with(Field::InvolvedName, name));
-    let node = node
-        .wait()?
-        .pop()
-        .ok_or_else(|| no_such_node(name, source))?;
+    let Some(node) = node.wait()?.pop() else {
+        let error = no_such_node(name, source);
+        return Err(match pods.wait().map_or(0, |pods| pods.len()) {
+            0 => error,
+            bound => error.hint(format!(
+                "it is gone, with {} still bound to it, see kres --pods {}",
+                count(bound, "pod"),
+                shell_word(name)
+            )),
+        });
+    };
     // Only a name that the cluster has confirmed goes into a proxy path.
     let kubelet = source.kubelet(name);
     let (summary, config) = (kubelet.read::<Summary>(), kubelet.read::<Configz>());

@@ -1,21 +1,23 @@
 //! `kres why` for one workload, and for all.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use super::facts::{self, Needs};
 use super::find;
 use crate::analysis::finding::{Finding, FindingKind};
 use crate::analysis::owners::{Owners, Parentage, Workload};
 use crate::analysis::scheduler::Cluster;
-use crate::analysis::why::survey::{RECENT_FAILURE, Survey};
+use crate::analysis::why::survey::{Census, RECENT_FAILURE, Survey};
 use crate::analysis::why::troubles;
-use crate::analysis::why::uncreated::{Creator, FAILED_CREATE};
+use crate::analysis::why::uncreated::{Creator, FAILED_CREATE, set_refusal};
 use crate::analysis::why::{Facts, Why};
 use crate::commands::{Context, Outcome, scheduling};
 use crate::error::{ErrorKind, Result};
 use crate::model::text::{count, join_some, shell_word};
 use crate::model::{
-    Field, Job, Kind, Pod, ReplicaSet, ReplicationController, Target, units, with_workload_type,
+    Field, Job, Kind, Pod, PodSet, ReplicaSet, ReplicationController, Target, units,
+    with_workload_type,
 };
 use crate::source::{Query, Reading, Source};
 
@@ -48,19 +50,26 @@ pub fn all(context: &Context) -> Result<Outcome> {
     };
     let namespace = namespace.as_deref();
     notes.extend(source.missing_pod_notes(namespace));
-    if let Some(namespace) = namespace.filter(|_| survey.is_empty()) {
+    let add = |all: &mut Vec<Creator>, it: ReplicationController| all.push(Creator::of(&it.into()));
+    let controllers = source.fold(Query::all().in_namespace(namespace), Vec::new(), add);
+    let lost_nodes = cluster.as_ref().and_then(lost_nodes);
+    let (owners, mut creators) = sets.wait().unwrap_or_default();
+    let census = Arc::new(Census::new(&survey, &owners));
+    let wanting = read_wanting(&source, namespace, &census);
+    let facts = read_facts(&source, context, &survey, (namespace, cluster), &mut notes)?;
+    let wanting = gathered(wanting, &mut notes);
+    creators.extend(controllers.wait().unwrap_or_default());
+    add_complainers(&source, &facts, &mut creators);
+    let mut troubles = troubles::find(&survey, &creators, &wanting, &owners, &facts);
+    // Where pods were not saved, every workload would seem to lack them.
+    if source.missing_pod_notes(namespace).is_empty() {
+        troubles.extend(troubles::unexplained(&troubles, &wanting, &census, &facts));
+    }
+    if let Some(namespace) = namespace.filter(|_| survey.is_empty() && troubles.is_empty()) {
         notes.push(format!(
             "namespace {namespace} has no active pods. Check the name with: kubectl get namespaces"
         ));
     }
-    let add = |all: &mut Vec<Creator>, it: ReplicationController| all.push(Creator::of(&it.into()));
-    let controllers = source.fold(Query::all().in_namespace(namespace), Vec::new(), add);
-    let lost_nodes = cluster.as_ref().and_then(lost_nodes);
-    let facts = read_facts(&source, context, &survey, (namespace, cluster), &mut notes)?;
-    let (owners, mut creators) = sets.wait().unwrap_or_default();
-    creators.extend(controllers.wait().unwrap_or_default());
-    add_complainers(&source, &facts, &mut creators);
-    let mut troubles = troubles::find(&survey, &creators, &owners, &facts);
     // Each names every node, and `kres why` on the workload has it.
     troubles
         .iter_mut()
@@ -108,7 +117,7 @@ pub fn one(
     let facts = read_facts(source, context, &survey, (namespace, None), notes)?;
     add_complainers(source, &facts, &mut creators);
     creators.retain(is_own);
-    let troubles = troubles::find(&survey, &creators, &owners, &facts);
+    let troubles = troubles::find(&survey, &creators, set.as_slice(), &owners, &facts);
     let mut diagnosis = troubles::of_workload(&id, set.as_ref(), &troubles, &survey, &facts);
     if target.kind == Kind::Job && troubles.is_empty() {
         let job = find::named::<Job>(source, target).ok().flatten();
@@ -181,6 +190,41 @@ fn read_replica_sets(source: &Source, namespace: Option<&str>) -> Reading<(Owner
         Default::default(),
         add,
     )
+}
+
+/// Keeps only the workloads that lack pods or cannot roll out.
+fn read_wanting(
+    source: &Source,
+    namespace: Option<&str>,
+    census: &Arc<Census>,
+) -> Vec<Reading<Vec<PodSet>>> {
+    let read = |kind| {
+        let (census, query) = (census.clone(), Query::all().in_namespace(namespace));
+        with_workload_type!(kind, T => source.fold(query, Vec::new(), move |sets, object: T| {
+            let set = PodSet::from(object);
+            if census.missing(&set).is_some() || set_refusal(&set).is_some() {
+                sets.push(set);
+            }
+        }))
+    };
+    [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet]
+        .into_iter()
+        .filter_map(read)
+        .collect()
+}
+
+fn gathered(readings: Vec<Reading<Vec<PodSet>>>, notes: &mut Vec<String>) -> Vec<PodSet> {
+    let (mut sets, mut failure) = (Vec::new(), None);
+    for reading in readings {
+        match reading.wait() {
+            Ok(read) => sets.extend(read),
+            Err(error) if error.kind == ErrorKind::NotFound => {}
+            Err(error) => failure = failure.or(Some(error)),
+        }
+    }
+    notes
+        .extend(failure.map(|error| format!("a workload that has no pods may be missed: {error}")));
+    sets
 }
 
 /// Adds the other controllers that have reported a failure, unless they have been deleted since.

@@ -1,5 +1,6 @@
 //! The past as a cluster or a dump still holds it: its pods, finished ones too, and its events.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
@@ -31,7 +32,8 @@ pub fn is_telling(event: &Event) -> bool {
 impl Remains<'_> {
     /// A pod that has no node yet is among the stays, because it can be another's replacement.
     pub fn past(self, query: &PastQuery) -> Past {
-        let rumours = rumours(self.events);
+        let events = unmerged(self.events);
+        let rumours = rumours(&events);
         let pods = self.pods.iter().flatten();
         let uids: HashSet<&str> = pods.clone().map(|pod| pod.metadata.uid.as_str()).collect();
         let hashes: HashSet<&str> = pods
@@ -88,10 +90,38 @@ fn present(pod: Pod, said_to_end: Option<Timestamp>, now: Timestamp) -> Stay {
 
 /// The events about one pod, its owner's among them.
 #[derive(Default)]
-struct Rumour<'a>(Vec<&'a Event>);
+struct Rumour<'a> {
+    events: Vec<&'a Event>,
+    /// In which a controller speaks of a pod of this name, and so at best of this one.
+    owners_word: Option<&'a Event>,
+    /// When the next pod of its name was first heard of.
+    succeeded: Option<Timestamp>,
+}
+
+/// A StatefulSet makes and deletes a name again and again, all in one event of each reason. Its
+/// first time and its last are about different pods.
+fn unmerged(events: &[Event]) -> Vec<Cow<'_, Event>> {
+    let mut apart = Vec::with_capacity(events.len());
+    for event in events {
+        let times = [event.first_seen(), event.last_seen()];
+        if !is_owners(event) || times[0] == times[1] {
+            apart.push(Cow::Borrowed(event));
+            continue;
+        }
+        apart.extend(times.into_iter().flatten().map(|time| {
+            Cow::Owned(Event {
+                first_timestamp: time.into(),
+                last_timestamp: time.into(),
+                series: Default::default(),
+                ..event.clone()
+            })
+        }));
+    }
+    apart
+}
 
 /// By name and UID. An event with no UID joins the pod that had the name at its time.
-fn rumours(events: &[Event]) -> BTreeMap<(ObjectKey, String), Rumour<'_>> {
+fn rumours<'a>(events: &'a [Cow<Event>]) -> BTreeMap<(ObjectKey, String), Rumour<'a>> {
     let mut by_name: BTreeMap<ObjectKey, Vec<&Event>> = BTreeMap::new();
     for event in events {
         let mut key = event.involved_object.key();
@@ -106,6 +136,8 @@ fn rumours(events: &[Event]) -> BTreeMap<(ObjectKey, String), Rumour<'_>> {
     for (key, mut events) in by_name {
         events.sort_by_key(|event| event.first_seen());
         let has_uid = |event: &&&Event| !is_owners(event) && !event.involved_object.uid.is_empty();
+        let owners_word = events.iter().copied().find(|event| is_owners(event));
+        let mut latest: Option<(ObjectKey, String)> = None;
         for (at, event) in events.iter().enumerate() {
             let before = events[..=at].iter().rfind(has_uid);
             let after = events[at..].iter().find(has_uid);
@@ -117,7 +149,15 @@ fn rumours(events: &[Event]) -> BTreeMap<(ObjectKey, String), Rumour<'_>> {
             let uid = nearest
                 .map(|it| it.involved_object.uid.clone())
                 .unwrap_or_default();
-            rumours.entry((key.clone(), uid)).or_default().0.push(event);
+            let pod = (key.clone(), uid);
+            if !rumours.contains_key(&pod)
+                && let Some(earlier) = latest.replace(pod.clone())
+            {
+                rumours.entry(earlier).or_default().succeeded = event.first_seen();
+            }
+            let rumour = rumours.entry(pod).or_default();
+            rumour.owners_word = owners_word;
+            rumour.events.push(event);
         }
     }
     rumours
@@ -129,7 +169,10 @@ fn is_owners(event: &Event) -> bool {
 
 impl Rumour<'_> {
     fn with_reason(&self, reason: &str) -> Option<&Event> {
-        self.0.iter().copied().find(|event| event.reason == reason)
+        self.events
+            .iter()
+            .copied()
+            .find(|event| event.reason == reason)
     }
 
     /// When it was last told to go.
@@ -139,7 +182,7 @@ impl Rumour<'_> {
                 || is_stop_order(event)
                 || Sign::of_event(event).is_some_and(|sign| sign.ends_a_pod())
         };
-        self.0
+        self.events
             .iter()
             .filter(is_final)
             .filter_map(|event| event.last_seen())
@@ -147,12 +190,14 @@ impl Rumour<'_> {
     }
 
     fn node(&self) -> Option<&str> {
-        self.0.iter().find_map(|event| match event.reason.as_str() {
-            "Scheduled" => Some(event.message.rsplit_once(" to ")?.1.trim()),
-            "Preempted" => Some(event.message.rsplit_once(" on node ")?.1.trim()),
-            _ => Some(event.source.host.as_str())
-                .filter(|host| !host.is_empty() && event.reporter() == "kubelet"),
-        })
+        self.events
+            .iter()
+            .find_map(|event| match event.reason.as_str() {
+                "Scheduled" => Some(event.message.rsplit_once(" to ")?.1.trim()),
+                "Preempted" => Some(event.message.rsplit_once(" on node ")?.1.trim()),
+                _ => Some(event.source.host.as_str())
+                    .filter(|host| !host.is_empty() && event.reporter() == "kubelet"),
+            })
     }
 
     /// Without a list of pods, one that nothing ended may well be there still.
@@ -163,7 +208,7 @@ impl Rumour<'_> {
         }
         let arrived = self.with_reason("Scheduled").and_then(Event::first_seen);
         let first_heard = self
-            .0
+            .events
             .iter()
             .find_map(|event| event.first_seen())
             .unwrap_or(now);
@@ -184,11 +229,15 @@ impl Rumour<'_> {
             meta.labels.insert("pod-template-hash".to_owned(), hash);
         }
         let from = arrived.unwrap_or(first_heard);
+        let is_missing = is_missing || self.succeeded.is_some();
         Some(Stay {
             pod,
             from,
             from_uncertain: arrived.is_none(),
-            to: end.or(is_missing.then_some(now)).map(|to| to.max(from)),
+            to: end
+                .or(self.succeeded)
+                .or(is_missing.then_some(now))
+                .map(|to| to.max(from)),
             to_uncertain: end.is_none() && is_missing,
             gone: end.is_some() || is_missing,
             runs: Vec::new(),
@@ -198,9 +247,11 @@ impl Rumour<'_> {
     /// The event of a pod's creation expires first. After that only its name tells, as in `web-5d9c7b-x2k9p`.
     fn owner(&self, key: &ObjectKey) -> Option<OwnerReference> {
         let said = self
-            .0
+            .events
             .iter()
+            .copied()
             .find(|event| is_owners(event))
+            .or(self.owners_word)
             .map(|event| &event.involved_object);
         let (kind, name, uid) = match said {
             Some(owner) => (owner.kind.as_str(), owner.name.as_str(), owner.uid.as_str()),

@@ -20,6 +20,7 @@ pub use self::affinity::companions;
 pub use self::cluster::Cluster;
 pub use self::doubt::{Doubt, shared_notes};
 pub use self::nearest::Miss;
+pub use self::node_rules::is_tolerated;
 pub use self::occupancy::Occupancy;
 pub use self::reason::Reason;
 pub use self::volumes::Storage;

@@ -38,13 +38,16 @@ fn tolerates_cordon(pod: &Pod) -> bool {
         effect: "NoSchedule".into(),
         ..Taint::default()
     };
-    (pod.spec.tolerations.iter()).any(|toleration| tolerates(toleration, &cordon))
+    is_tolerated(pod, &cordon)
+}
+
+pub fn is_tolerated(pod: &Pod, taint: &Taint) -> bool {
+    (pod.spec.tolerations.iter()).any(|toleration| tolerates(toleration, taint))
 }
 
 pub(super) fn untolerated<'a>(pod: &Pod, node: &'a Node) -> impl Iterator<Item = &'a Taint> {
     node.spec.taints.iter().filter(|taint| {
-        matches!(taint.effect.as_str(), "NoSchedule" | "NoExecute")
-            && !(pod.spec.tolerations.iter()).any(|toleration| tolerates(toleration, taint))
+        matches!(taint.effect.as_str(), "NoSchedule" | "NoExecute") && !is_tolerated(pod, taint)
     })
 }
 

@@ -219,7 +219,11 @@ impl Story<'_> {
     }
 
     fn leaving(&self, old: &Stay, departure: &Departure, new: Option<&Stay>) -> String {
-        let node = old.pod.node().unwrap_or("its node");
+        // It may never have had a node.
+        let [leave, left, had_left] = match old.pod.node() {
+            Some(node) => ["leave", "left", "had left"].map(|verb| format!("{verb} {node}")),
+            None => ["go", "went", "had gone"].map(str::to_owned),
+        };
         // A replacement can start beside a pod that is still there, unless it failed or has its name.
         let had_ended = old.pod.is_finished() && !old.pod.metadata.is_deleting();
         let after = new.filter(|new| had_ended || name(new) == name(old));
@@ -229,14 +233,14 @@ impl Story<'_> {
         };
         let (verb, when) = match (old.to, departure.time) {
             (None, time) => (
-                "was told to leave",
+                format!("was told to {leave}"),
                 time.map(|it| format!(" at {}", self.clock.full(it))),
             ),
             (Some(to), _) if !old.to_uncertain => {
-                ("left", Some(format!(" at {}", self.clock.full(to))))
+                (left, Some(format!(" at {}", self.clock.full(to))))
             }
-            (_, Some(time)) => ("left", Some(format!(" about {}", self.clock.full(time)))),
-            (Some(to), None) => ("had left", Some(by(to))),
+            (_, Some(time)) => (left, Some(format!(" about {}", self.clock.full(time)))),
+            (Some(to), None) => (had_left, Some(by(to))),
         };
         let doubt = if departure.inferred {
             " (an inference)"
@@ -244,7 +248,7 @@ impl Story<'_> {
             ""
         };
         format!(
-            "{} {verb} {node}{}: it {}{doubt}.",
+            "{} {verb}{}: it {}{doubt}.",
             name(old),
             when.unwrap_or_default(),
             departure.summary

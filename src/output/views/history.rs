@@ -214,8 +214,11 @@ impl Timeline {
 
     fn bar(&self, row: &StayRow) -> String {
         let mut bar = ['.'; SLOTS];
-        let first = self.slot(row.from);
-        bar[first..=self.slot(row.to.unwrap_or(self.span.to)).max(first)].fill('=');
+        let (first, mark) = (
+            self.slot(row.from),
+            if row.node.is_some() { '=' } else { '-' },
+        );
+        bar[first..=self.slot(row.to.unwrap_or(self.span.to)).max(first)].fill(mark);
         for gap in &self.gaps {
             // Only slots that were wholly unseen, or a look from cron would blank every bar.
             let start = self.slot(gap.from) + usize::from(gap.from >= self.span.from);
@@ -258,6 +261,10 @@ impl Timeline {
         let has_kills = self.at.is_none() && kills.any(|kill| self.span.contains(kill.time));
         let marks = [
             (has_kills, "! an OOM kill"),
+            (
+                self.at.is_none() && any(|row| row.node.is_none()),
+                "- on no known node",
+            ),
             (
                 any(|row| row.from_uncertain || row.to_uncertain),
                 "~ not seen as it happened",

@@ -265,3 +265,51 @@ fn nothing_is_claimed_for_the_time_between_two_looks() {
         assert!(table.contains(&"?".repeat(20)), "{table}");
     }
 }
+
+#[test]
+fn a_pod_that_never_had_a_node_left_none() {
+    let made = event(
+        "01:00:00",
+        &format!("ReplicaSet {SET} SuccessfulCreate Created pod: {SET}-x"),
+    );
+    let sandbox = Sandbox::with_dump(cluster(look("02:00:00", &[made, deletion("01:30:00")])));
+    let why = sandbox.kres(&format!("why {SET}-x --from dump")).stdout;
+    assert!(why.contains("-x went at 2026-03-02 01:30:00"), "{why}");
+    let table = sandbox.kres("history deploy/web --from dump").stdout;
+    assert!(
+        table.contains("on no known node") && !table.contains('='),
+        "{table}"
+    );
+}
+
+/// Its controller races the taint manager, and may be the only one to leave an event.
+#[test]
+fn a_daemon_that_its_controller_removed_for_a_taint_was_evicted() {
+    let owner = json!({"kind": "DaemonSet", "name": "agent", "controller": true});
+    let meta = json!({"uid": "x", "creationTimestamp": at("00:10:00"), "ownerReferences": [owner]});
+    let spec = json!({"tolerations": [{"key": "tolerated", "operator": "Exists"}]});
+    let daemon = merged(
+        pod("shop/agent-x", "a", "1", "1Gi"),
+        json!({"metadata": meta, "spec": spec}),
+    );
+    for (key, cause) in [
+        ("repair", "evicted"),
+        ("tolerated", "scaled-down"),
+        ("node.kubernetes.io/not-ready", "scaled-down"),
+    ] {
+        let taint = json!({"key": key, "effect": "NoExecute", "timeAdded": at("01:00:00")});
+        let objects = [
+            node_a(json!({"spec": {"taints": [taint]}})),
+            deleted(daemon.clone(), "01:00:01"),
+            event(
+                "01:00:01",
+                "DaemonSet agent SuccessfulDelete Deleted pod: agent-x",
+            ),
+        ];
+        assert_eq!(
+            causes(&recorded([look("01:05:00", &objects)]), "a"),
+            [cause],
+            "{key}"
+        );
+    }
+}

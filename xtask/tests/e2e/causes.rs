@@ -43,7 +43,7 @@ fn find(api: &Api, app: &str, test: impl Fn(&Value) -> bool) -> Result<Value> {
 }
 
 /// Does a kubelet's part for the next pod of this app that gets a node.
-fn start_next(api: &Api, app: &str) -> Result<Value> {
+pub fn start_next(api: &Api, app: &str) -> Result<Value> {
     let pod = find(api, app, |pod| {
         !node(pod).is_empty() && pod["status"]["phase"] == "Pending"
     })?;
@@ -53,7 +53,7 @@ fn start_next(api: &Api, app: &str) -> Result<Value> {
 }
 
 /// Does a kubelet's part for the pod of this app that is told to stop.
-fn stop_next(api: &Api, app: &str) -> Result<Value> {
+pub fn stop_next(api: &Api, app: &str) -> Result<Value> {
     let pod = find(api, app, |pod| {
         pod["metadata"]["deletionTimestamp"].is_string()
     })?;

@@ -5,6 +5,7 @@
 mod busy_node;
 mod causes;
 mod completions;
+mod controllers;
 mod credentials;
 mod credentials_plugins;
 mod fit;

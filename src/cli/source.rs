@@ -114,13 +114,14 @@ pub fn same_source(source: &SourceSettings, db: Option<&Path>) -> SameSource {
     match source {
         SourceSettings::Demo(Sample::Manual) => options.push("--demo".to_owned()),
         SourceSettings::Demo(Sample::Incident) => options.push("--demo=incident".to_owned()),
-        // Standard input cannot be read twice.
         SourceSettings::Files(files)
             if files.len() <= MOST_REPEATED_FILES && !files.iter().any(|it| is_stdin(it)) =>
         {
             options.extend(files.iter().map(|file| spelled("from", file)));
         }
-        _ => {}
+        // Standard input cannot be read twice, and with no --from the command would read a cluster.
+        SourceSettings::Files(_) => options.push(spelled("from", "FILE")),
+        SourceSettings::Live(_) => {}
     }
     options.extend(db.map(|file| spelled("db", file)));
     SameSource {

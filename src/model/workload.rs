@@ -1,6 +1,6 @@
 //! The objects that own pods.
 //!
-//! Pods are tied to them by owner references. The selectors and counts here only go into snapshots.
+//! Pods are tied to them by owner references. The selectors here only go into snapshots.
 
 use super::placement::LabelSelector;
 use super::pod::PodSpec;
@@ -57,6 +57,8 @@ wire! {
     }
 
     pub struct DeploymentStatus {
+        #[prost(int32, tag = 2)]
+        pub replicas: i32,
         #[prost(message, repeated, tag = 6)]
         pub conditions: Vec<DeploymentCondition>,
     }
@@ -107,6 +109,13 @@ wire! {
         pub metadata: ObjectMeta,
         #[prost(message, required, tag = 2)]
         pub spec: StatefulSetSpec,
+        #[prost(message, required, tag = 3)]
+        pub status: StatefulSetStatus,
+    }
+
+    pub struct StatefulSetStatus {
+        #[prost(int32, tag = 2)]
+        pub replicas: i32,
     }
 
     pub struct StatefulSetSpec {
@@ -137,6 +146,8 @@ wire! {
     }
 
     pub struct DaemonSetStatus {
+        #[prost(int32, tag = 1)]
+        pub current_number_scheduled: i32,
         #[prost(int32, tag = 3)]
         pub desired_number_scheduled: i32,
     }
@@ -191,6 +202,8 @@ pub struct PodSet {
     pub metadata: ObjectMeta,
     /// How many pods it wants at once. For a DaemonSet, what its controller last worked out.
     pub replicas: usize,
+    /// How many pods a Deployment, a StatefulSet or a DaemonSet says that it has.
+    pub counted: i32,
     pub template: PodTemplate,
     pub claim_templates: Vec<PersistentVolumeClaim>,
     /// Of a Deployment, a ReplicaSet or a ReplicationController.
@@ -203,6 +216,7 @@ impl PodSet {
             kind,
             metadata,
             replicas: usize::try_from(replicas.unwrap_or(1)).unwrap_or(0),
+            counted: 0,
             template,
             claim_templates: Vec::new(),
             conditions: Vec::new(),
@@ -235,6 +249,7 @@ impl From<Deployment> for PodSet {
             });
         Self {
             conditions: conditions.collect(),
+            counted: owner.status.replicas,
             ..Self::replicated(Kind::Deployment, owner.metadata, owner.spec)
         }
     }
@@ -260,10 +275,17 @@ impl From<ReplicationController> for PodSet {
 }
 
 impl From<StatefulSet> for PodSet {
-    fn from(StatefulSet { metadata, spec }: StatefulSet) -> Self {
+    fn from(
+        StatefulSet {
+            metadata,
+            spec,
+            status,
+        }: StatefulSet,
+    ) -> Self {
         let kind = Kind::StatefulSet;
         Self {
             claim_templates: spec.volume_claim_templates,
+            counted: status.replicas,
             ..Self::new(kind, metadata, spec.replicas, spec.template)
         }
     }
@@ -272,7 +294,10 @@ impl From<StatefulSet> for PodSet {
 impl From<DaemonSet> for PodSet {
     fn from(owner: DaemonSet) -> Self {
         let wanted = Some(owner.status.desired_number_scheduled);
-        Self::new(Kind::DaemonSet, owner.metadata, wanted, owner.spec.template)
+        Self {
+            counted: owner.status.current_number_scheduled,
+            ..Self::new(Kind::DaemonSet, owner.metadata, wanted, owner.spec.template)
+        }
     }
 }
 

@@ -356,10 +356,14 @@ fn a_victims_pod_says_whose_log_it_is() {
     );
     let sandbox = Sandbox::with_dump([node("n1", "2", "4Gi"), node("n2", "2", "4Gi"), victim]);
     let cgroup = format!("/kubepods/pod{UID}");
-    let log = report(7, "/kubepods", &cgroup);
+    let log = report(7, "/kubepods", &cgroup) + UNPLACED;
+    let log: String = log
+        .lines()
+        .map(|line| format!("Mar  3 04:05:06 vm17 kernel: {line}\n"))
+        .collect();
     for (options, is_wrong) in [("", false), ("--node n1", false), ("--node n2", true)] {
         let ran = on_log(&sandbox, &log, &format!("--from dump -o json {options}"));
-        assert_eq!(kills(&ran, &["node"]), json!([["n1"]]));
+        assert_eq!(kills(&ran, &["node"]), json!([["n1"], ["n1"]]));
         assert_eq!(ran.stderr.contains("ran on n1"), is_wrong, "{ran}");
         assert!(!ran.stdout.contains("\"n2\""), "{ran}");
     }

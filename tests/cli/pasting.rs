@@ -98,3 +98,18 @@ fn prometheus_is_repeated_unless_that_takes_a_secret() {
         assert_eq!(offered(&table(&options).stdout, "see "), "--from dump why");
     }
 }
+
+#[test]
+fn standard_input_is_not_replaced_by_the_current_cluster() {
+    let dump = format!("{}{}", node("a", "4", "8Gi"), pod("a/b", "", "9", "1Gi"));
+    let sandbox = Sandbox::new();
+    let output = sandbox
+        .command()
+        .args(["--from", "-"])
+        .write_stdin(dump)
+        .output();
+    assert_eq!(
+        offered(&Ran::from(output.unwrap()).stdout, "see "),
+        "--from FILE why"
+    );
+}

@@ -360,3 +360,29 @@ fn a_workload_that_lacks_pods_is_listed_unless_the_dump_may_lack_them() {
         [&json!("pending"), &Value::Null]
     );
 }
+
+#[test]
+fn a_deployments_status_speaks_for_what_a_dump_lacks() {
+    let message = "forbidden: exceeded quota: q, requested: pods=1, used: pods=4, limited: pods=4";
+    let condition = |reason, status| json!([{"type": "T", "reason": reason, "status": status, "message": message}]);
+    for (status, cause) in [
+        (json!({"replicas": 2}), Value::Null),
+        (json!({"replicas": 1}), json!("unknown")),
+        (
+            json!({"conditions": condition("FailedCreate", "True")}),
+            json!("quota"),
+        ),
+        (
+            json!({"replicas": 2, "conditions": condition("ReplicaSetCreateError", "False")}),
+            json!("quota"),
+        ),
+    ] {
+        let web = json!({
+            "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"namespace": "shop", "name": "web"},
+            "spec": {"replicas": 2}, "status": status,
+        });
+        let others = ["shop/p", "mail/p"].map(|key| pod(key, "a", "1", "1Mi"));
+        let dump = [node("a", "2", "1Gi"), web].into_iter().chain(others);
+        assert_eq!(why(dump, "")["cause"], cause, "{status}");
+    }
+}

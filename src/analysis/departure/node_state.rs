@@ -6,15 +6,13 @@ use super::dossier::{Dossier, SLACK};
 use super::{Departure, said_by};
 use crate::analysis::cause::{Cause, Evidence};
 use crate::analysis::scheduler::is_tolerated;
-use crate::model::{Event, Node, NodeChange, Pod, Span, Stay, Taint, Time};
+use crate::model::{Event, Node, NodeChange, Span, Stay, Taint, Time};
 
 const LOST_TAINTS: [&str; 3] = [
     "node.kubernetes.io/unreachable",
     "node.kubernetes.io/not-ready",
     "node.kubernetes.io/out-of-service",
 ];
-/// Known even of a pod whose own tolerations are not.
-const DAEMONS_TOLERATE: [&str; 2] = [LOST_TAINTS[0], LOST_TAINTS[1]];
 /// A passing event speaks for this long. Pods leave a lost node after five minutes.
 const RECENT: SignedDuration = SignedDuration::from_mins(15);
 
@@ -145,13 +143,9 @@ impl NodeThen {
     }
 
     /// A DaemonSet removes its own pod from a node with a taint that the pod does not tolerate.
-    pub fn repelled_daemon(&self, pod: &Pod) -> Option<Departure> {
-        let is_foreign = |it: &&Taint| !DAEMONS_TOLERATE.contains(&it.key.as_str());
-        let taints = self.taints.iter().filter(is_foreign);
-        let taints: Vec<Taint> = taints
-            .filter(|it| !is_tolerated(pod, it))
-            .cloned()
-            .collect();
+    pub fn repelled_daemon(&self, stay: &Stay) -> Option<Departure> {
+        let repels = |taint: &&Taint| stay.has_spec() && !is_tolerated(&stay.pod, taint);
+        let taints: Vec<Taint> = self.taints.iter().filter(repels).cloned().collect();
         let down = self.down.clone();
         (!taints.is_empty()).then(|| {
             Self {

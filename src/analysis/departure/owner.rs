@@ -30,9 +30,8 @@ pub(super) fn stated(case: &Case) -> Option<Departure> {
         "ReplicaSet" | "ReplicationController" => (by_scalings(case, &owner.name, order(deletion)))
             .or_else(|| by_newer_pod(case))
             .unwrap_or_else(|| scaled_down().inferred()),
-        "DaemonSet" => (case.node.repelled_daemon(&case.stay.pod))
-            .or_else(|| by_newer_pod(case))
-            .or_else(|| by_recreation(case, deletion))
+        "DaemonSet" => (by_newer_pod(case).or_else(|| by_recreation(case, deletion)))
+            .or_else(|| case.node.repelled_daemon(case.stay))
             .unwrap_or_else(|| {
                 let summary =
                     "was removed by its DaemonSet, which no longer wants a pod on that node";

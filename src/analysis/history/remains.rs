@@ -1,7 +1,7 @@
 //! The past as a cluster or a dump still holds it: its pods, finished ones too, and its events.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use jiff::Timestamp;
 
@@ -94,7 +94,7 @@ struct Rumour<'a> {
     events: Vec<&'a Event>,
     /// In which a controller speaks of a pod of this name, and so at best of this one.
     owners_word: Option<&'a Event>,
-    /// When the next pod of its name was first heard of.
+    /// When the next pod of its name was scheduled.
     succeeded: Option<Timestamp>,
 }
 
@@ -137,7 +137,7 @@ fn rumours<'a>(events: &'a [Cow<Event>]) -> BTreeMap<(ObjectKey, String), Rumour
         events.sort_by_key(|event| event.first_seen());
         let has_uid = |event: &&&Event| !is_owners(event) && !event.involved_object.uid.is_empty();
         let owners_word = events.iter().copied().find(|event| is_owners(event));
-        let mut latest: Option<(ObjectKey, String)> = None;
+        let mut living: BTreeSet<String> = BTreeSet::new();
         for (at, event) in events.iter().enumerate() {
             let before = events[..=at].iter().rfind(has_uid);
             let after = events[at..].iter().find(has_uid);
@@ -149,13 +149,17 @@ fn rumours<'a>(events: &'a [Cow<Event>]) -> BTreeMap<(ObjectKey, String), Rumour
             let uid = nearest
                 .map(|it| it.involved_object.uid.clone())
                 .unwrap_or_default();
-            let pod = (key.clone(), uid);
-            if !rumours.contains_key(&pod)
-                && let Some(earlier) = latest.replace(pod.clone())
-            {
-                rumours.entry(earlier).or_default().succeeded = event.first_seen();
+            // Any other event can come late, from a node that was cut off.
+            if event.reason == "Scheduled" {
+                for earlier in living.extract_if(.., |other| *other != uid) {
+                    rumours.entry((key.clone(), earlier)).or_default().succeeded =
+                        event.first_seen();
+                }
             }
-            let rumour = rumours.entry(pod).or_default();
+            let rumour = rumours.entry((key.clone(), uid.clone())).or_default();
+            if rumour.events.is_empty() {
+                living.insert(uid);
+            }
             rumour.owners_word = owners_word;
             rumour.events.push(event);
         }

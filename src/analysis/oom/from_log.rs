@@ -12,7 +12,7 @@ use crate::model::{Cgroup, CgroupLevel, ContainerId, Ids};
 
 pub struct Setting<'a> {
     pub names: &'a Names,
-    /// Whose log this is, when the user has said.
+    /// Whose log this is, if that is known.
     pub node: Option<&'a str>,
     pub booted: Option<Timestamp>,
     /// The latest that the log can have been written, in the zone to assume for it.
@@ -48,10 +48,28 @@ pub fn keep_node(log: &mut KernelLog, node: &str) -> Option<String> {
     })
 }
 
+/// The nodes that the victims' pods ran on.
+fn homes<'a>(log: &KernelLog, names: &'a Names) -> Vec<&'a str> {
+    let homes = log.reports.iter().filter_map(|it| names.node(&ids(it)));
+    Vec::from_iter(homes.collect::<BTreeSet<_>>())
+}
+
+/// The node of a log that one machine wrote, if its victims' pods show it.
+pub fn home<'a>(log: &KernelLog, names: &'a Names) -> Option<&'a str> {
+    let hosts: BTreeSet<_> = log
+        .reports
+        .iter()
+        .filter_map(|it| it.host.as_ref())
+        .collect();
+    match homes(log, names)[..] {
+        [only] if hosts.len() < 2 => Some(only),
+        _ => None,
+    }
+}
+
 /// A note, if the victims' pods show that the log is not from this node.
 pub fn contradiction(log: &KernelLog, names: &Names, node: &str) -> Option<String> {
-    let homes = log.reports.iter().filter_map(|it| names.node(&ids(it)));
-    let homes = Vec::from_iter(homes.collect::<BTreeSet<_>>());
+    let homes = homes(log, names);
     let hosts = log.reports.iter().filter_map(|it| it.host.as_deref());
     let agrees = hosts
         .chain(homes.iter().copied())

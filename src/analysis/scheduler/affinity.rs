@@ -274,16 +274,19 @@ impl<'a> InterPod<'a> {
     }
 }
 
-/// For each pod, the others that would satisfy its required affinity. None if it does so itself.
+/// For each pod, in order, those of the others that it could run beside. None if it needs none of
+/// them, because it satisfies its required affinity itself or a running pod does.
 pub fn companions(cluster: &Cluster, pods: &[&Pod]) -> Vec<Vec<usize>> {
     let looks: Vec<Look> = pods.iter().map(|pod| Look::of(pod)).collect();
-    let of_pod = |(own, pod): (usize, &&Pod)| {
+    let of_pod = |(pod, own): (&&Pod, &Look)| {
         let terms = Term::attracting(pod);
-        let satisfies = |at: &usize| terms.iter().all(|term| term.matches(&looks[*at], cluster));
-        match satisfies(&own) {
-            true => Vec::new(),
-            false => (0..pods.len()).filter(satisfies).collect(),
+        let satisfies = |look: &Look| terms.iter().all(|term| term.matches(look, cluster));
+        if satisfies(own) || cluster.seats(satisfies).next().is_some() {
+            return Vec::new();
         }
+        (0..pods.len())
+            .filter(|at| satisfies(&looks[*at]))
+            .collect()
     };
-    pods.iter().enumerate().map(of_pod).collect()
+    pods.iter().zip(&looks).map(of_pod).collect()
 }

@@ -164,7 +164,10 @@ impl Census {
         let missing = set
             .replicas
             .saturating_sub(self.active.get(&id).copied().unwrap_or(0));
-        (missing > 0 && !meta.is_deleting() && !self.unsettled.contains(&id)).then_some(missing)
+        // Its pods may have been left out of a dump, or have come since they were read.
+        let agrees = i64::from(set.counted) < set.replicas as i64;
+        (missing > 0 && agrees && !meta.is_deleting() && !self.unsettled.contains(&id))
+            .then_some(missing)
     }
 }
 

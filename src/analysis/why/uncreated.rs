@@ -147,9 +147,14 @@ pub(super) fn explain(workload: &Workload, lack: Lack, said: Evidence, facts: &F
     }
 }
 
-/// Pods are missing, and no event or status says why. The template can still be held against the
+/// Pods are missing, and no controller of pods says why. The template can still be held against the
 /// quotas, except for figures that it leaves to a LimitRange.
 pub(super) fn unexplained(set: &PodSet, active: usize, facts: &Facts) -> Diagnosis {
+    if let Some(said) = condition(set, FAILED_CREATE, "True") {
+        // The word of a ReplicaSet that was not read, as its Deployment has copied it.
+        let lack = Lack::Pods(set.replicas - active);
+        return explain(&Creator::of(set).id, lack, said, facts);
+    }
     let (name, namespace) = (&set.metadata.name, &set.metadata.namespace);
     let mut pod = Pod {
         spec: set.template.spec.clone(),

@@ -45,7 +45,7 @@ pub(super) fn find(named: NamedLog, options: &Options, context: &Context) -> Res
         .map_or(clock, |it| it.min(clock));
     let setting = from_log::Setting {
         names: &resolved.names,
-        node,
+        node: node.or_else(|| from_log::home(&log, &resolved.names)),
         booted,
         horizon: &horizon.to_zoned(TimeZone::system()),
     };

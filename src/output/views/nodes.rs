@@ -76,15 +76,8 @@ impl View for Nodes {
 }
 
 impl View for NodeGroups {
-    const FLAGS: &[FindingKind] = &[
-        FindingKind::NodeRequestsHigh,
-        FindingKind::NodeUsageHigh,
-        FindingKind::NodePodSlots,
-        FindingKind::NodeNotReady,
-        FindingKind::NodeCordoned,
-        FindingKind::NodePressure,
-        FindingKind::PodsUnscheduled,
-    ];
+    /// All but the last, for which no pod's usage is read.
+    const FLAGS: &[FindingKind] = Nodes::FLAGS.split_at(Nodes::FLAGS.len() - 1).0;
 
     fn heading(&self) -> String {
         let (nodes, groups) = (

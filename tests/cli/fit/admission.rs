@@ -300,6 +300,15 @@ fn a_workload_is_placed_after_the_one_that_it_must_run_beside() {
     let order = [0, 1, 2].map(|at| &report["workloads"][at]["workload"]["name"]);
     assert_eq!(order, ["cache", "api", "web"]);
     assert_eq!(report["fits"], true, "{report:#}");
+
     let circle = [beside("web", "api"), beside("api", "web")];
-    assert_eq!(fit_on(host, &circle, "").code, 4);
+    assert_eq!(fit_on(host.clone(), &circle, "").code, 4);
+    let running = merged(
+        pod("shop/api-1", "a", "1m", "1Mi"),
+        json!({"metadata": {"labels": {"app": "api"}}}),
+    );
+    assert_eq!(fit_on([host[0].clone(), running], &circle, "").code, 0);
+    let labels = json!({"spec": {"template": {"metadata": {"labels": {"app": "api"}}}}});
+    let seed = merged(deployment("seed", json!({})), labels);
+    assert_eq!(fit_on(host, &[&[seed], &circle[..]].concat(), "").code, 0);
 }

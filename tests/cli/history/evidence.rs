@@ -292,24 +292,48 @@ fn a_daemon_that_its_controller_removed_for_a_taint_was_evicted() {
         pod("shop/agent-x", "a", "1", "1Gi"),
         json!({"metadata": meta, "spec": spec}),
     );
-    for (key, cause) in [
-        ("repair", "evicted"),
-        ("tolerated", "scaled-down"),
-        ("node.kubernetes.io/not-ready", "scaled-down"),
+    for (key, is_known, cause) in [
+        ("repair", true, "evicted"),
+        ("tolerated", true, "scaled-down"),
+        ("tolerated", false, "scaled-down"),
     ] {
         let taint = json!({"key": key, "effect": "NoExecute", "timeAdded": at("01:00:00")});
         let objects = [
             node_a(json!({"spec": {"taints": [taint]}})),
-            deleted(daemon.clone(), "01:00:01"),
             event(
                 "01:00:01",
                 "DaemonSet agent SuccessfulDelete Deleted pod: agent-x",
             ),
+            match is_known {
+                true => deleted(daemon.clone(), "01:00:01"),
+                false => event(
+                    "00:10:00",
+                    "Pod agent-x Scheduled Successfully assigned shop/agent-x to a",
+                ),
+            },
         ];
-        assert_eq!(
-            causes(&recorded([look("01:05:00", &objects)]), "a"),
-            [cause],
-            "{key}"
-        );
+        let sandbox = recorded([look("01:05:00", &objects)]);
+        assert_eq!(causes(&sandbox, "a --from dump"), [cause], "{key}");
     }
+}
+
+#[test]
+fn a_late_word_of_an_old_pod_does_not_end_its_namesake() {
+    let of = |uid: &str, event| merged(event, json!({"involvedObject": {"uid": uid}}));
+    let sandbox = Sandbox::with_dump(cluster([
+        of(
+            "new",
+            event(
+                "01:00:00",
+                "Pod db-0 Scheduled Successfully assigned shop/db-0 to b",
+            ),
+        ),
+        of(
+            "old",
+            event("01:20:00", "Pod db-0 Killing Stopping container app"),
+        ),
+    ]));
+    let history = sandbox.kres("history b --from dump -o json").json();
+    let stay = &history["stays"][0];
+    assert_eq!([&stay["uid"], &stay["to"]], [&json!("new"), &Value::Null]);
 }

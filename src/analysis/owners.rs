@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::model::{ObjectKey, ObjectMeta, Pod, ReplicaSet};
+use crate::model::{Kind, ObjectKey, ObjectMeta, Pod, ReplicaSet};
 
 /// A CronJob ends a Job's name with the minutes since 1970, which have this many digits.
 pub const SCHEDULE_DIGITS: usize = 8;
@@ -28,6 +28,11 @@ impl Workload {
             kind: kind.to_owned(),
             name: name.to_owned(),
         }
+    }
+
+    /// The object itself, whatever controls it.
+    pub fn of(kind: Kind, meta: &ObjectMeta) -> Self {
+        Self::new(&meta.namespace, kind.name(), &meta.name)
     }
 
     /// From the pod alone, for when its ReplicaSet was not read or is long gone.

@@ -69,7 +69,7 @@ pub fn no_such_workload(source: &Source, target: &Target) -> Error {
     let names = with_workload_type!(target.kind, T => {
         let add = |names: &mut BTreeSet<String>, object: T| {
             let meta = object.meta();
-            names.insert(Workload::new(&meta.namespace, T::KIND.name(), &meta.name).to_string());
+            names.insert(Workload::of(T::KIND, meta).to_string());
         };
         source.fold(query, BTreeSet::new(), add).wait().unwrap_or_default()
     });

@@ -115,11 +115,14 @@ impl NodeThen {
     }
 
     pub fn tainted(&self) -> Departure {
-        let lost = self
-            .taints
+        self.evicted_by(&self.taints)
+    }
+
+    fn evicted_by(&self, taints: &[Taint]) -> Departure {
+        let lost = taints
             .iter()
             .find(|it| LOST_TAINTS.contains(&it.key.as_str()));
-        let taint = lost.or(self.taints.first());
+        let taint = lost.or(taints.first());
         let said = taint.map(|taint| Evidence {
             time: taint.time_added.get(),
             source: "node taint".to_owned(),
@@ -146,16 +149,7 @@ impl NodeThen {
     pub fn repelled_daemon(&self, stay: &Stay) -> Option<Departure> {
         let repels = |taint: &&Taint| stay.has_spec() && !is_tolerated(&stay.pod, taint);
         let taints: Vec<Taint> = self.taints.iter().filter(repels).cloned().collect();
-        let down = self.down.clone();
-        (!taints.is_empty()).then(|| {
-            Self {
-                taints,
-                down,
-                ..Self::default()
-            }
-            .tainted()
-            .inferred()
-        })
+        (!taints.is_empty()).then(|| self.evicted_by(&taints).inferred())
     }
 
     pub fn lost(&self) -> Option<Departure> {

@@ -21,6 +21,7 @@ const AT_ONCE: RangeInclusive<i64> = -2..=2;
 pub(super) fn stated(case: &Case) -> Option<Departure> {
     let deletion = case.deletion?;
     let owner = case.stay.pod.metadata.controller()?;
+    let updated = || by_newer_pod(case).or_else(|| by_recreation(case, deletion));
     let departure = match owner.kind.as_str() {
         "Job" => Departure::new(
             Cause::Deleted,
@@ -30,15 +31,14 @@ pub(super) fn stated(case: &Case) -> Option<Departure> {
         "ReplicaSet" | "ReplicationController" => (by_scalings(case, &owner.name, order(deletion)))
             .or_else(|| by_newer_pod(case))
             .unwrap_or_else(|| scaled_down().inferred()),
-        "DaemonSet" => (by_newer_pod(case).or_else(|| by_recreation(case, deletion)))
+        "DaemonSet" => updated()
             .or_else(|| case.node.repelled_daemon(case.stay))
             .unwrap_or_else(|| {
                 let summary =
                     "was removed by its DaemonSet, which no longer wants a pod on that node";
                 Departure::new(Cause::ScaledDown, summary).inferred()
             }),
-        _ => (by_newer_pod(case).or_else(|| by_recreation(case, deletion)))
-            .unwrap_or_else(|| scaled_down().inferred()),
+        _ => updated().unwrap_or_else(|| scaled_down().inferred()),
     };
     Some(departure.shown_by([deletion.into()]))
 }

@@ -89,7 +89,7 @@ impl Subject {
 
     /// A pod that a server has stored stands for a copy of itself, on whichever node.
     pub fn of_pod(mut pod: Pod) -> Self {
-        let workload = workload(Kind::Pod, &pod.metadata);
+        let workload = Workload::of(Kind::Pod, &pod.metadata);
         if !pod.status.phase.is_empty() {
             pod.spec.node_name.clear();
         }
@@ -102,7 +102,7 @@ impl Subject {
     pub fn of_live_pod(pod: Pod) -> Self {
         if pod.awaits_node() {
             let standing = Standing::Pending;
-            let itself = Self::new(Some(workload(Kind::Pod, &pod.metadata)), pod);
+            let itself = Self::new(Some(Workload::of(Kind::Pod, &pod.metadata)), pod);
             return Self { standing, ..itself };
         }
         let mut copy = Self::of_pod(pod);
@@ -129,7 +129,7 @@ impl Subject {
                 labels.insert(key.to_owned(), set.metadata.name.clone());
             }
         }
-        let mut subject = Self::new(Some(workload(set.kind, &set.metadata)), pod);
+        let mut subject = Self::new(Some(Workload::of(set.kind, &set.metadata)), pod);
         subject.wanted = Wanted::Replicas(set.replicas);
         if set.kind == Kind::DaemonSet {
             admission::tolerate_as_daemon(&mut subject.pod);
@@ -253,10 +253,6 @@ impl Subject {
 pub const WEBHOOKS: &str =
     "not judged: admission webhooks, which may add containers or refuse a pod.";
 
-fn workload(kind: Kind, meta: &ObjectMeta) -> Workload {
-    Workload::new(&meta.namespace, kind.name(), &meta.name)
-}
-
 /// The pods that one workload has now.
 #[derive(Clone, Debug)]
 pub struct Running {
@@ -291,7 +287,7 @@ impl Lookout {
         owners.extend(
             controller.map(|owner| Workload::new(&meta.namespace, &owner.kind, &owner.name)),
         );
-        owners.push(workload(Kind::Pod, meta));
+        owners.push(Workload::of(Kind::Pod, meta));
         owners.dedup();
         for owner in owners
             .into_iter()

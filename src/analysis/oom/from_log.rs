@@ -32,10 +32,8 @@ pub fn keep_node(log: &mut KernelLog, node: &str) -> Option<String> {
             .as_ref()
             .is_none_or(|host| is_same_host(host, node))
     };
-    let hosts: BTreeSet<String> = (log.reports.iter())
-        .filter_map(|it| it.host.clone())
-        .collect();
-    let names = join_some(&Vec::from_iter(&hosts), 3);
+    let hosts = hosts(log);
+    let names = join_some(&hosts, 3);
     if hosts.len() < 2 {
         return (!log.reports.iter().all(is_own)).then(|| {
             format!("the log's host name is {names}, and it is taken for the log of {node}.")
@@ -48,6 +46,16 @@ pub fn keep_node(log: &mut KernelLog, node: &str) -> Option<String> {
     })
 }
 
+/// The host names that the reports carry.
+fn hosts(log: &KernelLog) -> Vec<String> {
+    let hosts = log.reports.iter().filter_map(|it| it.host.as_ref());
+    hosts
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .cloned()
+        .collect()
+}
+
 /// The nodes that the victims' pods ran on.
 fn homes<'a>(log: &KernelLog, names: &'a Names) -> Vec<&'a str> {
     let homes = log.reports.iter().filter_map(|it| names.node(&ids(it)));
@@ -56,13 +64,8 @@ fn homes<'a>(log: &KernelLog, names: &'a Names) -> Vec<&'a str> {
 
 /// The node of a log that one machine wrote, if its victims' pods show it.
 pub fn home<'a>(log: &KernelLog, names: &'a Names) -> Option<&'a str> {
-    let hosts: BTreeSet<_> = log
-        .reports
-        .iter()
-        .filter_map(|it| it.host.as_ref())
-        .collect();
     match homes(log, names)[..] {
-        [only] if hosts.len() < 2 => Some(only),
+        [only] if hosts(log).len() < 2 => Some(only),
         _ => None,
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::analysis::owners::Workload;
-use crate::model::{Event, Pod};
+use crate::model::{Event, Kind, Pod};
 
 /// Objects of any kind are named as workloads are: by namespace, kind and name.
 #[derive(Clone, Default)]
@@ -39,7 +39,7 @@ impl Events {
     /// Leaves out those of an earlier pod that had the same name.
     pub fn of_pod(&self, pod: &Pod) -> Vec<&Event> {
         let meta = &pod.metadata;
-        let mut events = self.of(&Workload::new(&meta.namespace, "Pod", &meta.name));
+        let mut events = self.of(&Workload::of(Kind::Pod, meta));
         events.retain(|event| {
             let uid = &event.involved_object.uid;
             uid.is_empty() || meta.uid.is_empty() || *uid == meta.uid

@@ -160,7 +160,7 @@ impl Census {
     /// How many pods it lacks, if it lacks any and nothing that it has can be the reason.
     pub fn missing(&self, set: &PodSet) -> Option<usize> {
         let meta = &set.metadata;
-        let id = Workload::new(&meta.namespace, set.kind.name(), &meta.name);
+        let id = Workload::of(set.kind, meta);
         let missing = set
             .replicas
             .saturating_sub(self.active.get(&id).copied().unwrap_or(0));

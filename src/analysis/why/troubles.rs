@@ -73,7 +73,10 @@ pub fn find(
         ))
     });
     let stalled = sets.iter().filter_map(|set| {
-        let (said, workload) = (uncreated::set_refusal(set)?, Creator::of(set).id);
+        let (said, workload) = (
+            uncreated::set_refusal(set)?,
+            Workload::of(set.kind, &set.metadata),
+        );
         let diagnosis = uncreated::explain(&workload, Lack::ReplicaSet, said, facts);
         Some(Trouble::without_pod(workload, set.replicas, diagnosis))
     });
@@ -119,7 +122,8 @@ pub fn unexplained(
 ) -> Vec<Trouble> {
     let explained: HashSet<&Workload> = known.iter().map(|it| &it.workload).collect();
     let trouble = |set: &PodSet| {
-        let workload = Some(Creator::of(set).id).filter(|it| !explained.contains(it))?;
+        let workload =
+            Some(Workload::of(set.kind, &set.metadata)).filter(|it| !explained.contains(it))?;
         let missing = census.missing(set)?;
         let diagnosis = uncreated::unexplained(set, set.replicas - missing, facts);
         Some(Trouble::without_pod(workload, missing, diagnosis))
@@ -261,11 +265,7 @@ pub fn of_failed_job(job: &Job, facts: &Facts) -> Option<Diagnosis> {
         "{} has failed with reason {}.",
         job.metadata.name, failed.reason
     );
-    let id = Workload::new(
-        &job.metadata.namespace,
-        Kind::Job.name(),
-        &job.metadata.name,
-    );
+    let id = Workload::of(Kind::Job, &job.metadata);
     let explanation = Explanation::new(Cause::Unknown, summary)
         .shown_by([condition_evidence("job", failed)])
         .advise("it makes no more pods: correct it and create it again")

@@ -32,7 +32,7 @@ impl Creator {
     pub fn of(set: &PodSet) -> Self {
         let (kind, meta) = (set.kind.name(), &set.metadata);
         Self {
-            id: Workload::new(&meta.namespace, kind, &meta.name),
+            id: Workload::of(set.kind, meta),
             workload: Workload::controlling(kind, meta),
             wanted: Some(set.replicas),
             // A Deployment only copies that from a ReplicaSet, which speaks for itself.
@@ -153,7 +153,7 @@ pub(super) fn unexplained(set: &PodSet, active: usize, facts: &Facts) -> Diagnos
     if let Some(said) = condition(set, FAILED_CREATE, "True") {
         // The word of a ReplicaSet that was not read, as its Deployment has copied it.
         let lack = Lack::Pods(set.replicas - active);
-        return explain(&Creator::of(set).id, lack, said, facts);
+        return explain(&Workload::of(set.kind, &set.metadata), lack, said, facts);
     }
     let (name, namespace) = (&set.metadata.name, &set.metadata.namespace);
     let mut pod = Pod {
@@ -181,7 +181,7 @@ pub(super) fn unexplained(set: &PodSet, active: usize, facts: &Facts) -> Diagnos
         .advise("if that lasts, check that it is not paused and that its controller runs")
         .advise(format!(
             "see its status: {}",
-            facts.describe(&Creator::of(set).id)
+            facts.describe(&Workload::of(set.kind, &set.metadata))
         )),
     };
     let brief = match refusals.first() {

@@ -64,14 +64,17 @@ fn record(options: &Options, context: &Context, source: &Arc<Source>) -> Result<
         if last.is_some() && cluster.uid.is_none() {
             context.printer.note(&format!(
                 "the saved data lacks the namespace {}, so it is taken on trust to be of the cluster in {}.",
-                cluster.namespace.as_deref().unwrap_or("kube-system"),
+                cluster.namespace.as_deref().unwrap_or(history_file::SYSTEM_NAMESPACE),
                 file.display()
             ));
         }
     } else if cluster.uid.is_none() {
         context.printer.note(&format!(
             "this account may not get the namespace {}, so the cluster is known only as {}.",
-            cluster.namespace.as_deref().unwrap_or("kube-system"),
+            cluster
+                .namespace
+                .as_deref()
+                .unwrap_or(history_file::SYSTEM_NAMESPACE),
             cluster.name
         ));
     }

@@ -49,7 +49,9 @@ pub fn all(context: &Context) -> Result<Outcome> {
         },
     };
     let namespace = namespace.as_deref();
-    notes.extend(source.missing_pod_notes(namespace));
+    let missing_pods = source.missing_pod_notes(namespace);
+    let has_all_pods = missing_pods.is_empty();
+    notes.extend(missing_pods);
     let add = |all: &mut Vec<Creator>, it: ReplicationController| all.push(Creator::of(&it.into()));
     let controllers = source.fold(Query::all().in_namespace(namespace), Vec::new(), add);
     let lost_nodes = cluster.as_ref().and_then(lost_nodes);
@@ -62,7 +64,7 @@ pub fn all(context: &Context) -> Result<Outcome> {
     add_complainers(&source, &facts, &mut creators);
     let mut troubles = troubles::find(&survey, &creators, &wanting, &owners, &facts);
     // Where pods were not saved, every workload would seem to lack them.
-    if source.missing_pod_notes(namespace).is_empty() {
+    if has_all_pods {
         troubles.extend(troubles::unexplained(&troubles, &wanting, &census, &facts));
     }
     if let Some(namespace) = namespace.filter(|_| survey.is_empty() && troubles.is_empty()) {

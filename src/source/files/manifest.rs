@@ -46,17 +46,14 @@ pub struct Autoscaler {
 
 impl Autoscaler {
     fn of(document: &Document) -> Self {
-        let text = |pointer| {
-            field(document, pointer)
-                .as_str()
-                .unwrap_or_default()
-                .to_owned()
-        };
-        let least = field(document, "/spec/minReplicas").as_u64();
+        let object = field(document, "");
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let (spec, target) = (&object["spec"], &object["spec"]["scaleTargetRef"]);
+        let least = spec["minReplicas"].as_u64();
         Self {
-            namespace: text("/metadata/namespace"),
-            kind: text("/spec/scaleTargetRef/kind"),
-            name: text("/spec/scaleTargetRef/name"),
+            namespace: text(&object["metadata"]["namespace"]),
+            kind: text(&target["kind"]),
+            name: text(&target["name"]),
             least: least.and_then(|it| u32::try_from(it).ok()).unwrap_or(1) as usize,
         }
     }

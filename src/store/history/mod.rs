@@ -83,12 +83,7 @@ impl History {
     }
 
     pub fn read(&self, query: &PastQuery) -> Result<Past> {
-        let attempt = || {
-            // One transaction, so that every part is from the same moment.
-            let transaction = self.connection.unchecked_transaction()?;
-            read(&transaction, query)
-        };
-        attempt().map_err(|error| self.fault(error))
+        self.at_one_moment(|connection| read(connection, query))
     }
 
     /// All of a subject's stays, without the evidence that `read` gathers about them.
@@ -97,20 +92,20 @@ impl History {
             from: Timestamp::UNIX_EPOCH,
             to: Timestamp::MAX,
         };
-        let attempt = || {
-            let transaction = self.connection.unchecked_transaction()?;
-            stays::read(&transaction, subject, ever, stays::When::Overlaps)
-        };
-        attempt().map_err(|error| self.fault(error))
+        self.at_one_moment(|connection| {
+            stays::read(connection, subject, ever, stays::When::Overlaps)
+        })
     }
 
     /// The pods that these ask for, which costs far less than `read`. One can come twice.
     pub fn siblings(&self, queries: &[SiblingQuery]) -> Result<Vec<Stay>> {
-        let attempt = || {
-            let transaction = self.connection.unchecked_transaction()?;
-            stays::siblings(&transaction, queries)
-        };
-        attempt().map_err(|error| self.fault(error))
+        self.at_one_moment(|connection| stays::siblings(connection, queries))
+    }
+
+    /// In one transaction, since a recorder may be writing meanwhile.
+    fn at_one_moment<T>(&self, read: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        let transaction = self.connection.unchecked_transaction();
+        (transaction.and_then(|it| read(&it))).map_err(|error| self.fault(error))
     }
 
     fn fault(&self, error: rusqlite::Error) -> Error {

@@ -18,19 +18,27 @@ fn unpack(archive: &Path, into: &Path) -> Result<()> {
 
 /// Installs from `origin`, and runs the result on the sample and on a real cluster.
 fn install_and_run(sandbox: &Sandbox, origin: &[&str]) -> Result<()> {
-    let mut install = cargo();
-    install
-        .args(["install", "--debug", "--locked", "--force", "--root"])
+    let target = workspace_root().join("target");
+    // A package's files all have one old date, so cargo would take an earlier build for theirs.
+    cargo()
+        .args(["clean", "--package=kres", "--target-dir"])
+        .arg(&target)
+        .succeeds()?;
+    let built = cargo()
+        .args([
+            "install",
+            "--debug",
+            "--locked",
+            "--force",
+            "--color=never",
+            "--root",
+        ])
         .arg(sandbox.path("root"))
-        .args(origin);
-    ensure!(
-        install
-            .arg("--target-dir")
-            .arg(workspace_root().join("target"))
-            .status()?
-            .success(),
-        "cargo install failed"
-    );
+        .args(origin)
+        .arg("--target-dir")
+        .arg(&target)
+        .succeeds()?;
+    ensure!(built.stderr.contains("Compiling kres"), "{built}");
     let kres = sandbox.path("root/bin/kres");
     let sample = sandbox.command(&kres).arg("--demo").succeeds()?.stdout;
     assert!(sample.contains("k8s-worker-1  1.8 90%"), "{sample}");

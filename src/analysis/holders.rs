@@ -6,9 +6,10 @@ use serde::Serialize;
 
 use super::listing::{Listing, PerResource, Rank, Row};
 use super::nodes::{self, PodSum};
-use super::owners::{Basis, Owners, Parentage};
 use super::report::Report;
 use super::sizing::{Sizing, Suggestion};
+use crate::model::owners::{Basis, Owners, Parentage};
+use crate::model::requests;
 use crate::model::sampled::{Peak, Peaks, PodUse, Window};
 use crate::model::{Amount, ObjectKey, Origin, Pod, ResourceName, Resources};
 
@@ -53,7 +54,7 @@ impl Holdings {
             siblings.placed.add(pod);
             siblings
                 .placed_pods
-                .push((pod.metadata.name.clone(), super::requests::held(pod)));
+                .push((pod.metadata.name.clone(), requests::held(pod)));
         }
     }
 }

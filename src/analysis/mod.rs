@@ -13,12 +13,10 @@ pub mod node_health;
 pub mod nodes;
 pub mod oom;
 pub mod outside_pods;
-pub mod owners;
 pub mod pods;
 pub mod processes;
 pub mod quota;
 pub mod report;
-pub mod requests;
 pub mod saved;
 pub mod scheduler;
 #[cfg(test)]

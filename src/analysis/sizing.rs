@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Serialize;
 
-use super::owners::{Owners, Parentage, Workload};
 use crate::model::ResourceName::{Cpu, Memory};
+use crate::model::owners::{Owners, Parentage, Workload};
 use crate::model::sampled::{CPU_PERCENTILE, ContainerUse, Window};
 use crate::model::{Amount, ContainerRun, ObjectKey, Pod, Resources};
 

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use super::{Context, Outcome, lookup, scheduling};
 use crate::analysis::fit::{self, Lookout, Policies, Setting, Subject, WEBHOOKS, Wanted};
-use crate::analysis::owners::Workload;
 use crate::analysis::scheduler::Cluster;
 use crate::error::{Error, ErrorKind, Result};
+use crate::model::owners::Workload;
 use crate::model::text::{join_and, shell_word};
 use crate::model::{
     Kind, Namespace, Object, ObjectKey, ObjectMeta, PodSet, ResourceList, Target,

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::analysis::owners::Workload;
 use crate::analysis::suggest::{MOST_SUGGESTED, closest, is_like};
 use crate::error::{Error, ErrorKind, Result};
+use crate::model::owners::Workload;
 use crate::model::text::{join_and, join_some};
 use crate::model::{Object, Pod, Target, with_workload_type};
 use crate::source::{Query, Source};

@@ -7,8 +7,8 @@ use rusqlite::{Connection, OptionalExtension, Params, Result, Row, named_params,
 
 use super::moments::{self, Boundary};
 use super::rows::{Json, Ms, amounts, unless_empty};
-use crate::analysis::owners::Workload;
-use crate::analysis::requests;
+use crate::model::owners::Workload;
+use crate::model::requests;
 use crate::model::{ContainerRun, Event, Node, NodeMetrics, ObjectMeta, Pod};
 
 /// What every healthy start says. These are most of a cluster's events, and explain nothing.

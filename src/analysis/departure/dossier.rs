@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::family::{Family, Member};
 use super::scalings::Scaling;
-use crate::analysis::owners::Workload;
+use crate::model::owners::Workload;
 use crate::model::{Event, NodeChange, Past, Stay};
 
 /// The API keeps most times in whole seconds, and the clocks of a cluster differ a little.

@@ -8,7 +8,7 @@ use super::scalings::Scaling;
 use super::{Departure, Dossier, born};
 use crate::analysis::cause::Cause;
 use crate::analysis::history::subject;
-use crate::analysis::owners::Workload;
+use crate::model::owners::Workload;
 use crate::model::{Pod, Span, Stay, Subject};
 
 /// How far from a pod's end the rest of its rollout can reach their nodes.

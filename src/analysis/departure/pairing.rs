@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::family::revision;
 use super::{Departure, Dossier, born};
 use crate::analysis::cause::Cause;
-use crate::analysis::owners::Workload;
+use crate::model::owners::Workload;
 use crate::model::{Gap, Object, Stay};
 
 /// Seconds by which a replacement can seem to come first, since a kubelet has its own clock.

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::subject::LimitsFrom;
-use crate::analysis::requests;
 use crate::model::placement::Toleration;
+use crate::model::requests;
 use crate::model::{
     Container, LimitRange, LimitRangeItem, Pod, Quantity, Requirements, ResourceList, ResourceName,
     ResourceQuota, RuntimeClass,

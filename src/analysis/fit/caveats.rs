@@ -2,8 +2,8 @@
 
 use super::{NodeFit, Policies, Standing, Subject, WEBHOOKS};
 use crate::analysis::quota::rules::Measure;
-use crate::analysis::requests;
 use crate::analysis::scheduler::Cluster;
+use crate::model::requests;
 use crate::model::text::join_some;
 use crate::model::units::{precise, sizes};
 use crate::model::{ObjectKey, Pod, Requirements, ResourceName, Resources, Version};

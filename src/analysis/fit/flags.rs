@@ -4,8 +4,8 @@ use super::Answer;
 use super::admission::Check;
 use super::advice::{Miss, ask_for};
 use crate::analysis::finding::{Finding, FindingKind};
-use crate::analysis::owners::Workload;
 use crate::analysis::scheduler::Reason;
+use crate::model::owners::Workload;
 use crate::model::text::{count, join_and, shell_word};
 
 /// `prefix` tells one workload's flags from another's.

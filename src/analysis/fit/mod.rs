@@ -18,10 +18,10 @@ use self::advice::Miss;
 use self::placement::Scope;
 pub use self::rows::{Limit, NodeFit};
 pub use self::subject::{Lookout, Standing, Subject, WEBHOOKS, Wanted};
-use super::owners::Workload;
 use super::quota::{self, Allowance};
 use super::report::Report;
 use super::scheduler::{Attempt, Cluster, Reason, shared_notes};
+use crate::model::owners::Workload;
 use crate::model::{Origin, ResourceName, Resources};
 
 pub struct Setting<'a> {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::admission;
-use crate::analysis::owners::Workload;
-use crate::analysis::requests;
+use crate::model::owners::Workload;
+use crate::model::requests;
 use crate::model::text::{count, join_and};
 use crate::model::{
     Container, Kind, ObjectMeta, Pod, PodSet, Requirements, ResourceList, Resources, Time,

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::subject;
 use crate::analysis::departure::sign::Sign;
 use crate::analysis::departure::{OWNERS_REASONS, finished, is_stop_order, pod_made_or_deleted};
-use crate::analysis::owners::template_hash;
+use crate::model::owners::template_hash;
 use crate::model::{
     ContainerRun, Event, ObjectKey, OwnerReference, Past, PastQuery, Pod, Span, Stay,
 };

@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use crate::analysis::cause::{Cause, Evidence};
 use crate::analysis::departure::Departure;
-use crate::analysis::owners::Workload;
-use crate::analysis::requests;
+use crate::model::owners::Workload;
+use crate::model::requests;
 use crate::model::{Amount, ResourceName, Stay};
 
 #[derive(Clone, Debug, Serialize)]

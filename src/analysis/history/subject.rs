@@ -1,6 +1,6 @@
 //! Which pods a question about the past is about.
 
-use crate::analysis::owners::{Workload, cron_job_of};
+use crate::model::owners::{Workload, cron_job_of};
 use crate::model::{ContainerRun, Kind, Pod, PodUid, Subject, Target};
 
 pub fn of_target(target: &Target) -> Subject {

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use super::Facts;
-use crate::analysis::requests;
 use crate::model::ResourceName::{self, Cpu, Memory};
+use crate::model::requests;
 use crate::model::{Amount, ObjectKey, Pod};
 
 const CRITICAL_PRIORITY: i32 = 2_000_000_000;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::analysis::requests;
+use crate::model::requests;
 use crate::model::{Pod, ResourceName, Resources};
 
 #[derive(Clone, Debug, Default)]

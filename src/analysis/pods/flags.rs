@@ -2,8 +2,8 @@
 
 use super::PodRow;
 use crate::analysis::finding::{Finding, FindingKind};
-use crate::analysis::requests;
 use crate::model::ResourceName::{self, Cpu, Memory};
+use crate::model::requests;
 use crate::model::text::shell_word;
 use crate::model::units::{Share, amount};
 use crate::model::{Amount, Node, Pod};

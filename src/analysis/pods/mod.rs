@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::listing::{Listing, PerResource, Rank, Row};
 use super::report::Report;
-use super::requests::{self, QosClass, Role};
+use crate::model::requests::{self, QosClass, Role};
 use crate::model::sampled::{Peak, Peaks, PodUse, Window};
 use crate::model::{Amount, Node, ObjectKey, Origin, Phase, Pod, PodMetrics, ResourceName};
 

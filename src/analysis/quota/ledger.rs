@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::rules::{self, Charge, Clock, Hold};
-use crate::analysis::owners::Parentage;
+use crate::model::owners::Parentage;
 use crate::model::{Pod, ResourceList, ResourceQuota};
 
 #[derive(Clone, Default)]

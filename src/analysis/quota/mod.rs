@@ -20,8 +20,8 @@ use self::ledger::Account;
 pub use self::ledger::Ledger;
 use self::rules::{Clock, Measure};
 use self::stuck::{KnownNodes, StuckPod, WayOut};
-use super::owners::{Owners, Workload};
 use super::report::Report;
+use crate::model::owners::{Owners, Workload};
 use crate::model::units::Share;
 use crate::model::{Amount, Origin, Pod, Quantity, ResourceList, ResourceName, ServerVersion};
 

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::analysis::requests::{self, QosClass};
+use crate::model::requests::{self, QosClass};
 use crate::model::units::Unit;
 use crate::model::{
     Amount, Pod, Quantity, ResourceList, ResourceName, ResourceQuota, ServerVersion, Version,

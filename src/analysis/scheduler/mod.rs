@@ -30,7 +30,7 @@ use self::domains::Domains;
 use self::node_rules::HostPort;
 use self::spread::Spread;
 use self::volumes::Volumes;
-use super::requests;
+use crate::model::requests;
 use crate::model::{Amount, Pod, ResourceName, Resources};
 
 /// What stops a pod before any node is looked at. It costs nothing for each node or other pod.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::affinity::Term;
 use super::node_rules::{HostPort, host_ports};
-use crate::analysis::requests;
+use crate::model::requests;
 use crate::model::{Amount, ObjectKey, Pod, Resources, Selector};
 
 #[derive(Clone, Debug, Default)]

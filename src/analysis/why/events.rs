@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::analysis::owners::Workload;
+use crate::model::owners::Workload;
 use crate::model::{Event, Kind, Pod};
 
 /// Objects of any kind are named as workloads are: by namespace, kind and name.

@@ -24,12 +24,12 @@ pub use self::symptom::Symptom;
 use self::troubles::Trouble;
 use super::cause::{Cause, Evidence};
 use super::finding::{Finding, FindingKind};
-use super::owners::Workload;
 use super::quota::Refusal;
 use super::quota::rules::Clock;
 use super::quota::stuck::KnownNodes;
 use super::report::Report;
 use super::scheduler::{Cluster, Storage};
+use crate::model::owners::Workload;
 use crate::model::text::shell_word;
 use crate::model::{Condition, Origin, Pod, ResourceQuota, units};
 

@@ -6,8 +6,8 @@ use super::obstacle::{
 use super::placement::{Nearest, Placement};
 use super::{Diagnosis, Explanation, Facts, Sight, condition_evidence};
 use crate::analysis::cause::{Cause, Evidence};
-use crate::analysis::owners::Workload;
 use crate::analysis::scheduler::{self, Attempt, Cluster, Doubt, Reason};
+use crate::model::owners::Workload;
 use crate::model::placement::Toleration;
 use crate::model::text::shell_word;
 use crate::model::{Event, Pod, ResourceName};

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use crate::analysis::requests;
 use crate::analysis::scheduler::{Attempt, Cluster, Miss, Reason};
+use crate::model::requests;
 use crate::model::units::{need, precise};
 use crate::model::{Amount, ObjectKey, Pod, ResourceName, Resources};
 

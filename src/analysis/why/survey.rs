@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Symptom;
 use crate::analysis::oom::failure::failure;
-use crate::analysis::owners::{Owners, Parentage, Workload};
+use crate::model::owners::{Owners, Parentage, Workload};
 use crate::model::{Object, Pod, PodSet};
 
 /// How long a container that runs again still counts as trouble.

@@ -11,9 +11,9 @@ use super::uncreated::{self, Creator, Lack};
 use super::{Diagnosis, Explanation, Facts, Sight, Symptom, condition_evidence, explain, pending};
 use crate::analysis::cause::Cause;
 use crate::analysis::finding::why_pod;
-use crate::analysis::owners::{Owners, Parentage, Workload};
 use crate::analysis::quota::stuck::NodeState;
 use crate::analysis::scheduler::shared_notes;
+use crate::model::owners::{Owners, Parentage, Workload};
 use crate::model::text::{count, shell_word};
 use crate::model::{Job, Kind, Pod, PodSet};
 

@@ -4,8 +4,8 @@ use jiff::SignedDuration;
 
 use super::{Diagnosis, Explanation, Facts};
 use crate::analysis::cause::{Cause, Evidence};
-use crate::analysis::owners::Workload;
 use crate::analysis::quota::{Allowance, Refusal};
+use crate::model::owners::Workload;
 use crate::model::text::{count, shell_word};
 use crate::model::{Kind, Pod, PodSet};
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::analysis::owners::{Parentage, Workload};
 pub use crate::commands::lookup::{no_such_pod, refuse_ambiguity};
 use crate::commands::lookup::{no_such_workload, within_reach};
 use crate::error::Result;
+use crate::model::owners::{Parentage, Workload};
 use crate::model::{Node, Object, Pod, PodSet, Target, with_workload_type};
 use crate::source::{Query, Source};
 

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::facts::{self, Needs};
 use super::find;
 use crate::analysis::finding::{Finding, FindingKind};
-use crate::analysis::owners::{Owners, Parentage, Workload};
 use crate::analysis::scheduler::Cluster;
 use crate::analysis::why::survey::{Census, RECENT_FAILURE, Survey};
 use crate::analysis::why::troubles;
@@ -14,6 +13,7 @@ use crate::analysis::why::uncreated::{Creator, FAILED_CREATE, set_refusal};
 use crate::analysis::why::{Facts, Why};
 use crate::commands::{Context, Outcome, scheduling};
 use crate::error::{ErrorKind, Result};
+use crate::model::owners::{Owners, Parentage, Workload};
 use crate::model::text::{count, join_some, shell_word};
 use crate::model::{
     Field, Job, Kind, Pod, PodSet, ReplicaSet, ReplicationController, Target, units,

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::analysis::finding::FindingKind;
 use crate::analysis::pods::{Detail, PartRow, PodRow, Pods};
-use crate::analysis::requests::Role;
+use crate::model::requests::Role;
 use crate::model::text::count;
 use crate::model::{Amount, ResourceName, units};
 use crate::output::View;

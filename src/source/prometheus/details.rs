@@ -9,8 +9,8 @@ use super::grid::Grid;
 use super::promql::{any_of, quoted};
 use super::scope::{CONTAINER, Filter, Label, POD, Scope};
 use super::stays::{POD_INFO, Watch};
-use crate::analysis::owners::template_hash;
 use crate::error::Result;
+use crate::model::owners::template_hash;
 use crate::model::{
     Condition, Container, ContainerId, ContainerRun, ContainerStatus, ObjectKey, OwnerReference,
     Pod, Quantity, ResourceName, Stay, Terminated,

@@ -7,7 +7,7 @@ use rusqlite::{Connection, Result, Row};
 
 use super::all;
 use crate::analysis::departure::{SCALED_UP, SCALING_REACH, SLACK};
-use crate::analysis::owners::Workload;
+use crate::model::owners::Workload;
 use crate::model::{Event, Object, OwnerReference, Span, Stay, Subject};
 use crate::store::rows::{Json, Ms};
 

@@ -6,7 +6,7 @@ use rusqlite::{Connection, Result, Row, ToSql};
 
 use super::all;
 use crate::analysis::departure::SiblingQuery;
-use crate::analysis::owners::SCHEDULE_DIGITS;
+use crate::model::owners::SCHEDULE_DIGITS;
 use crate::model::{
     ContainerId, ContainerRun, Kind, OwnerReference, Pod, Span, Stay, Subject, Terminated,
 };

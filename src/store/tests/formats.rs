@@ -34,7 +34,7 @@ fn a_version_1_file_reads_as_it_did_and_can_be_recorded_to() {
     assert_eq!(old.pod.status.reason, "Evicted");
     assert_eq!(old.pod.metadata.controller().unwrap().uid, "uid-web-5d8f");
     assert_eq!(
-        crate::analysis::requests::held(&old.pod).of(&ResourceName::Cpu),
+        crate::model::requests::held(&old.pod).of(&ResourceName::Cpu),
         250
     );
     assert_eq!(old.runs[0].ended.as_ref().unwrap().reason, "OOMKilled");

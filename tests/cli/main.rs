@@ -23,6 +23,7 @@ mod prometheus;
 mod pty;
 mod quota;
 mod record;
+mod released;
 mod saved;
 mod scripted;
 mod support;

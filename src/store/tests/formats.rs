@@ -3,7 +3,7 @@
 use super::*;
 
 /// Written by the first release. It is never made again.
-const VERSION_1: &[u8] = include_bytes!("version-1.db");
+const VERSION_1: &[u8] = include_bytes!("../../../tests/cli/released/history.db");
 
 fn definitions(connection: &Connection) -> Vec<String> {
     let query = "SELECT sql FROM sqlite_schema WHERE sql NOTNULL ORDER BY name";

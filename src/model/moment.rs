@@ -1,11 +1,12 @@
-//! Moments as people type them, and as they read them.
+//! Parses the times and durations that options take, and formats times.
 
 use std::str::FromStr;
+use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ToSpan, civil};
 
-/// Smaller numbers are far more often a span without its unit than a day before March 1973.
+/// A smaller number is more likely a duration that lacks its unit than a time before March 1973.
 const FIRST_EPOCH_SECOND: i64 = 100_000_000;
 const UNITS: [(&[&str], i64); 5] = [
     (&["s", "sec", "secs", "second", "seconds"], 1),
@@ -28,7 +29,7 @@ pub enum Moment {
 #[error("expected a time such as 03:00, '2026-12-24 03:00', 2h, RFC 3339 or epoch seconds")]
 pub struct InvalidMoment;
 
-/// What gives a typed time its meaning, and a printed one its form.
+/// The present and the time zone, by which typed times are resolved and printed ones formatted.
 #[derive(Clone, Debug)]
 pub struct Clock {
     pub now: Timestamp,
@@ -45,8 +46,8 @@ impl FromStr for Moment {
         } else if text.contains([':', '-']) {
             calendar(text)
         } else {
-            (epoch(text).map(Self::Exact))
-                .or_else(|| duration(text.trim_end_matches("ago")).map(Self::Ago))
+            let ago = || duration(text.trim_end_matches("ago")).map(Self::Ago);
+            epoch(text).map(Self::Exact).or_else(ago)
         };
         parsed.ok_or(InvalidMoment)
     }
@@ -89,17 +90,30 @@ fn epoch(text: &str) -> Option<Timestamp> {
     }
 }
 
-/// `90s`, `1h30m`, `1.5h`, `7d`, `2 weeks`. A day is 24 hours.
+/// The duration grammar of kres's own options: `500ms`, `90s`, `1h30m`, `1.5h`, `7d`, `2 weeks`,
+/// or ISO 8601's `PT5M`. A day is 24 hours. The result is never negative.
+///
+/// A bare number is refused, because `--keep 30` read as 30 seconds would destroy a history.
 pub fn duration(text: &str) -> Option<SignedDuration> {
-    let mut rest = text.trim();
+    let text = text.trim();
+    let span = text.parse().ok().or_else(|| sum_of_units(text));
+    span.filter(|span| !span.is_negative())
+}
+
+/// A [`duration`] to wait for, such as a timeout or an interval. A bare number is seconds.
+#[allow(dead_code)]
+pub fn wait_duration(text: &str) -> Option<Duration> {
+    let span = duration(text).or_else(|| duration(&format!("{text}s")))?;
+    span.try_into().ok()
+}
+
+/// Reads what jiff's parser refuses: days, weeks, and units in any order or with any fraction.
+fn sum_of_units(mut rest: &str) -> Option<SignedDuration> {
     let mut total = None;
     while !rest.is_empty() {
         let (number, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.')?);
-        let (unit, after) = after.split_at(
-            after
-                .find(|c: char| c.is_ascii_digit())
-                .unwrap_or(after.len()),
-        );
+        let next_number = after.find(|c: char| c.is_ascii_digit());
+        let (unit, after) = after.split_at(next_number.unwrap_or(after.len()));
         let (_, size) = UNITS
             .iter()
             .find(|(names, _)| names.contains(&unit.trim()))?;
@@ -141,7 +155,8 @@ impl Clock {
         time: civil::Time,
     ) -> Result<Timestamp, jiff::Error> {
         let day = self.zone.to_datetime(moment).date();
-        (self.zone).to_timestamp(day.checked_add(days_later.days())?.to_datetime(time))
+        let day = day.checked_add(days_later.days())?;
+        self.zone.to_timestamp(day.to_datetime(time))
     }
 
     /// `2026-12-24 03:00:07 UTC`.
@@ -218,6 +233,33 @@ mod tests {
             "ago",
         ] {
             assert!(typed.parse::<Moment>().is_err(), "{typed}");
+        }
+    }
+
+    #[test]
+    fn every_option_reads_a_duration_alike() {
+        for (typed, millis) in [
+            ("100ms", 100),
+            ("0.1s", 100),
+            ("1m, 30s", 90_000),
+            ("30s1m", 90_000),
+            ("00:01:30", 90_000),
+            ("PT5M", 300_000),
+            (" 1.5 days ", 129_600_000),
+        ] {
+            assert_eq!(duration(typed), Some(SignedDuration::from_millis(millis)));
+            assert_eq!(wait_duration(typed).unwrap().as_millis(), millis as u128);
+        }
+        for typed in ["", "s", "-5s", "-5", "5s ago", "1mo", "soon"] {
+            assert_eq!((duration(typed), wait_duration(typed)), (None, None));
+        }
+    }
+
+    #[test]
+    fn only_a_wait_takes_bare_seconds() {
+        for (typed, millis) in [("30", 30_000), ("0.5", 500), ("0", 0), ("1m30", 90_000)] {
+            assert_eq!(wait_duration(typed), Some(Duration::from_millis(millis)));
+            assert_eq!(duration(typed), None, "{typed}");
         }
     }
 

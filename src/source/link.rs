@@ -118,8 +118,6 @@ pub enum Cause {
     Cut,
     /// The server ran out of time for one answer.
     TooLong,
-    /// The link has turned on compression, with which a new start is quicker.
-    Uncompressed,
     /// A fault that kubectl may not have: with TLS, a proxy or credentials.
     Route,
     Other,

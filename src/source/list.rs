@@ -41,7 +41,6 @@ pub fn read(
             Err(broken) => broken,
         };
         manner = match broken.cause {
-            Cause::Uncompressed => continue,
             _ if attempt == MOST_ATTEMPTS => return Err(broken),
             Cause::Expired => manner,
             Cause::Cut => Manner::Paged,

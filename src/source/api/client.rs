@@ -1,19 +1,18 @@
 //! Sends GETs: with credentials, over a spare connection, and again when the server asks.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, USER_AGENT};
 
+use super::Obstacle;
 use super::connection::{Connection, Outgoing};
 use super::credentials::{Credentials, Login};
 use super::fault::Fault;
 use super::request::Request;
 use super::response::Response;
 use super::target::Target;
-use super::{Obstacle, proxy};
 use crate::source::access::children::Family;
 use crate::source::access::{Console, lock};
 
@@ -32,8 +31,6 @@ pub struct Client {
     secrets: Vec<String>,
     login: Login,
     spare: Mutex<Vec<(Connection, Instant)>>,
-    /// gzip costs the server more time than it saves on loopback, and far less on a real network.
-    compressing: AtomicBool,
 }
 
 impl Client {
@@ -44,20 +41,14 @@ impl Client {
     ) -> Result<Self, Obstacle> {
         let login = Login::new(console.clone(), family);
         let first = Connection::new(&target, login.current(&target)?.identity.as_ref())?;
-        let is_far = target.proxy.is_some() || !proxy::is_loopback(&target.server);
-        let client = Self {
+        Ok(Self {
             target,
             console,
             headers: http::HeaderMap::new(),
             secrets: Vec::new(),
             login,
             spare: Mutex::new(vec![(first, Instant::now())]),
-            compressing: AtomicBool::new(false),
-        };
-        if is_far {
-            client.start_compressing();
-        }
-        Ok(client)
+        })
     }
 
     pub fn with_headers(self, headers: http::HeaderMap, secrets: Vec<String>) -> Self {
@@ -66,17 +57,6 @@ impl Client {
             secrets,
             ..self
         }
-    }
-
-    /// Whether gzip is allowed and not yet in use.
-    pub fn could_compress(&self) -> bool {
-        self.target.cluster.disable_compression != Some(true)
-            && !self.compressing.load(Ordering::Relaxed)
-    }
-
-    pub fn start_compressing(&self) {
-        self.compressing
-            .fetch_or(self.could_compress(), Ordering::Relaxed);
     }
 
     /// An answer with a status of 200, whose body is still to be read.
@@ -136,7 +116,7 @@ impl Client {
         let mut builder = http::Request::get(address)
             .header(ACCEPT, accept)
             .header(USER_AGENT, AGENT);
-        if self.compressing.load(Ordering::Relaxed) {
+        if self.target.cluster.disable_compression != Some(true) {
             builder = builder.header(ACCEPT_ENCODING, "gzip");
         }
         for (name, value) in &self.headers {

@@ -39,8 +39,6 @@ pub enum Fault {
     TimedOut(Duration),
     #[error("cut the connection before the end of its answer, every time")]
     Cut,
-    #[error("is too slow to read without compression")]
-    SlowLink,
     #[error("answered {0}")]
     Refused(Refusal),
     #[error("answered with an HTML page, probably a login page, and not as a Kubernetes API")]
@@ -65,7 +63,6 @@ impl Fault {
             | (_, Some(300..=399 | 401 | 407)) => Cause::Route,
             (Self::Silent(_) | Self::TimedOut(_), _) => Cause::Silent,
             (Self::Cut, _) => Cause::Cut,
-            (Self::SlowLink, _) => Cause::Uncompressed,
             (_, Some(410)) => Cause::Expired,
             (_, Some(504)) => Cause::TooLong,
             _ => Cause::Other,
@@ -85,7 +82,7 @@ impl Fault {
             Self::Unreachable(_) => error.hint(CHECK_SERVER),
             Self::Silent(_) => error.hint(CHECK_SERVER).hint(WAIT_LONGER),
             Self::TimedOut(_) => error.hint("allow more time, or 0 for no limit"),
-            Self::Cut | Self::SlowLink => error.hint("check any proxy or load balancer on the way"),
+            Self::Cut => error.hint("check any proxy or load balancer on the way"),
             Self::WebPage => error.hint(LOG_IN),
             Self::Malformed(_) | Self::Object(_) => error,
             Self::Refused(refusal) => match refusal.code.as_u16() {

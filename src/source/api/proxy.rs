@@ -30,7 +30,7 @@ pub fn choose(
     }
 }
 
-pub fn is_loopback(server: &Uri) -> bool {
+fn is_loopback(server: &Uri) -> bool {
     let host = host(server);
     host == "localhost" || address(&host).is_some_and(|address| address.is_loopback())
 }

@@ -16,10 +16,6 @@ use super::fault::{Fault, Refusal};
 
 const INFLATED_BYTES: usize = 128 << 10;
 const MOST_REFUSAL_BYTES: u64 = 64 << 10;
-/// A link is judged once it has been waited on for this long and has carried this much.
-const TRIAL: (Duration, u64) = (Duration::from_millis(400), 256 << 10);
-/// Bytes a second. A server compresses several times faster than this.
-const SLOW_LINK: f64 = 16e6;
 
 pub struct Response<'a> {
     client: &'a Client,
@@ -31,9 +27,6 @@ pub struct Response<'a> {
     label: String,
     started: Instant,
     received: u64,
-    /// Time spent waiting for the body, which leaves out the time spent decoding it.
-    waited: Duration,
-    on_trial: bool,
     /// Set for a watch, which is quiet for long and must end whatever the user's time limit.
     silence: Option<Duration>,
 }
@@ -56,19 +49,12 @@ impl<'a> Response<'a> {
             label,
             started,
             received: 0,
-            waited: Duration::ZERO,
-            on_trial: false,
             silence: None,
         }
     }
 
     pub fn is_ok(&self) -> bool {
         self.head.status == http::StatusCode::OK
-    }
-
-    /// Makes the read fail with [`Fault::SlowLink`] if asking again for gzip would be quicker.
-    pub fn judge_link(&mut self) {
-        self.on_trial = true;
     }
 
     pub fn allow_silence(&mut self, limit: Duration) {
@@ -146,9 +132,8 @@ impl<'a> Response<'a> {
         if patience.is_zero() {
             return Err(late);
         }
-        let (asked, frames) = (Instant::now(), &mut self.frames);
+        let frames = &mut self.frames;
         let frame = connection.block_on(async { timeout(patience, frames.frame()).await });
-        self.waited += asked.elapsed();
         match frame.map_err(|_| late)? {
             Some(frame) => {
                 self.unread = frame
@@ -157,23 +142,13 @@ impl<'a> Response<'a> {
                     .unwrap_or_default();
                 self.received += self.unread.len() as u64;
                 self.client.console.count(self.unread.len());
-                self.conclude_trial()
+                Ok(())
             }
             None => {
                 (self.connection.take().into_iter()).for_each(|it| self.client.keep(it));
                 Ok(())
             }
         }
-    }
-
-    fn conclude_trial(&mut self) -> Result<(), Fault> {
-        if self.on_trial && self.waited >= TRIAL.0 && self.received >= TRIAL.1 {
-            self.on_trial = false;
-            if (self.received as f64) < SLOW_LINK * self.waited.as_secs_f64() {
-                return Err(Fault::SlowLink);
-            }
-        }
-        Ok(())
     }
 }
 

@@ -5,14 +5,11 @@ use std::time::Duration;
 use super::Api;
 use super::fault::Fault;
 use super::request::Request;
-use crate::source::link::{Ask, BodyError, Break, Link, ReadBody, Verb};
+use crate::source::link::{Ask, BodyError, Break, Link, ReadBody};
 
 impl Link for Api {
     fn stream(&self, ask: &Ask, read: ReadBody) -> Result<(), Break> {
         self.stream_body(ask, read).map_err(|fault| {
-            if matches!(fault, Fault::SlowLink) {
-                self.client.start_compressing();
-            }
             fault.explain(&self.speaker(), ask.permission(), ask.kind, ask.namespace)
         })
     }
@@ -28,11 +25,7 @@ impl Link for Api {
 
 impl Api {
     fn stream_body(&self, ask: &Ask, read: ReadBody) -> Result<(), Fault> {
-        let may_switch = matches!(ask.verb, Verb::List) && self.client.could_compress();
         let mut response = self.client.get(&Request::new(ask))?;
-        if may_switch {
-            response.judge_link();
-        }
         let mut body = match ask.longest_silence() {
             Some(silence) => {
                 response.allow_silence(silence);

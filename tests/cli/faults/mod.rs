@@ -372,17 +372,16 @@ fn a_token_for_prometheus_is_hidden_however_long_it_is() {
 }
 
 #[test]
-fn a_slow_tunnel_on_loopback_gets_gzip_unless_that_is_disabled() {
-    let slow = |it: &Request| {
-        let mut pods = pods();
-        pods.push(pod(&format!("a/{}", "b".repeat(600 << 10)), "", "1", "1"));
-        match it.list("Pod", &pods, "") {
-            reply if it.head.contains("accept-encoding: gzip") => reply.compressed(),
-            reply => reply.delivered(Delivery::Dripped(16 << 10, Duration::from_millis(40))),
-        }
-    };
-    assert_eq!(survives(slow).len(), 2);
-    for (server, ran) in with_fault(PODS, slow, "-- --disable-compression") {
-        assert_eq!((ran.code, server.requests(PODS).len()), (0, 1));
-    }
+fn gzip_is_asked_for_unless_that_is_disabled() {
+    let asks_for_gzip = |it: &Request| it.head.contains("accept-encoding: gzip");
+    let requests = survives(|it| healthy(it).compressed());
+    assert!(requests.len() == 1 && asks_for_gzip(&requests[0]));
+
+    let server = Scripted::start(Encoding::Protobuf, healthy);
+    assert_eq!(server.kres("-- --disable-compression").code, 0);
+    let cluster = json!({"server": server.url, "disable-compression": true});
+    let config = json!({"clusters": [{"name": "plain", "cluster": cluster}]});
+    server.sandbox.write("kubeconfig", config.to_string());
+    assert_eq!(server.kres("-- --cluster plain").code, 0);
+    assert!(!server.requests("/").iter().any(asks_for_gzip));
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::race::Contestant;
 use crate::lab::Lab;
@@ -17,6 +17,13 @@ use crate::tools::{self, Tools};
 
 pub const UNFINISHED_PODS: &str = "status.phase!=Succeeded,status.phase!=Failed";
 
+/// What a contestant asks the server for. A ratio is fair only between two that ask alike.
+#[derive(Clone, Copy)]
+pub enum Compression {
+    Gzip,
+    Disabled,
+}
+
 pub struct Cluster {
     /// Its kubeconfig reaches the cluster.
     pub sandbox: Sandbox,
@@ -24,6 +31,8 @@ pub struct Cluster {
     pub size: Size,
     pub first_node: String,
     config: Value,
+    /// What the kubeconfig makes every client ask for.
+    compression: Compression,
     /// Keeps a cluster that was built here running.
     lab: Option<Lab>,
 }
@@ -81,6 +90,7 @@ impl Cluster {
             size: Size { nodes, pods },
             first_node,
             config,
+            compression: Compression::Gzip,
             lab: None,
         })
     }
@@ -102,13 +112,23 @@ impl Cluster {
         self.sandbox.write(file, config.to_string()).map(drop)
     }
 
+    pub fn disable_compression(&mut self) -> Result<()> {
+        self.compression = Compression::Disabled;
+        self.write_kubeconfig("kubeconfig", json!({"disable-compression": true}))
+    }
+
     /// The least work that any program must do to see every pod.
     pub fn floor(&self) -> Result<Contestant> {
-        self.curl("floor (`curl`)", self.address, &[])
+        self.curl("floor (`curl`)", self.address, self.compression)
     }
 
     /// curl fetching the pods that kres reads, as protobuf from the server's cache.
-    pub fn curl(&self, label: &str, address: SocketAddr, more: &[&str]) -> Result<Contestant> {
+    pub fn curl(
+        &self,
+        label: &str,
+        address: SocketAddr,
+        compression: Compression,
+    ) -> Result<Contestant> {
         let selector = UNFINISHED_PODS.replace('=', "%3D");
         let url =
             format!("https://{address}/api/v1/pods?resourceVersion=0&fieldSelector={selector}");
@@ -127,10 +147,14 @@ impl Cluster {
             "@headers",
             &url,
         ];
+        let encoding: &[&str] = match compression {
+            Compression::Gzip => &["--compressed"],
+            Compression::Disabled => &[],
+        };
         Ok(Contestant::new(
             label,
             &tools::require("curl", "curl")?,
-            &[&quietly[..], &request, more].concat(),
+            &[&quietly[..], &request, encoding].concat(),
         ))
     }
 

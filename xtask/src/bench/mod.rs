@@ -37,6 +37,12 @@ pub struct Options {
     /// Measure this running lab, such as one from `cargo xtask lab`, and build no cluster
     #[arg(long, value_name = "FILE", conflicts_with = "pods")]
     kubeconfig: Option<PathBuf>,
+    /// Another kres binary, such as the last release, to race in the node-table suite
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Have the floor and every client read the large cluster without gzip
+    #[arg(long)]
+    disable_compression: bool,
     /// Timed rounds, after one that warms up
     #[arg(long, default_value = "5")]
     rounds: NonZeroUsize,
@@ -73,13 +79,16 @@ impl Bench {
             kubeconfig,
             ..
         } = &self.options;
-        let cluster = match kubeconfig {
+        let mut cluster = match kubeconfig {
             Some(file) => Cluster::running(file)?,
             None => Cluster::build(Size {
                 nodes: nodes.get(),
                 pods: pods.get(),
             })?,
         };
+        if self.options.disable_compression {
+            cluster.disable_compression()?;
+        }
         Ok(self.cluster.get_or_init(|| cluster))
     }
 

@@ -164,7 +164,7 @@ fn a_proxy_that_refuses_is_named_without_its_password() -> Result<()> {
 #[test]
 fn plain_http_gets_gzip_but_no_credentials_and_a_bare_503_no_retry() -> Result<()> {
     let server = Listener::start(unavailable)?;
-    let url = format!("http://0.0.0.0:{}", server.port);
+    let url = format!("http://127.0.0.1:{}", server.port);
     let case = Case::new(admin(), json!({"server": url}))?;
     (*case)
         .kubectl(&["get", "--raw", "/api/v1/nodes"])

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
+use crate::bench::cluster::Compression;
 use crate::bench::{Bench, slow_link};
 
 pub fn run(bench: &Bench) -> Result<()> {
@@ -24,17 +25,15 @@ pub fn run(bench: &Bench) -> Result<()> {
                 .kres(label, &["--kubeconfig", file])
                 .printing(&cluster.table_header())
         };
+        let curl = |label, compression| cluster.curl(label, address, compression);
         let contestants = [
-            cluster.curl("`curl`", address, &[])?,
-            cluster.curl("`curl --compressed`", address, &["--compressed"])?,
+            curl("`curl --compressed`", Compression::Gzip)?,
             kres("`kres`", "default"),
+            curl("`curl`", Compression::Disabled)?,
             kres("`kres` with `disable-compression: true`", "plain"),
         ];
-        bench.race(
-            &format!("Compression on {link} at {}", cluster.describe()),
-            &cluster.sandbox,
-            &contestants,
-        )?;
+        let title = format!("Compression on {link} at {}", cluster.describe());
+        bench.race(&title, &cluster.sandbox, &contestants)?;
     }
     Ok(())
 }

@@ -28,15 +28,13 @@ pub fn run(bench: &Bench) -> Result<()> {
 
     let nodes = cluster.size.nodes;
     let many = format!("`kres fit -f`, {REPLICAS} replicas with anti-affinity");
+    let one = ["fit", "--cpu", "500m", "--mem", "2Gi"];
+    let one = bench.kres("`kres fit --cpu 500m --mem 2Gi`", &one);
+    let many = bench.kres(&many, &["fit", "-f", MANIFEST]);
     let contestants = [
         cluster.floor()?,
-        (bench.kres(
-            "`kres fit --cpu 500m --mem 2Gi`",
-            &["fit", "--cpu", "500m", "--mem", "2Gi"],
-        ))
-        .printing(&format!(" of {nodes} node")),
-        (bench.kres(&many, &["fit", "-f", MANIFEST]))
-            .printing(&format!("room for {nodes} replica"))
+        one.printing(&format!(" of {nodes} node")),
+        many.printing(&format!("room for {nodes} replica"))
             .exiting(if nodes < REPLICAS as usize { 4 } else { 0 }),
     ];
     let title = format!("`kres fit` at {}", cluster.describe());

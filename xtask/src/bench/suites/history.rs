@@ -15,7 +15,7 @@ use crate::run::Run;
 use crate::sandbox::Sandbox;
 
 /// kres records this many pods itself. Each has had this many predecessors or more.
-const MOST_RECORDED: usize = 10_000;
+const MAX_RECORDED: usize = 10_000;
 const LEAST_GENERATIONS: usize = 10;
 const MONTH_MS: usize = 30 * 86_400_000;
 const NOW: &str = "2026-01-01T00:00:00Z";
@@ -49,7 +49,7 @@ const FILL_THE_MONTH: &str = "
 
 pub fn run(bench: &Bench) -> Result<()> {
     let (nodes, stays) = (bench.options.nodes.get(), bench.options.stays.get());
-    let recorded = MOST_RECORDED.min(stays.div_ceil(LEAST_GENERATIONS));
+    let recorded = MAX_RECORDED.min(stays.div_ceil(LEAST_GENERATIONS));
     let sandbox = Sandbox::new()?;
     eprintln!("writing a history of {stays} stays");
     sandbox.write("dump.json", dump(nodes, recorded).to_string())?;

@@ -1,5 +1,7 @@
 //! The default view of a large cluster.
 
+use std::path;
+
 use anyhow::Result;
 
 use crate::bench::Bench;
@@ -10,7 +12,7 @@ use crate::tools;
 const PEER: &str = "kubectl-view-allocations";
 
 /// kubectl and the peer hold every pod, and beyond this many would exhaust a machine's memory.
-const MOST_PODS_FOR_HEAVY_READERS: usize = 20_000;
+const MAX_PODS_FOR_HEAVY_READERS: usize = 20_000;
 
 pub fn run(bench: &Bench) -> Result<()> {
     let cluster = bench.cluster()?;
@@ -19,7 +21,11 @@ pub fn run(bench: &Bench) -> Result<()> {
         cluster.floor()?,
         bench.kres("`kres`", &[]).printing(&header),
     ];
-    if cluster.size.pods <= MOST_PODS_FOR_HEAVY_READERS {
+    if let Some(baseline) = &bench.options.baseline {
+        let baseline = path::absolute(baseline)?;
+        contestants.push(Contestant::new("baseline `kres`", &baseline, &[]).printing(&header));
+    }
+    if cluster.size.pods <= MAX_PODS_FOR_HEAVY_READERS {
         let through_kubectl = bench.kres(
             "`kres --via kubectl` (its own memory)",
             &["--via", "kubectl"],

@@ -34,7 +34,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         Contestant::new(
             "curl, for the node's `kube_pod_info` alone",
             &curl,
-            &["-fsS", &by_hand],
+            &["-fsS", "--compressed", &by_hand],
         )
         .printing("app-29-0-6"),
         bench

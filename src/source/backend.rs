@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Query;
 use super::decode::{BadObject, Encoded};
 use super::document::{Document, Failure};
-use super::kubelet;
-use super::link::Link;
+use super::query::Query;
+use super::transport::Transport;
 use crate::error::Result;
 use crate::model::{Kind, Origin, Version};
 
@@ -20,14 +19,14 @@ pub trait Backend: Send + Sync {
     /// Called before each read and in the order of asking, so that `-v` prints in that order.
     fn announce(&self, _kind: Kind, _query: &Query) {}
 
-    /// The way to a cluster that can change. Saved files have none.
-    fn link(&self) -> Option<&dyn Link> {
+    /// Carries watches to a live cluster. Saved files have none.
+    fn transport(&self) -> Option<&dyn Transport> {
         None
     }
 
-    /// How long a read that a report can do without is given to start answering. `None` where
-    /// it ends by itself, and so gets all the time that it takes. `kind` is what it lists.
-    fn patience(&self, _kind: Option<Kind>) -> Option<Duration> {
+    /// How long an optional read of `kind` may take to start answering. `None` means no limit,
+    /// because the read ends by itself.
+    fn first_byte_timeout(&self, _kind: Option<Kind>) -> Option<Duration> {
         None
     }
 
@@ -40,12 +39,13 @@ pub trait Backend: Send + Sync {
 
     /// The JSON that a node's kubelet serves at this path, such as `stats/summary`.
     fn kubelet_page(&self, node: &str, path: &str) -> Result<Vec<u8>> {
-        (self.document(&kubelet::page(node, path))).map_err(kubelet::explain)
+        let page = Document::of_kubelet(node, path);
+        self.document(&page).map_err(Failure::for_kubelet)
     }
 
     fn announce_document(&self, _document: &Document) {}
 
-    /// Asked of the API server.
+    /// Fetches a document from the API server.
     fn document(&self, _document: &Document) -> Result<Vec<u8>, Failure> {
         Err(Failure::Other(
             "cannot be reached from saved files".to_owned(),

@@ -3,6 +3,10 @@
 use std::io::{self, Read};
 use std::time::Duration;
 
+use super::access::percent_encoded;
+use super::decode::MAX_OBJECT_BYTES;
+use crate::error::{Error, ErrorKind};
+
 /// Any JSON that a server gives for a GET.
 pub struct Document {
     /// The path and the query, escaped.
@@ -12,7 +16,7 @@ pub struct Document {
     pub most_bytes: usize,
 }
 
-/// Each message follows the name of the server.
+/// Why a document could not be fetched. Each message is printed after the server's name.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     #[error("{1}")]
@@ -29,16 +33,42 @@ pub enum Failure {
     Other(String),
 }
 
+impl Failure {
+    /// The error for a [`Document::of_kubelet`].
+    pub fn for_kubelet(self) -> Error {
+        match self {
+            Self::Refused(403, _) => {
+                Error::new(ErrorKind::Forbidden, "the account needs get on nodes/proxy")
+            }
+            _ => Error::unreadable(format!("the API server {self}")),
+        }
+    }
+}
+
 impl Document {
-    pub fn read_whole(&self, body: impl Read) -> io::Result<Result<Vec<u8>, Failure>> {
+    /// What a node's kubelet serves at `path`, through the API server's proxy.
+    pub fn of_kubelet(node: &str, path: &str) -> Self {
+        Self {
+            address: format!("/api/v1/nodes/{}/proxy/{path}", percent_encoded(node)),
+            probe: None,
+            most_bytes: MAX_OBJECT_BYTES,
+        }
+    }
+
+    /// Stops at the size limit, which [`Self::check`] then reports.
+    pub fn read(&self, body: impl Read) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        let length = body.take(self.most_bytes as u64).read_to_end(&mut bytes)?;
-        Ok(if length == self.most_bytes {
-            Err(Failure::TooLarge(length))
+        body.take(self.most_bytes as u64).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    pub fn check(&self, bytes: Vec<u8>) -> Result<Vec<u8>, Failure> {
+        if bytes.len() == self.most_bytes {
+            Err(Failure::TooLarge(bytes.len()))
         } else if bytes.trim_ascii_start().starts_with(b"<") {
             Err(Failure::WebPage)
         } else {
             Ok(bytes)
-        })
+        }
     }
 }

@@ -3,37 +3,39 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::access::percent_encoded;
 use super::backend::Backend;
-use super::decode::MOST_OBJECT_BYTES;
-use super::document::{Document, Failure};
-use super::{Reading, Source};
-use crate::error::{Error, ErrorKind, Result};
+use super::document::Document;
+use super::handle::Source;
+use super::reading::Reading;
+use crate::error::{Error, Result};
 use crate::model::kubelet::KubeletPage;
 
 /// A starved kubelet is slow, and for a lost one the API server would wait half a minute.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
-pub struct Kubelet {
+pub struct KubeletClient {
     backend: Arc<dyn Backend>,
     node: String,
     deadline: Option<Instant>,
 }
 
 impl Source {
-    pub fn kubelet(&self, node: &str) -> Kubelet {
-        Kubelet {
+    pub fn kubelet(&self, node: &str) -> KubeletClient {
+        KubeletClient {
             backend: self.backend.clone(),
             node: node.to_owned(),
-            deadline: (self.backend.patience(None)).map(|_| Instant::now() + PATIENCE),
+            deadline: self
+                .backend
+                .first_byte_timeout(None)
+                .map(|_| Instant::now() + TIMEOUT),
         }
     }
 }
 
-impl Kubelet {
+impl KubeletClient {
     pub fn read<T: KubeletPage>(&self) -> Reading<T> {
         let (backend, node) = (self.backend.clone(), self.node.clone());
-        backend.announce_document(&page(&node, T::PATH));
+        backend.announce_document(&Document::of_kubelet(&node, T::PATH));
         Reading::spawn(backend, move |backend| {
             serde_json::from_slice(&backend.kubelet_page(&node, T::PATH)?)
                 .map_err(|error| Error::unreadable(format!("its answer cannot be read: {error}")))
@@ -45,26 +47,9 @@ impl Kubelet {
             return reading.wait();
         };
         reading.wait_until(deadline).unwrap_or_else(|| {
-            let seconds = PATIENCE.as_secs();
+            let seconds = TIMEOUT.as_secs();
             let message = format!("no answer in {seconds} s, --request-timeout 30s waits longer");
             Err(Error::unreadable(message))
         })
-    }
-}
-
-pub(super) fn page(node: &str, path: &str) -> Document {
-    Document {
-        address: format!("/api/v1/nodes/{}/proxy/{path}", percent_encoded(node)),
-        probe: None,
-        most_bytes: MOST_OBJECT_BYTES,
-    }
-}
-
-pub(super) fn explain(failure: Failure) -> Error {
-    match failure {
-        Failure::Refused(403, _) => {
-            Error::new(ErrorKind::Forbidden, "the account needs get on nodes/proxy")
-        }
-        _ => Error::unreadable(format!("the API server {failure}")),
     }
 }

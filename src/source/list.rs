@@ -5,47 +5,51 @@ use std::io::BufRead;
 use std::thread;
 use std::time::Duration;
 
-use super::Query;
 use super::access::is_usage;
 use super::backend::Sink;
 use super::decode::json::{self, ListMeta};
-use super::decode::{Encoded, protobuf};
-use super::link::{Ask, BodyError, Break, Cause, Link, Verb, is_protobuf};
+use super::decode::protobuf::{self, is_protobuf};
+use super::decode::{DecodeError, Encoded};
+use super::query::Query;
+use super::transport::{ApiRequest, FailureReason, RequestError, Transport, Verb};
 use crate::error::Error;
 use crate::model::Kind;
 
-pub const MOST_ATTEMPTS: u32 = 4;
+pub const MAX_ATTEMPTS: u32 = 4;
 const BACKOFF: Duration = Duration::from_millis(100);
+/// The default in client-go's `tools/pager/pager.go`.
 const PAGE_SIZE: u32 = 500;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Manner {
+pub enum ListMode {
     /// One answer from the server's cache: the quickest, but it must arrive within 60 s.
     Cached,
     /// Pages of one consistent snapshot.
     Paged,
 }
 
-/// Returns the list's version. `sink` is restarted each time the server begins an answer to it.
+/// Returns the list's resourceVersion. `sink` is restarted each time a first page arrives.
 pub fn read(
-    link: &dyn Link,
+    transport: &dyn Transport,
     kind: Kind,
     query: &Query,
-    mut manner: Manner,
+    mut mode: ListMode,
     sink: &mut dyn Sink,
-) -> Result<String, Break> {
+) -> Result<String, RequestError> {
     let mut attempt = 1;
     loop {
-        let broken = match read_pages(link, kind, query, manner, sink) {
+        let failed = match read_pages(transport, kind, query, mode, sink) {
             Ok(version) => return Ok(version),
-            Err(broken) => broken,
+            Err(failed) => failed,
         };
-        manner = match broken.cause {
-            _ if attempt == MOST_ATTEMPTS => return Err(broken),
-            Cause::Expired => manner,
-            Cause::Cut => Manner::Paged,
-            Cause::TooLong if manner == Manner::Cached && !is_usage(kind) => Manner::Paged,
-            _ => return Err(broken),
+        mode = match failed.reason {
+            _ if attempt == MAX_ATTEMPTS => return Err(failed),
+            FailureReason::Expired => mode,
+            FailureReason::Cut => ListMode::Paged,
+            FailureReason::ServerTimeout if mode == ListMode::Cached && !is_usage(kind) => {
+                ListMode::Paged
+            }
+            _ => return Err(failed),
         };
         thread::sleep(BACKOFF * attempt);
         attempt += 1;
@@ -53,24 +57,26 @@ pub fn read(
 }
 
 fn read_pages(
-    link: &dyn Link,
+    transport: &dyn Transport,
     kind: Kind,
     query: &Query,
-    manner: Manner,
+    mode: ListMode,
     sink: &mut dyn Sink,
-) -> Result<String, Break> {
+) -> Result<String, RequestError> {
     let (mut tokens, mut token) = (HashSet::new(), None);
     loop {
-        let list = Ask::new(Verb::List, kind, query.namespace.as_deref())
+        let list = ApiRequest::new(Verb::List, kind, query.namespace.as_deref())
             .with("fieldSelector", query.field_selector());
-        let ask = match (&token, manner) {
+        let request = match (&token, mode) {
             // The metrics API has neither a cache nor pages.
             (None, _) if is_usage(kind) => list,
-            (None, Manner::Cached) => list.with("resourceVersion", Some(0)),
-            _ => (list.with("limit", Some(PAGE_SIZE))).with("continue", token.as_ref()),
+            (None, ListMode::Cached) => list.with("resourceVersion", Some(0)),
+            _ => list
+                .with("limit", Some(PAGE_SIZE))
+                .with("continue", token.as_ref()),
         };
         let mut meta = ListMeta::default();
-        link.stream(&ask, &mut |body| {
+        transport.stream(&request, &mut |body| {
             if token.is_none() {
                 sink.restart();
             }
@@ -82,8 +88,8 @@ fn read_pages(
             return Ok(meta.resource_version);
         }
         if !tokens.insert(meta.continue_token.clone()) {
-            let message = format!("{} sent pages that go round in a circle", link.speaker());
-            return Err(Error::unreadable(message).into());
+            let message = format!("{} sent pages that go round in a circle", transport.peer());
+            return Err(FailureReason::Other.with(Error::unreadable(message)));
         }
         token = Some(meta.continue_token);
     }
@@ -93,12 +99,11 @@ fn read_page(
     body: &mut dyn BufRead,
     kind: Kind,
     sink: &mut dyn Sink,
-) -> Result<ListMeta, BodyError> {
-    Ok(if is_protobuf(body)? {
-        protobuf::read_list(body, kind.name(), |item| {
-            sink.accept(Encoded::Protobuf(item))
-        })?
+) -> Result<ListMeta, DecodeError> {
+    if is_protobuf(body)? {
+        let accept = |item: &[u8]| sink.accept(Encoded::Protobuf(item));
+        protobuf::read_list(body, kind.name(), accept)
     } else {
-        json::read_list(body, |item| sink.accept(Encoded::Json(item)))?
-    })
+        json::read_list(body, |item| sink.accept(Encoded::Json(item)))
+    }
 }

@@ -8,7 +8,7 @@ use crate::model::{Field, Kind, Object, ObjectKey};
 pub struct Query {
     /// `None` is every namespace.
     pub namespace: Option<String>,
-    tests: Vec<FieldTest>,
+    tests: Vec<FieldRequirement>,
     /// A few known objects. The metrics API cannot select pods by node, so it is asked for each.
     pub only: Option<BTreeSet<ObjectKey>>,
     /// Usage for each container, which `kubectl top` gives only when asked.
@@ -16,7 +16,7 @@ pub struct Query {
 }
 
 #[derive(Clone, Debug)]
-struct FieldTest {
+struct FieldRequirement {
     field: Field,
     value: String,
     equal: bool,
@@ -52,20 +52,19 @@ impl Query {
         }
     }
 
-    pub fn with(mut self, field: Field, value: &str) -> Self {
-        self.tests.push(FieldTest {
-            field,
-            value: value.to_owned(),
-            equal: true,
-        });
-        self
+    pub fn with(self, field: Field, value: &str) -> Self {
+        self.require(field, value.to_owned(), true)
     }
 
-    pub fn without(mut self, field: Field, value: &str) -> Self {
-        self.tests.push(FieldTest {
+    pub fn without(self, field: Field, value: &str) -> Self {
+        self.require(field, value.to_owned(), false)
+    }
+
+    fn require(mut self, field: Field, value: String, equal: bool) -> Self {
+        self.tests.push(FieldRequirement {
             field,
-            value: value.to_owned(),
-            equal: false,
+            value,
+            equal,
         });
         self
     }
@@ -75,19 +74,14 @@ impl Query {
         self.namespace.as_deref().filter(|_| kind.is_namespaced())
     }
 
-    /// The tests in the API's syntax, escaped so that a name cannot add a test of its own.
+    /// Values are escaped as by `EscapeValue` in apimachinery's `pkg/fields/selector.go`, so that a
+    /// name cannot add a requirement of its own.
     pub fn field_selector(&self) -> Option<String> {
-        let spell = |test: &FieldTest| {
-            let value = test
-                .value
-                .replace('\\', r"\\")
-                .replace(',', r"\,")
-                .replace('=', r"\=");
-            format!(
-                "{}{}{value}",
-                test.field.path(),
-                if test.equal { "=" } else { "!=" }
-            )
+        let spell = |test: &FieldRequirement| {
+            let value = test.value.replace('\\', r"\\");
+            let value = value.replace(',', r"\,").replace('=', r"\=");
+            let operator = if test.equal { "=" } else { "!=" };
+            format!("{}{operator}{value}", test.field.path())
         };
         (!self.tests.is_empty()).then(|| self.tests.iter().map(spell).collect::<Vec<_>>().join(","))
     }
@@ -95,20 +89,16 @@ impl Query {
     /// Applied to whatever a source lists, so a source may deliver more than was asked.
     pub fn matches<T: Object>(&self, object: &T) -> bool {
         let meta = object.meta();
-        let passes = |test: &FieldTest| {
-            let actual = if test.field == Field::Name {
-                &meta.name
-            } else {
-                object.field(test.field)
+        let passes = |test: &FieldRequirement| {
+            let actual = match test.field {
+                Field::Name => &meta.name,
+                field => object.field(field),
             };
             (actual == test.value) == test.equal
         };
-        self.namespace_for(T::KIND)
-            .is_none_or(|namespace| namespace == meta.namespace)
+        let (namespace, only) = (self.namespace_for(T::KIND), self.only.as_ref());
+        namespace.is_none_or(|namespace| namespace == meta.namespace)
             && self.tests.iter().all(passes)
-            && self
-                .only
-                .as_ref()
-                .is_none_or(|keys| keys.contains(&meta.key()))
+            && only.is_none_or(|keys| keys.contains(&meta.key()))
     }
 }

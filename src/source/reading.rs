@@ -8,26 +8,26 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::Query;
 use super::access::WAIT_LONGER;
 use super::backend::{Backend, Sink};
 use super::decode::{BadObject, Encoded, decode};
+use super::query::Query;
 use crate::error::{Error, Result};
 use crate::model::{Kind, Object};
 
-/// How long a read that a report can do without may stay silent once all else has arrived.
-pub(super) const LONGEST_SILENCE: Duration = Duration::from_millis(2500);
+/// How long an optional read may stay silent once all else has arrived.
+pub(super) const MAX_SILENCE: Duration = Duration::from_millis(2500);
 const POLL: Duration = Duration::from_millis(100);
 
 /// Every answer has one type here, so that the channel and the thread are compiled once.
 type Outcome = Result<Box<dyn Any + Send>>;
-/// Sets the flag at each sign of life.
+/// A job sets the flag whenever data arrives, so that it is not taken for stalled.
 type Job = Box<dyn FnOnce(&dyn Backend, &AtomicBool) -> Outcome + Send>;
 type Add<A, T> = Box<dyn FnMut(&mut A, T) + Send>;
 
 #[must_use]
 pub struct Reading<A> {
-    running: Running,
+    worker: Worker,
     answer: PhantomData<fn() -> A>,
 }
 
@@ -52,44 +52,44 @@ impl<A: Clone + Send + 'static> Reading<A> {
             finish(&mut fold.total, backend);
             Ok(Box::new(fold.total))
         });
-        Self::of(Running::start(backend, Some(T::KIND), job))
+        Self::of(Worker::start(backend, Some(T::KIND), job))
     }
 
-    /// Something other than a list of objects.
+    /// Starts a read of something other than a list of objects.
     pub(super) fn spawn(
         backend: Arc<dyn Backend>,
         read: impl FnOnce(&dyn Backend) -> Result<A> + Send + 'static,
     ) -> Self {
         let job: Job = Box::new(|backend, _| Ok(Box::new(read(backend)?)));
-        Self::of(Running::start(backend, None, job))
+        Self::of(Worker::start(backend, None, job))
     }
 
     pub fn wait(self) -> Result<A> {
-        Self::unpack(self.running.wait())
+        Self::unpack(self.worker.wait())
     }
 
     /// `None` if there is no answer by then.
     pub(super) fn wait_until(self, deadline: Instant) -> Option<Result<A>> {
         let time_left = deadline.saturating_duration_since(Instant::now());
-        self.running.wait_for(time_left).map(Self::unpack)
+        self.worker.wait_for(time_left).map(Self::unpack)
     }
 
-    /// Waits only as long as the source finds worth while. For data that a report can do without.
+    /// Gives up on a read that stalls. For data that a report can do without.
     pub fn wait_briefly(self) -> Result<A> {
-        Self::unpack(self.running.wait_briefly().unwrap_or_else(|| Err(late())))
+        Self::unpack(self.worker.wait_briefly().unwrap_or_else(|| Err(late())))
     }
 
     /// Tells `if_late` where [`Self::wait_briefly`] would have given up, and goes on waiting.
     pub fn wait_or_tell(self, if_late: &dyn Fn(Error)) -> Result<A> {
-        Self::unpack(self.running.wait_briefly().unwrap_or_else(|| {
+        Self::unpack(self.worker.wait_briefly().unwrap_or_else(|| {
             if_late(late());
-            self.running.wait()
+            self.worker.wait()
         }))
     }
 
-    fn of(running: Running) -> Self {
+    fn of(worker: Worker) -> Self {
         let answer = PhantomData;
-        Self { running, answer }
+        Self { worker, answer }
     }
 
     fn unpack(outcome: Outcome) -> Result<A> {
@@ -97,7 +97,7 @@ impl<A: Clone + Send + 'static> Reading<A> {
     }
 }
 
-struct Running {
+struct Worker {
     outcome: Receiver<Outcome>,
     delivered: Arc<AtomicBool>,
     started: Instant,
@@ -105,7 +105,7 @@ struct Running {
     kind: Option<Kind>,
 }
 
-impl Running {
+impl Worker {
     fn start(backend: Arc<dyn Backend>, kind: Option<Kind>, job: Job) -> Self {
         let ((sender, outcome), delivered) = (mpsc::channel(), Arc::<AtomicBool>::default());
         let (reader, flag) = (backend.clone(), delivered.clone());
@@ -136,12 +136,13 @@ impl Running {
     fn wait_briefly(&self) -> Option<Outcome> {
         let mut heard = Instant::now();
         // Asked each time, since the source may fall back to kubectl meanwhile.
-        while let Some(patience) = self.backend.patience(self.kind) {
+        while let Some(first_byte_timeout) = self.backend.first_byte_timeout(self.kind) {
             if let Some(outcome) = self.wait_for(POLL) {
                 return Some(outcome);
             } else if self.delivered.swap(false, Ordering::Relaxed) {
                 heard = Instant::now();
-            } else if heard.elapsed() >= LONGEST_SILENCE && self.started.elapsed() >= patience {
+            } else if heard.elapsed() >= MAX_SILENCE && self.started.elapsed() >= first_byte_timeout
+            {
                 return None;
             }
         }

@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::access::Options;
-use super::kubectl::Program;
+use super::access::{Options, Verbosity};
+use super::kubectl::KubectlProgram;
 use crate::model::text::shell_word;
 
 #[derive(Clone, Debug)]
@@ -18,7 +18,7 @@ pub enum SourceSettings {
 impl SourceSettings {
     /// How a printed command starts, so that pasting it reaches the cluster that was read.
     pub fn kubectl_command(&self) -> String {
-        let program = Program::from_environment();
+        let program = KubectlProgram::from_environment();
         let words = program
             .shown_words()
             .map(|word| shell_word(&word).into_owned());
@@ -33,7 +33,7 @@ impl SourceSettings {
         self.options().to_repeat().collect()
     }
 
-    /// None where they are bad usage, which opening the source reports.
+    /// Empty if the options are bad usage, which opening the source reports.
     pub(super) fn options(&self) -> Options {
         match self {
             Self::Live(live) => Options::parse(&live.kubectl_options).unwrap_or_default(),
@@ -61,15 +61,4 @@ pub enum Via {
 pub enum Sample {
     Manual,
     Incident,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verbosity {
-    /// Not even progress.
-    Quiet,
-    Normal,
-    /// The kubectl command for each read.
-    Commands,
-    /// Also each request, with its time and size.
-    Requests,
 }

@@ -185,6 +185,21 @@ fn refused_credentials_fall_back_and_a_missing_right_does_not() {
 }
 
 #[test]
+fn credentials_refused_after_an_answer_do_not_fall_back() {
+    let server = Scripted::start(Encoding::Json, |request| {
+        if request.path() == "/api/v1/nodes" {
+            return request.list("Node", &[node("a", "4", "8Gi")], "");
+        }
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        request.status(401, "no", "")
+    });
+    install_kubectl(&server.sandbox, "kubectl", "");
+    let ran = server.kres("");
+    assert!(ran.code == 1 && ran.stderr.contains("401"), "{ran}");
+    assert_eq!(calls(&server.sandbox), "");
+}
+
+#[test]
 fn when_both_paths_fail_both_causes_are_given() {
     let server = refusing(401);
     install(

@@ -9,8 +9,8 @@ use super::records::Record;
 use crate::model::oom::{KernelLog, Message, OomReport, Stamp};
 
 /// These three bound memory, whatever the log holds.
-const MOST_VICTIMS: usize = 10_000;
-const MOST_HOSTS: usize = 1000;
+const MAX_VICTIMS: usize = 10_000;
+const MAX_HOSTS: usize = 1000;
 const REMEMBERED_VICTIMS: usize = 512;
 
 #[derive(Default)]
@@ -29,7 +29,7 @@ impl Assembler {
         if self.is_hearsay(&message, prefix.speaker) {
             return;
         }
-        if self.hosts.len() >= MOST_HOSTS && !self.hosts.contains_key(&prefix.host) {
+        if self.hosts.len() >= MAX_HOSTS && !self.hosts.contains_key(&prefix.host) {
             self.close_all();
         }
         let mut desk = Desk {
@@ -117,7 +117,7 @@ impl Assembler {
                 ..report
             },
         );
-        while self.victims > MOST_VICTIMS
+        while self.victims > MAX_VICTIMS
             && self.reports.len() > 1
             && let Some((_, earliest)) = self.reports.pop_first()
         {

@@ -7,7 +7,7 @@ use super::draft::Draft;
 use crate::model::Amount;
 use crate::model::oom::{Killed, Lead, Message, Shortage, Stamp};
 
-const MOST_OPEN_DRAFTS: usize = 6;
+const MAX_OPEN_DRAFTS: usize = 6;
 /// The longest pause between two lines of a report, which a serial console can stretch.
 const PAUSE: SignedDuration = SignedDuration::from_secs(30);
 /// Reports whose lines are this close may be interleaved.
@@ -31,7 +31,7 @@ impl Desk<'_> {
     }
 
     pub fn close_surplus(&mut self) -> Option<Draft> {
-        (self.drafts.len() > MOST_OPEN_DRAFTS).then(|| self.drafts.remove(0))
+        (self.drafts.len() > MAX_OPEN_DRAFTS).then(|| self.drafts.remove(0))
     }
 
     pub fn add(&mut self, message: Message) {

@@ -8,7 +8,7 @@ use crate::model::Amount;
 use crate::model::oom::{Killed, Lead, OomReport, Shortage, Stamp, Task, Victim};
 
 const LARGEST_TASKS: usize = 5;
-const MOST_ROWS: usize = 100_000;
+const MAX_ROWS: usize = 100_000;
 /// The first is all but universal. Some arm64 and ppc64 kernels use the others.
 const PAGE_SIZES: [Amount; 3] = [4 << 10, 16 << 10, 64 << 10];
 
@@ -70,7 +70,7 @@ impl Draft {
             pages,
             oom_score_adj,
         };
-        if self.rows.len() < MOST_ROWS {
+        if self.rows.len() < MAX_ROWS {
             self.rows.push(row());
         }
         self.largest.push((row(), process));

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::prefix::{self, Prefix, Speaker};
 use crate::model::oom::WallTime;
 
-const MOST_FIELDS: usize = 256;
+const MAX_FIELDS: usize = 256;
 
 /// Collects the fields of an entry, which may have a line each.
 #[derive(Default)]
@@ -30,7 +30,7 @@ impl Entry {
         } else if line.starts_with('}') && !self.0.is_empty() {
             Line::Last
         } else if line.starts_with('"')
-            && self.0.len() < MOST_FIELDS
+            && self.0.len() < MAX_FIELDS
             && let Ok(field) = serde_json::from_str::<Map<_, _>>(&format!("{{{line}}}"))
         {
             self.0.extend(field);

@@ -33,7 +33,7 @@ use crate::model::oom::KernelLog;
 use crate::model::text::shell_word;
 
 pub const DEVICE: &str = "/dev/kmsg";
-const MOST_GZIP_LAYERS: usize = 4;
+const MAX_GZIP_LAYERS: usize = 4;
 /// How the programs that fetch a log start a line when they fail.
 const COMPLAINTS: [&str; 10] = [
     "dmesg: ",
@@ -145,7 +145,7 @@ fn unpacked<'a>(mut input: Box<dyn Read + 'a>, name: &str) -> Result<impl Read +
         let hint = format!("pipe it in: {command} {} | kres oom -", file_word(name));
         Err(Error::unreadable(format!("{name} is {what}")).hint(hint))
     };
-    for _ in 0..=MOST_GZIP_LAYERS {
+    for _ in 0..=MAX_GZIP_LAYERS {
         let head = input::head(&mut input).map_err(|error| cannot_read(name, &error))?;
         if head.starts_with(BINARY_JOURNAL) {
             return refused("a binary journal", "journalctl _TRANSPORT=kernel --file");
@@ -164,7 +164,7 @@ fn unpacked<'a>(mut input: Box<dyn Read + 'a>, name: &str) -> Result<impl Read +
         }
     }
     Err(Error::unreadable(format!(
-        "{name} is compressed more than {MOST_GZIP_LAYERS} times over"
+        "{name} is compressed more than {MAX_GZIP_LAYERS} times over"
     )))
 }
 

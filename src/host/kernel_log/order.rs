@@ -11,7 +11,7 @@ const DECISIVE_LEAD: i32 = 16 * WITHIN_A_REPORT;
 /// Lines that are further apart belong to different reports.
 const LONGEST_REPORT: SignedDuration = SignedDuration::from_secs(2);
 /// Bounds memory. A log that is newest first has its latest kills among these.
-const MOST_HELD: usize = 100_000;
+const MAX_HELD: usize = 100_000;
 /// How many other machines' messages may lie between two that are compared.
 const LOOK_BACK: usize = 64;
 
@@ -41,7 +41,7 @@ impl Order {
 
     /// The log is newest first, and no more of it can be turned around.
     pub fn is_full(&self) -> bool {
-        self.held.len() >= MOST_HELD
+        self.held.len() >= MAX_HELD
     }
 
     pub fn finish(mut self, emit: impl FnMut(Record)) {

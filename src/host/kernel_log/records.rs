@@ -5,7 +5,7 @@ use super::prefix::{self, Prefix};
 use crate::model::oom::Message;
 
 /// No message is longer, so no more lines are joined to one of this size.
-const MOST_JOINED_BYTES: usize = 2 << 10;
+const MAX_JOINED_BYTES: usize = 2 << 10;
 
 pub struct Record {
     pub prefix: Prefix,
@@ -79,10 +79,7 @@ impl Records {
         let is_counter = ["swap: usage ", "memory+swap: usage ", "kmem: usage "]
             .iter()
             .any(|it| line.starts_with(it));
-        if self.held.len() >= MOST_JOINED_BYTES
-            || is_elision
-            || is_counter
-            || line.contains(is_junk)
+        if self.held.len() >= MAX_JOINED_BYTES || is_elision || is_counter || line.contains(is_junk)
         {
             return false;
         }

@@ -26,7 +26,7 @@ const TELLTALES: [&str; 14] = [
 ];
 const BUFFER_BYTES: usize = 256 << 10;
 /// The kernel's own lines end at 1 KiB. A longer one is read in pieces.
-const MOST_LINE_BYTES: usize = 32 << 10;
+const MAX_LINE_BYTES: usize = 32 << 10;
 /// Reaches the start of a wrapped line or of a JSON record.
 const LOOK_BACK: usize = 2 << 10;
 /// Reaches the next row of a task table past other programs' lines.
@@ -72,13 +72,13 @@ impl<R: Read> Scanner<R> {
                 continue;
             }
             let start = self.unread.start;
-            let window = &self.buffer[start..self.unread.end.min(start + MOST_LINE_BYTES)];
+            let window = &self.buffer[start..self.unread.end.min(start + MAX_LINE_BYTES)];
             // A crash leaves runs of zero bytes in a log.
             let length = match memchr3(b'\n', b'\r', 0, window) {
                 Some(length) => length,
-                None if window.len() < MOST_LINE_BYTES => window.len(),
-                None if self.skip(MOST_LINE_BYTES) > 0 => continue,
-                None => MOST_LINE_BYTES - 1,
+                None if window.len() < MAX_LINE_BYTES => window.len(),
+                None if self.skip(MAX_LINE_BYTES) > 0 => continue,
+                None => MAX_LINE_BYTES - 1,
             };
             self.unread.start = self.unread.end.min(start + length + 1);
             self.attention = self.attention.saturating_sub(length + 1);
@@ -106,7 +106,7 @@ impl<R: Read> Scanner<R> {
                 self.attention = LOOK_BACK + LINGER;
                 found.start().saturating_sub(LOOK_BACK)
             }
-            None if reach < MOST_LINE_BYTES => reach,
+            None if reach < MAX_LINE_BYTES => reach,
             None => reach - LOOK_BACK,
         };
         self.unread.start += skipped;
@@ -115,12 +115,12 @@ impl<R: Read> Scanner<R> {
 
     /// Leaves a longest line's worth unread, unless the input has ended.
     fn fill(&mut self) {
-        if self.has_ended || self.unread.len() >= MOST_LINE_BYTES {
+        if self.has_ended || self.unread.len() >= MAX_LINE_BYTES {
             return;
         }
         self.buffer.copy_within(self.unread.clone(), 0);
         self.unread = 0..self.unread.len();
-        while !self.has_ended && self.unread.end < 2 * MOST_LINE_BYTES {
+        while !self.has_ended && self.unread.end < 2 * MAX_LINE_BYTES {
             match self.input.read(&mut self.buffer[self.unread.end..]) {
                 Ok(0) => self.has_ended = true,
                 Ok(length) => self.unread.end += length,

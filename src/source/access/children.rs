@@ -6,18 +6,19 @@ use std::thread;
 use std::time::Duration;
 use std::{io, mem};
 
-use super::{lock, signals};
+use super::lock::lock;
+use super::signals;
 
 const POLL: Duration = Duration::from_millis(2);
 
-/// A signal reaches the whole process, so its handler needs every family in the process.
-static FAMILIES: Mutex<Vec<Weak<Family>>> = Mutex::new(Vec::new());
+/// A signal reaches the whole process, so its handler needs every set in the process.
+static CHILD_SETS: Mutex<Vec<Weak<ChildSet>>> = Mutex::new(Vec::new());
 
 /// Kills every program, for a process that is about to end.
 pub fn stop_children() {
-    let families: Vec<_> = lock(&FAMILIES).iter().filter_map(Weak::upgrade).collect();
-    for family in &families {
-        let mut state = lock(&family.state);
+    let sets: Vec<_> = lock(&CHILD_SETS).iter().filter_map(Weak::upgrade).collect();
+    for set in &sets {
+        let mut state = lock(&set.state);
         state.close();
         // Held to the end, so that no read reports its killed child as a failure.
         mem::forget(state);
@@ -26,31 +27,31 @@ pub fn stop_children() {
 
 /// The programs that one source has started.
 #[derive(Default)]
-pub struct Family {
-    state: Mutex<FamilyState>,
+pub struct ChildSet {
+    state: Mutex<ChildSetState>,
 }
 
 #[derive(Default)]
-struct FamilyState {
+struct ChildSetState {
     running: Vec<process::Child>,
     closed: bool,
 }
 
 /// A running program, which is killed if this is dropped before it ends.
 pub struct Child<'a> {
-    family: &'a Family,
+    set: &'a ChildSet,
     id: u32,
     pub stdout: Option<ChildStdout>,
     pub stderr: Option<ChildStderr>,
 }
 
-impl Family {
+impl ChildSet {
     pub fn new() -> Arc<Self> {
-        let family = Arc::default();
-        let mut families = lock(&FAMILIES);
-        families.retain(|family| family.strong_count() > 0);
-        families.push(Arc::downgrade(&family));
-        family
+        let set = Arc::default();
+        let mut sets = lock(&CHILD_SETS);
+        sets.retain(|set| set.strong_count() > 0);
+        sets.push(Arc::downgrade(&set));
+        set
     }
 
     pub fn spawn(&self, command: &mut Command) -> io::Result<Child<'_>> {
@@ -63,7 +64,7 @@ impl Family {
         }
         let mut process = command.spawn()?;
         let child = Child {
-            family: self,
+            set: self,
             id: process.id(),
             stdout: process.stdout.take(),
             stderr: process.stderr.take(),
@@ -78,7 +79,7 @@ impl Family {
     }
 }
 
-impl FamilyState {
+impl ChildSetState {
     fn close(&mut self) {
         self.closed = true;
         self.running.drain(..).for_each(kill);
@@ -93,7 +94,7 @@ impl Child<'_> {
     /// Polls, because a blocking wait would keep other threads from killing the program.
     pub fn wait(&self) -> io::Result<ExitStatus> {
         loop {
-            let mut state = lock(&self.family.state);
+            let mut state = lock(&self.set.state);
             let stopped = || io::Error::other("it was stopped");
             let index = state.index_of(self.id).ok_or_else(stopped)?;
             if let Some(status) = state.running[index].try_wait()? {
@@ -105,7 +106,7 @@ impl Child<'_> {
     }
 
     pub fn kill(&self) {
-        let mut state = lock(&self.family.state);
+        let mut state = lock(&self.set.state);
         if let Some(index) = state.index_of(self.id) {
             kill(state.running.swap_remove(index));
         }

@@ -8,22 +8,32 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 
-use super::lock;
+use super::lock::lock;
 use crate::model::Kind;
 use crate::model::text::{join_and, printable};
-use crate::source::Verbosity;
 
-const QUICK_READ: Duration = Duration::from_millis(500);
+const PROGRESS_DELAY: Duration = Duration::from_millis(500);
 const REDRAW: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verbosity {
+    /// Not even progress.
+    Quiet,
+    Normal,
+    /// The kubectl command for each read.
+    Commands,
+    /// Also each request, with its time and size.
+    Requests,
+}
 
 pub struct Console {
     verbosity: Verbosity,
     received: AtomicU64,
-    progress: Mutex<Progress>,
+    progress: Mutex<ProgressLine>,
 }
 
 #[derive(Default)]
-struct Progress {
+struct ProgressLine {
     reads: Vec<(Kind, Instant)>,
     /// Another program may be waiting at a prompt, which a redraw would erase.
     prompts: usize,
@@ -31,9 +41,9 @@ struct Progress {
     closed: bool,
 }
 
-/// Undoes a change to the progress line when dropped.
+/// Ends a read or a prompt on the progress line when dropped.
 #[must_use]
-pub struct Showing<'a> {
+pub struct ProgressGuard<'a> {
     console: &'a Console,
     read: Option<(Kind, Instant)>,
 }
@@ -82,25 +92,25 @@ impl Console {
         self.received.fetch_add(bytes as u64, Ordering::Relaxed);
     }
 
-    pub fn reading(&self, kind: Kind) -> Showing<'_> {
+    pub fn reading(&self, kind: Kind) -> ProgressGuard<'_> {
         let read = (kind, Instant::now());
         let mut progress = lock(&self.progress);
         if progress.reads.is_empty() {
             self.received.store(0, Ordering::Relaxed);
         }
         progress.reads.push(read);
-        Showing {
+        ProgressGuard {
             console: self,
             read: Some(read),
         }
     }
 
     /// Leaves the terminal to another program.
-    pub fn prompting(&self) -> Showing<'_> {
+    pub fn prompting(&self) -> ProgressGuard<'_> {
         let mut progress = lock(&self.progress);
         progress.prompts += 1;
         progress.clear();
-        Showing {
+        ProgressGuard {
             console: self,
             read: None,
         }
@@ -121,12 +131,12 @@ fn keep_drawing(console: &Weak<Console>) {
     }
 }
 
-impl Progress {
+impl ProgressLine {
     fn draw(&mut self, received: u64) {
         let Some(waited) = self.reads.first().map(|(_, started)| started.elapsed()) else {
             return;
         };
-        if self.closed || self.prompts > 0 || waited < QUICK_READ {
+        if self.closed || self.prompts > 0 || waited < PROGRESS_DELAY {
             return;
         }
         let mut kinds: Vec<&str> = self.reads.iter().map(|(kind, _)| kind.plural()).collect();
@@ -151,14 +161,11 @@ impl Progress {
     }
 }
 
-impl Drop for Showing<'_> {
+impl Drop for ProgressGuard<'_> {
     fn drop(&mut self) {
         let mut progress = lock(&self.console.progress);
-        match progress
-            .reads
-            .iter()
-            .position(|&read| Some(read) == self.read)
-        {
+        let own = progress.reads.iter().position(|&it| Some(it) == self.read);
+        match own {
             Some(index) => drop(progress.reads.remove(index)),
             None => progress.prompts -= 1,
         }

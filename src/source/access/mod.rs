@@ -2,16 +2,17 @@
 
 pub mod children;
 mod console;
+mod lock;
 mod options;
 pub mod redact;
 pub mod signals;
 
 use std::fmt::Display;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-pub use self::console::Console;
+pub use self::console::{Console, Verbosity};
+pub use self::lock::lock;
 pub use self::options::Options;
 use crate::error::{Error, ErrorKind};
 use crate::model::Kind;
@@ -53,7 +54,7 @@ pub fn resource(kind: Kind) -> String {
     }
 }
 
-/// Usage comes from an add-on that is often absent or broken, and reports can do without it.
+/// Usage comes from an add-on that is often absent or failed, and reports can do without it.
 pub fn is_usage(kind: Kind) -> bool {
     matches!(kind, Kind::NodeMetrics | Kind::PodMetrics)
 }
@@ -62,9 +63,4 @@ pub fn is_usage(kind: Kind) -> bool {
 pub fn percent_encoded(text: &str) -> impl Display {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
     utf8_percent_encode(text, RESERVED)
-}
-
-/// No state behind these locks is left half-changed by a panic.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -25,19 +25,22 @@ const SHORT_NAMES: [(char, &str); 12] = [
 ];
 
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum OptionRole {
     /// Both paths obey it.
     Value,
     Switch,
-    /// Only kubectl does. The next word may be its value.
+    /// Only kubectl obeys it. The next word may be its value.
     Foreign,
     ForeignValue,
     ForeignSwitch,
+    /// Refused, because it changes which objects are counted.
     Narrows,
+    /// Refused, because it changes what kubectl prints.
     Reshapes,
 }
 
-fn role(name: &str) -> Role {
+/// The connection flags are those of client-go's `tools/clientcmd/overrides.go`.
+fn role(name: &str) -> OptionRole {
     match name {
         "as"
         | "as-group"
@@ -53,12 +56,12 @@ fn role(name: &str) -> Role {
         | "server"
         | "tls-server-name"
         | "token"
-        | "user" => Role::Value,
-        "disable-compression" | "insecure-skip-tls-verify" => Role::Switch,
-        "cache-dir" | "chunk-size" | "password" | "username" | "v" => Role::ForeignValue,
-        "match-server-version" | "warnings-as-errors" => Role::ForeignSwitch,
+        | "user" => OptionRole::Value,
+        "disable-compression" | "insecure-skip-tls-verify" => OptionRole::Switch,
+        "cache-dir" | "chunk-size" | "password" | "username" | "v" => OptionRole::ForeignValue,
+        "match-server-version" | "warnings-as-errors" => OptionRole::ForeignSwitch,
         "all-namespaces" | "field-selector" | "filename" | "ignore-not-found" | "kustomize"
-        | "raw" | "recursive" | "selector" | "subresource" => Role::Narrows,
+        | "raw" | "recursive" | "selector" | "subresource" => OptionRole::Narrows,
         "containers"
         | "help"
         | "label-columns"
@@ -73,13 +76,13 @@ fn role(name: &str) -> Role {
         | "sum"
         | "template"
         | "watch"
-        | "watch-only" => Role::Reshapes,
-        _ => Role::Foreign,
+        | "watch-only" => OptionRole::Reshapes,
+        _ => OptionRole::Foreign,
     }
 }
 
 /// One option, with its value if it has one.
-struct Given {
+struct GivenOption {
     /// The long name, without dashes.
     name: String,
     value: Option<String>,
@@ -88,7 +91,7 @@ struct Given {
 
 #[derive(Default)]
 pub struct Options {
-    given: Vec<Given>,
+    given: Vec<GivenOption>,
     /// `Some(ZERO)` asks for no time limit at all.
     pub request_timeout: Option<Duration>,
 }
@@ -98,11 +101,11 @@ impl Options {
         let mut options = Self::default();
         let mut words = words.iter().peekable();
         while let Some(word) = words.next() {
-            let mut given = Given::new(word)?;
+            let mut given = GivenOption::new(word)?;
             let takes_next = match role(&given.name) {
                 _ if given.value.is_some() => false,
-                Role::Value | Role::ForeignValue => true,
-                Role::Foreign => words
+                OptionRole::Value | OptionRole::ForeignValue => true,
+                OptionRole::Foreign => words
                     .peek()
                     .is_some_and(|next| !next.as_encoded_bytes().starts_with(b"-")),
                 _ => false,
@@ -139,8 +142,8 @@ impl Options {
 
     /// The name of the first option that only kubectl can obey.
     pub fn foreign(&self) -> Option<&str> {
-        let is_foreign = |given: &&Given| {
-            !matches!(role(&given.name), Role::Value | Role::Switch)
+        let is_foreign = |given: &&GivenOption| {
+            !matches!(role(&given.name), OptionRole::Value | OptionRole::Switch)
                 || given.words.iter().any(|word| word.to_str().is_none())
         };
         Some(&self.given.iter().find(is_foreign)?.name)
@@ -182,9 +185,9 @@ impl Options {
                 ("namespace" | "request-timeout" | "disable-compression", _) => return None,
                 _ if given.is_secret() => return None,
                 ("server", _) => bare_server(value?),
-                (_, Role::Value) => value?.to_owned(),
-                (_, Role::Switch) if value.is_none() => return Some(format!("--{name}")),
-                (_, Role::Switch) => return Some(format!("--{name}={}", value?)),
+                (_, OptionRole::Value) => value?.to_owned(),
+                (_, OptionRole::Switch) if value.is_none() => return Some(format!("--{name}")),
+                (_, OptionRole::Switch) => return Some(format!("--{name}={}", value?)),
                 _ => return None,
             };
             Some(format!("--{name} {}", shell_word(&value)))
@@ -193,21 +196,19 @@ impl Options {
 
     pub fn secrets(&self) -> Vec<&str> {
         let secrets = self.given.iter().filter(|given| given.is_secret());
-        let logins = self.given.iter().filter_map(Given::login);
-        (secrets
-            .filter_map(|given| given.value.as_deref())
-            .chain(logins))
-        .collect()
+        let logins = self.given.iter().filter_map(GivenOption::login);
+        let values = secrets.filter_map(|given| given.value.as_deref());
+        values.chain(logins).collect()
     }
 
-    fn passed(&self, with_namespace: bool) -> impl Iterator<Item = &Given> {
+    fn passed(&self, with_namespace: bool) -> impl Iterator<Item = &GivenOption> {
         self.given
             .iter()
             .filter(move |given| with_namespace || given.name != "namespace")
     }
 }
 
-impl Given {
+impl GivenOption {
     fn new(word: &OsStr) -> Result<Self> {
         let text = word.to_string_lossy();
         let mut letters = text.chars();
@@ -245,9 +246,11 @@ impl Given {
             None => format!("--{name}"),
         };
         let harm = match (role(name), self.value.as_deref()) {
-            (Role::Narrows, _) => "change which objects are counted, so the sums would be wrong",
-            (Role::Reshapes, _) => "change the output that kres reads from kubectl",
-            (Role::Switch, Some(value)) if boolean(value).is_none() => {
+            (OptionRole::Narrows, _) => {
+                "change which objects are counted, so the sums would be wrong"
+            }
+            (OptionRole::Reshapes, _) => "change the output that kres reads from kubectl",
+            (OptionRole::Switch, Some(value)) if boolean(value).is_none() => {
                 return Err(Error::usage(format!("{typed} takes true or false")));
             }
             _ => return Ok(()),
@@ -280,7 +283,7 @@ fn bare_server(server: &str) -> String {
     format!("{scheme}{}", rest.split('?').next().unwrap_or(rest))
 }
 
-/// Go's spellings.
+/// The spellings of Go's `strconv.ParseBool`.
 fn boolean(text: &str) -> Option<bool> {
     match text {
         "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
@@ -289,7 +292,8 @@ fn boolean(text: &str) -> Option<bool> {
     }
 }
 
-/// Whole seconds, or a duration such as `1m30s`.
+/// Whole seconds, or a Go duration such as `1m30s`: `ParseTimeout` in client-go's
+/// `tools/clientcmd/helpers.go`. kubectl is handed the same text, so days are refused.
 fn duration(text: &str) -> Result<Duration> {
     let seconds = text.parse::<u32>().map(|n| Duration::from_secs(n.into()));
     seconds

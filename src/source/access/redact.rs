@@ -3,16 +3,16 @@
 use crate::model::text::printable;
 
 pub const HIDDEN: &str = "REDACTED";
-const MOST_QUOTED_CHARACTERS: usize = 400;
+const MAX_QUOTED_CHARACTERS: usize = 400;
 /// Hiding anything shorter would garble ordinary words, and protect nothing.
-const SHORTEST_SECRET: usize = 4;
+const MIN_SECRET_BYTES: usize = 4;
 
 /// Hides these secrets, and the user and password of any URL.
 pub fn hide(text: &str, secrets: &[impl AsRef<str>]) -> String {
     let text = secrets
         .iter()
         .map(AsRef::as_ref)
-        .filter(|secret| secret.len() >= SHORTEST_SECRET)
+        .filter(|secret| secret.len() >= MIN_SECRET_BYTES)
         .fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN));
     text.split_inclusive(char::is_whitespace)
         .map(hide_login)
@@ -36,7 +36,7 @@ pub fn names_a_secret(option: &str) -> bool {
         .any(|word| option.contains(word))
 }
 
-/// A server's address, which needs no scheme: what is before its login, the login, and the rest.
+/// Splits a server's address into its scheme, which may be empty, its login, and the rest.
 pub fn split_login(server: &str) -> Option<(&str, &str, &str)> {
     let (scheme, rest) = server.split_at(server.find("://").map_or(0, |at| at + "://".len()));
     let (login, host) = rest.rsplit_once('@')?;
@@ -47,7 +47,7 @@ pub fn split_login(server: &str) -> Option<(&str, &str, &str)> {
 pub fn quote(text: &str, secrets: &[impl AsRef<str>]) -> String {
     let hidden = hide(text, secrets);
     let line = hidden.split_whitespace().collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(MOST_QUOTED_CHARACTERS) {
+    match line.char_indices().nth(MAX_QUOTED_CHARACTERS) {
         Some((end, _)) => format!("{}...", printable(&line[..end])),
         None => printable(&line).into_owned(),
     }

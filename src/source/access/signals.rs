@@ -2,10 +2,10 @@
 
 use std::sync::Mutex;
 
-use super::lock;
+use super::lock::lock;
 
 static ON_STOP: Mutex<Option<Box<dyn FnOnce() + Send>>> = Mutex::new(None);
-static LAST_STEPS: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
+static CLEANUPS: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
 
 /// Lets a long command finish its work on SIGINT or SIGTERM. A later signal ends kres at once.
 pub fn on_stop(finish: impl FnOnce() + Send + 'static) {
@@ -13,14 +13,14 @@ pub fn on_stop(finish: impl FnOnce() + Send + 'static) {
     platform::listen();
 }
 
-/// Treats SIGHUP and SIGQUIT like SIGTERM. That is not the rule, since it would undo `nohup`.
+/// Treats SIGHUP and SIGQUIT like SIGTERM. It is opt-in, because it would undo `nohup`.
 pub fn stop_on_hangup() -> std::io::Result<()> {
     platform::listen_for_hangup()
 }
 
 /// Runs when a signal is about to end the process, which runs no destructor.
 pub fn before_dying(step: fn()) {
-    lock(&LAST_STEPS).push(step);
+    lock(&CLEANUPS).push(step);
     platform::listen();
 }
 
@@ -34,19 +34,19 @@ mod platform {
     use signal_hook::iterator::{Handle, Signals};
     use signal_hook::low_level::emulate_default_handler;
 
-    use super::{LAST_STEPS, ON_STOP, lock};
+    use super::{CLEANUPS, ON_STOP, lock};
 
     /// `timeout` signals its child and then the child's group, which is one request to stop.
-    const ECHO: Duration = Duration::from_millis(200);
+    const DUPLICATE_WINDOW: Duration = Duration::from_millis(200);
     /// A step may be stuck behind a terminal that takes no more output.
-    const LONGEST_STEP: Duration = Duration::from_secs(2);
+    const CLEANUP_TIMEOUT: Duration = Duration::from_secs(2);
 
     pub fn listen() -> Option<&'static Handle> {
         static LISTENER: OnceLock<Option<Handle>> = OnceLock::new();
         let start = || {
             let signals = Signals::new([SIGINT, SIGTERM]).ok()?;
             let handle = signals.handle();
-            thread::spawn(move || obey(signals));
+            thread::spawn(move || handle_signals(signals));
             Some(handle)
         };
         LISTENER.get_or_init(start).as_ref()
@@ -58,24 +58,24 @@ mod platform {
         listener.add_signal(SIGQUIT)
     }
 
-    fn obey(mut signals: Signals) {
+    fn handle_signals(mut signals: Signals) {
         let mut asked = None::<Instant>;
         for signal in signals.forever() {
             let finish = lock(&ON_STOP).take();
             if let Some(finish) = finish {
                 asked = Some(Instant::now());
                 thread::spawn(finish);
-            } else if asked.is_none_or(|asked| asked.elapsed() > ECHO) {
-                take_last_steps();
+            } else if asked.is_none_or(|asked| asked.elapsed() > DUPLICATE_WINDOW) {
+                clean_up();
                 let _ = emulate_default_handler(signal);
             }
         }
     }
 
-    fn take_last_steps() {
+    fn clean_up() {
         let started = Instant::now();
-        let steps: Vec<_> = lock(&LAST_STEPS).drain(..).map(thread::spawn).collect();
-        while started.elapsed() < LONGEST_STEP && !steps.iter().all(|step| step.is_finished()) {
+        let steps: Vec<_> = lock(&CLEANUPS).drain(..).map(thread::spawn).collect();
+        while started.elapsed() < CLEANUP_TIMEOUT && !steps.iter().all(|step| step.is_finished()) {
             thread::sleep(Duration::from_millis(1));
         }
     }

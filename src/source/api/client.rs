@@ -1,53 +1,54 @@
-//! Sends GETs: with credentials, over a spare connection, and again when the server asks.
+//! Sends GETs: with credentials, over a pooled connection, and again when the server asks.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, USER_AGENT};
 
-use super::Obstacle;
-use super::connection::{Connection, Outgoing};
-use super::credentials::{Credentials, Login};
-use super::fault::Fault;
-use super::request::Request;
+use super::connection::{Outgoing, Pool};
+use super::credentials::Credentials;
+use super::error::{HttpError, OpenError};
+use super::login::Login;
+use super::request::HttpRequest;
 use super::response::Response;
-use super::target::Target;
-use crate::source::access::children::Family;
-use crate::source::access::{Console, lock};
+use super::target::ApiTarget;
+use crate::source::access::Console;
+use crate::source::access::children::ChildSet;
+use crate::source::document::Document;
 
-/// As many as kubectl makes.
-const MOST_RETRIES: u32 = 10;
-/// Load balancers forget idle connections without a word, some after a minute.
-const MOST_IDLE: Duration = Duration::from_secs(30);
+/// `maxRetries` in client-go's `rest/request.go`.
+const MAX_RETRIES: u32 = 10;
 const AGENT: &str = concat!("kres/", env!("CARGO_PKG_VERSION"));
 
 pub struct Client {
-    pub target: Target,
-    pub console: Arc<Console>,
+    pub target: ApiTarget,
+    console: Arc<Console>,
     /// Sent with every request.
     headers: http::HeaderMap,
-    /// What in those headers a refusal must not repeat.
+    /// The secrets in those headers, to hide if an error response repeats them.
     secrets: Vec<String>,
     login: Login,
-    spare: Mutex<Vec<(Connection, Instant)>>,
+    pool: Pool,
 }
 
 impl Client {
     pub fn new(
-        target: Target,
+        target: ApiTarget,
         console: Arc<Console>,
-        family: Arc<Family>,
-    ) -> Result<Self, Obstacle> {
-        let login = Login::new(console.clone(), family);
-        let first = Connection::new(&target, login.current(&target)?.identity.as_ref())?;
+        children: Arc<ChildSet>,
+    ) -> Result<Self, OpenError> {
+        let login = Login::new(console.clone(), children);
+        // Preparing a connection now makes a bad certificate fail before the first request.
+        let pool = Pool::default();
+        pool.put(pool.take(&target, login.current(&target)?.client_cert.as_ref())?);
         Ok(Self {
             target,
             console,
             headers: http::HeaderMap::new(),
             secrets: Vec::new(),
             login,
-            spare: Mutex::new(vec![(first, Instant::now())]),
+            pool,
         })
     }
 
@@ -60,7 +61,7 @@ impl Client {
     }
 
     /// An answer with a status of 200, whose body is still to be read.
-    pub fn get(&self, request: &Request) -> Result<Response<'_>, Fault> {
+    pub fn get(&self, request: &HttpRequest) -> Result<Response<'_>, HttpError> {
         let (mut budget, mut retries, mut renewed) = (request.retry_budget, 0, false);
         loop {
             let credentials = self.login.current(&self.target)?;
@@ -71,29 +72,40 @@ impl Client {
             let pause = response.retry_after();
             let secrets = self.secrets.iter().map(String::as_str);
             let secrets: Vec<_> = secrets.chain([credentials.secret()]).collect();
-            let refusal = response.into_refusal(&secrets);
-            if refusal.code == 401 && !renewed && self.login.renew(&self.target, &credentials)? {
+            let failed = response.into_error(&secrets);
+            if failed.code == 401 && !renewed && self.login.renew(&self.target, &credentials)? {
                 renewed = true;
-            } else if let Some(pause) = pause.filter(|&it| it <= budget && retries < MOST_RETRIES) {
+            } else if let Some(pause) = pause.filter(|&it| it <= budget && retries < MAX_RETRIES) {
                 (budget, retries) = (budget - pause, retries + 1);
                 thread::sleep(pause);
             } else {
-                return Err(Fault::Refused(refusal));
+                return Err(HttpError::Refused(failed));
             }
         }
     }
 
-    fn send(&self, request: &Request, credentials: &Credentials) -> Result<Response<'_>, Fault> {
-        let connection = self.connection(credentials)?;
+    pub fn document(&self, document: &Document) -> Result<Vec<u8>, HttpError> {
+        let request = HttpRequest {
+            probe: document.probe.clone(),
+            ..HttpRequest::json(document.address.clone())
+        };
+        Ok(document.read(self.get(&request)?.into_content()?)?)
+    }
+
+    fn send(
+        &self,
+        request: &HttpRequest,
+        credentials: &Credentials,
+    ) -> Result<Response<'_>, HttpError> {
+        let cert = credentials.client_cert.as_ref();
+        let connection = self.pool.take(&self.target, cert)?;
         let (started, limit) = (Instant::now(), self.target.request_timeout);
         // Without this the server keeps to its own limit of 60 s.
-        let address = match limit.filter(|limit| !limit.is_zero()) {
-            Some(limit) => {
-                let limit = format!("{}ms", limit.as_millis());
-                request.clone().parameter("timeout", &limit).address
-            }
-            None => request.address.clone(),
-        };
+        let mut address = request.address.clone();
+        if let Some(limit) = limit.filter(|limit| !limit.is_zero()) {
+            let separator = if address.contains('?') { '&' } else { '?' };
+            address += &format!("{separator}timeout={}ms", limit.as_millis());
+        }
         let build = |address: &str| self.build(address, request.accept, credentials);
         let answer = match limit {
             Some(limit) => connection.send_within(build(&address)?, limit),
@@ -104,7 +116,10 @@ impl Client {
         };
         let label = format!("GET {address}");
         let answer = answer.inspect_err(|_| self.console.trace(&label, "no answer", 0, started))?;
-        Ok(Response::new(self, connection, answer, label, started))
+        let (pool, console) = (&self.pool, &*self.console);
+        Ok(Response::new(
+            pool, console, connection, answer, label, started, limit,
+        ))
     }
 
     fn build(
@@ -112,7 +127,7 @@ impl Client {
         address: &str,
         accept: &str,
         credentials: &Credentials,
-    ) -> Result<Outgoing, Fault> {
+    ) -> Result<Outgoing, HttpError> {
         let mut builder = http::Request::get(address)
             .header(ACCEPT, accept)
             .header(USER_AGENT, AGENT);
@@ -127,24 +142,6 @@ impl Client {
         }
         builder
             .body(kube::client::Body::empty())
-            .map_err(|error| Fault::Unreachable(error.to_string()))
-    }
-
-    fn connection(&self, credentials: &Credentials) -> Result<Connection, Obstacle> {
-        let mut spare = lock(&self.spare);
-        spare.retain(|(connection, since)| {
-            since.elapsed() < MOST_IDLE && connection.identity == credentials.identity
-        });
-        let found = spare.pop();
-        drop(spare);
-        match found {
-            Some((connection, _)) => Ok(connection),
-            None => Connection::new(&self.target, credentials.identity.as_ref()),
-        }
-    }
-
-    /// Keeps a connection whose answer was read to its end.
-    pub fn keep(&self, connection: Connection) {
-        lock(&self.spare).push((connection, Instant::now()));
+            .map_err(|error| HttpError::Unreachable(error.to_string()))
     }
 }

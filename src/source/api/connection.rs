@@ -5,7 +5,8 @@
 use std::error::Error;
 use std::io::{self, ErrorKind};
 use std::iter;
-use std::time::Duration;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -18,22 +19,48 @@ use tokio::runtime::{self, Runtime};
 use tokio::time::timeout;
 use tower_layer::Layer;
 
-use super::Obstacle;
-use super::credentials::Identity;
-use super::fault::Fault;
+use super::credentials::ClientCert;
+use super::error::{HttpError, OpenError};
 use super::kubeconfig::given;
-use super::target::Target;
+use super::target::ApiTarget;
+use crate::source::access::lock;
 use crate::source::access::redact::hide_login;
 
-/// Covers the proxy and the TLS handshake too.
+/// This covers the proxy and the TLS handshake too.
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 pub const SILENCE_LIMIT: Duration = Duration::from_secs(16);
 /// A server ends any request after 60 s.
 const BUSY_LIMIT: Duration = Duration::from_secs(60);
+/// Load balancers silently drop idle connections, some after a minute.
+const MAX_IDLE: Duration = Duration::from_secs(30);
 const KEEPALIVE: Duration = Duration::from_secs(30);
 
 pub type Outgoing = http::Request<Body>;
 pub type Incoming = http::Response<Body>;
+
+/// Idle connections, each with the time of its last use.
+#[derive(Default)]
+pub struct Pool(Mutex<Vec<(Connection, Instant)>>);
+
+impl Pool {
+    /// An idle connection with this client certificate, or a new one.
+    pub fn take(
+        &self,
+        target: &ApiTarget,
+        cert: Option<&ClientCert>,
+    ) -> Result<Connection, OpenError> {
+        let mut idle = lock(&self.0);
+        idle.retain(|(it, since)| since.elapsed() < MAX_IDLE && it.client_cert.as_ref() == cert);
+        let found = idle.pop();
+        drop(idle);
+        found.map_or_else(|| Connection::new(target, cert), |(it, _)| Ok(it))
+    }
+
+    /// Takes back a connection that has no answer left to read.
+    pub fn put(&self, connection: Connection) {
+        lock(&self.0).push((connection, Instant::now()));
+    }
+}
 
 pub struct Connection {
     client: kube::Client,
@@ -41,27 +68,27 @@ pub struct Connection {
     runtime: Option<Runtime>,
     /// The proxy's name in messages.
     proxy: Option<String>,
-    pub identity: Option<Identity>,
+    client_cert: Option<ClientCert>,
 }
 
 impl Connection {
     /// Connects on the first request, and again whenever the server has hung up.
-    pub fn new(target: &Target, identity: Option<&Identity>) -> Result<Self, Obstacle> {
+    fn new(target: &ApiTarget, client_cert: Option<&ClientCert>) -> Result<Self, OpenError> {
         let unprepared = |cause: &str| {
             let server = target.shown();
-            Obstacle::fault(format!("cannot set up a connection to {server}: {cause}"))
+            OpenError::access(format!("cannot set up a connection to {server}: {cause}"))
         };
         let runtime = runtime::Builder::new_current_thread()
             .enable_all()
             .build()
             .map_err(|error| unprepared(&error.to_string()))?;
-        let mut config = config(target, identity);
+        let mut config = config(target, client_cert);
         config.root_cert = if target.is_encrypted() {
             let roots = target.authority()?.map(|pem| certificates(&pem));
             let empty = || unprepared("the certificate authority holds no certificate");
             roots.map(|roots| roots.ok_or_else(empty)).transpose()?
         } else {
-            // Spares loading the system's, which a small container may not have.
+            // An empty list avoids loading the system's roots, which a small container may not have.
             Some(Vec::new())
         };
         let entered = runtime.enter();
@@ -72,7 +99,7 @@ impl Connection {
             client: client?,
             runtime: Some(runtime),
             proxy: proxy.map(|url| hide_login(url.to_string().trim_end_matches('/'))),
-            identity: identity.cloned(),
+            client_cert: client_cert.cloned(),
         })
     }
 
@@ -82,20 +109,20 @@ impl Connection {
     }
 
     /// Waits for the head of the answer. A limit of zero is no limit.
-    pub fn send_within(&self, request: Outgoing, limit: Duration) -> Result<Incoming, Fault> {
+    pub fn send_within(&self, request: Outgoing, limit: Duration) -> Result<Incoming, HttpError> {
         let answer = self.client.send(request);
         let answer = if limit.is_zero() {
             self.block_on(answer)
         } else {
             self.block_on(async { timeout(limit, answer).await })
-                .map_err(|_| Fault::TimedOut(limit))?
+                .map_err(|_| HttpError::TimedOut(limit))?
         };
         answer.map_err(|error| self.classify(&error))
     }
 
     /// Waits for the head of the answer while the server shows life. Before 1.33 a server is
     /// silent until it has encoded a whole list, so a small `probe` tells busy from dead.
-    pub fn send(&self, request: Outgoing, probe: Option<Outgoing>) -> Result<Incoming, Fault> {
+    pub fn send(&self, request: Outgoing, probe: Option<Outgoing>) -> Result<Incoming, HttpError> {
         let answer = self.block_on(async {
             let mut answer = std::pin::pin!(self.client.send(request));
             if let Ok(answer) = timeout(SILENCE_LIMIT / 2, &mut answer).await {
@@ -107,15 +134,17 @@ impl Connection {
                 return Ok(answer);
             }
             let probe = probe.filter(|probe| probe.is_finished());
-            match probe.ok_or(Fault::Silent(SILENCE_LIMIT))?.await {
-                Ok(Ok(_)) => timeout(BUSY_LIMIT, answer).await.map_err(|_| Fault::Cut),
-                _ => Err(Fault::Silent(SILENCE_LIMIT)),
+            match probe.ok_or(HttpError::Silent(SILENCE_LIMIT))?.await {
+                Ok(Ok(_)) => timeout(BUSY_LIMIT, answer)
+                    .await
+                    .map_err(|_| HttpError::Cut),
+                _ => Err(HttpError::Silent(SILENCE_LIMIT)),
             }
         });
         answer?.map_err(|error| self.classify(&error))
     }
 
-    fn classify(&self, error: &kube::Error) -> Fault {
+    fn classify(&self, error: &kube::Error) -> HttpError {
         let has = |kind| {
             let mut errors = causes(error).filter_map(|cause| cause.downcast_ref::<io::Error>());
             errors.any(|error| error.kind() == kind)
@@ -126,18 +155,18 @@ impl Connection {
         let cause = causes(error).last().map(ToString::to_string);
         let cause = cause.unwrap_or_default();
         match &self.proxy {
-            _ if has(ErrorKind::InvalidData) => Fault::Tls(cause),
-            _ if !connecting => Fault::Cut,
-            Some(proxy) => Fault::Proxy {
+            _ if has(ErrorKind::InvalidData) => HttpError::Tls(cause),
+            _ if !connecting => HttpError::Cut,
+            Some(proxy) => HttpError::Proxy {
                 proxy: proxy.clone(),
                 cause,
             },
-            None if has(ErrorKind::TimedOut) => Fault::Silent(CONNECT_LIMIT),
+            None if has(ErrorKind::TimedOut) => HttpError::Silent(CONNECT_LIMIT),
             // Some servers hang up on a handshake that offers no cipher of theirs.
             None if has(ErrorKind::UnexpectedEof) || has(ErrorKind::ConnectionReset) => {
-                Fault::Tls(cause)
+                HttpError::Tls(cause)
             }
-            None => Fault::Unreachable(cause),
+            None => HttpError::Unreachable(cause),
         }
     }
 }
@@ -180,7 +209,7 @@ fn client(config: kube::Config) -> kube::Result<kube::Client> {
 }
 
 /// kube gets no token and no plugin: its handling of those differs from kubectl's.
-fn config(target: &Target, identity: Option<&Identity>) -> kube::Config {
+fn config(target: &ApiTarget, client_cert: Option<&ClientCert>) -> kube::Config {
     let (cluster, user) = (&target.cluster, &target.user);
     let mut config = kube::Config::new(target.server.clone());
     config.default_retry = false;
@@ -189,8 +218,8 @@ fn config(target: &Target, identity: Option<&Identity>) -> kube::Config {
     config.accept_invalid_certs = cluster.insecure_skip_tls_verify == Some(true);
     config.tls_server_name = given(&cluster.tls_server_name).map(str::to_owned);
     config.auth_info = AuthInfo {
-        client_certificate_data: identity.map(|it| STANDARD.encode(&it.certificate)),
-        client_key_data: identity.map(|it| STANDARD.encode(&it.key).into()),
+        client_certificate_data: client_cert.map(|it| STANDARD.encode(&it.certificate)),
+        client_key_data: client_cert.map(|it| STANDARD.encode(&it.key).into()),
         impersonate: user.impersonate.clone(),
         impersonate_uid: user.impersonate_uid.clone(),
         impersonate_groups: user.impersonate_groups.clone(),
@@ -203,10 +232,6 @@ fn config(target: &Target, identity: Option<&Identity>) -> kube::Config {
 fn certificates(text: &[u8]) -> Option<Vec<Vec<u8>>> {
     let blocks = pem::parse_many(text).ok()?.into_iter();
     let certificates = blocks.filter(|block| block.tag() == "CERTIFICATE");
-    Some(
-        certificates
-            .map(pem::Pem::into_contents)
-            .collect::<Vec<_>>(),
-    )
-    .filter(|certificates| !certificates.is_empty())
+    let contents: Vec<_> = certificates.map(pem::Pem::into_contents).collect();
+    Some(contents).filter(|contents| !contents.is_empty())
 }

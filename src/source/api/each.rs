@@ -6,17 +6,18 @@ use std::sync::{Mutex, mpsc};
 use std::thread;
 
 use super::client::Client;
-use super::fault::Fault;
-use super::request::Request;
+use super::error::HttpError;
+use super::request::HttpRequest;
 use crate::model::{Kind, ObjectKey};
 use crate::source::access::lock;
 use crate::source::backend::Sink;
+use crate::source::decode::Encoded;
 use crate::source::decode::json::Scanner;
-use crate::source::decode::{Encoded, protobuf};
-use crate::source::link::{Ask, Verb, is_protobuf};
-use crate::source::list::MOST_ATTEMPTS;
+use crate::source::decode::protobuf::{self, is_protobuf};
+use crate::source::list::MAX_ATTEMPTS;
+use crate::source::transport::{ApiRequest, Verb};
 
-const MOST_AT_ONCE: usize = 8;
+const MAX_CONCURRENT: usize = 8;
 
 enum Fetched {
     Protobuf(Vec<u8>),
@@ -29,12 +30,12 @@ pub fn read(
     kind: Kind,
     keys: &BTreeSet<ObjectKey>,
     sink: &mut dyn Sink,
-) -> Result<(), Fault> {
+) -> Result<(), HttpError> {
     let queue = Mutex::new(keys.iter());
     let next = || lock(&queue).next();
     thread::scope(|scope| {
         let (sender, answers) = mpsc::channel();
-        for _ in 0..keys.len().min(MOST_AT_ONCE) {
+        for _ in 0..keys.len().min(MAX_CONCURRENT) {
             let sender = sender.clone();
             scope.spawn(move || {
                 while next().is_some_and(|key| sender.send(fetch(client, kind, key)).is_ok()) {}
@@ -46,30 +47,34 @@ pub fn read(
 }
 
 fn collect(
-    answers: mpsc::Receiver<Result<Fetched, Fault>>,
+    answers: mpsc::Receiver<Result<Fetched, HttpError>>,
     sink: &mut dyn Sink,
-) -> Result<(), Fault> {
-    let (mut is_served, mut doubt) = (false, None);
+) -> Result<(), HttpError> {
+    let (mut is_served, mut bare_404) = (false, None);
     for answer in answers {
         sink.still_answering();
         match answer {
             Ok(Fetched::Protobuf(bytes)) => sink.accept(Encoded::Protobuf(&bytes))?,
             Ok(Fetched::Json(bytes)) => sink.accept(Encoded::Json(&bytes))?,
-            Err(Fault::Refused(refusal)) if refusal.code == 404 => {
-                if !refusal.names_object {
-                    doubt = Some(Fault::Refused(refusal));
+            Err(HttpError::Refused(response)) if response.code == 404 => {
+                if !response.names_object {
+                    bare_404 = Some(HttpError::Refused(response));
                     continue;
                 }
             }
-            Err(fault) => return Err(fault),
+            Err(error) => return Err(error),
         }
         is_served = true;
     }
-    doubt.filter(|_| !is_served).map_or(Ok(()), Err)
+    bare_404.filter(|_| !is_served).map_or(Ok(()), Err)
 }
 
-fn fetch(client: &Client, kind: Kind, key: &ObjectKey) -> Result<Fetched, Fault> {
-    let request = Request::new(&Ask::new(Verb::Get(&key.name), kind, Some(&key.namespace)));
+fn fetch(client: &Client, kind: Kind, key: &ObjectKey) -> Result<Fetched, HttpError> {
+    let request = HttpRequest::new(&ApiRequest::new(
+        Verb::Get(&key.name),
+        kind,
+        Some(&key.namespace),
+    ));
     let attempt = || {
         let mut body = client.get(&request)?.into_content()?;
         if is_protobuf(&mut body)? {
@@ -80,8 +85,8 @@ fn fetch(client: &Client, kind: Kind, key: &ObjectKey) -> Result<Fetched, Fault>
         io::copy(&mut body, &mut io::sink())?;
         Ok(Fetched::Json(object))
     };
-    (1..MOST_ATTEMPTS)
+    (1..MAX_ATTEMPTS)
         .map(|_| attempt())
-        .find(|outcome| !matches!(outcome, Err(Fault::Cut)))
+        .find(|outcome| !matches!(outcome, Err(HttpError::Cut)))
         .unwrap_or_else(attempt)
 }

@@ -1,4 +1,4 @@
-//! Finds and merges kubeconfig files by kubectl's rules.
+//! Finds and merges kubeconfig files by the rules of client-go's `tools/clientcmd/loader.go`.
 
 use std::io::ErrorKind;
 use std::path::{self, Path, PathBuf};
@@ -8,11 +8,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use kube::config::{Kubeconfig, KubeconfigError};
 
-use super::Obstacle;
+use super::error::OpenError;
 use crate::error::Error;
 
 /// An empty config if there is no file. A file that `--kubeconfig` names must exist.
-pub fn load(named: Option<&str>) -> Result<Kubeconfig, Obstacle> {
+pub fn load(named: Option<&str>) -> Result<Kubeconfig, OpenError> {
     let paths = named.map_or_else(usual_paths, |path| vec![path.into()]);
     let mut merged = Kubeconfig::default();
     for path in paths {
@@ -20,7 +20,7 @@ pub fn load(named: Option<&str>) -> Result<Kubeconfig, Obstacle> {
             Ok(config) => merge(&mut merged, config),
             Err(KubeconfigError::ReadConfig(error, _))
                 if named.is_none() && error.kind() == ErrorKind::NotFound => {}
-            Err(error) => return Err(Obstacle::Fault(unreadable(&path, error))),
+            Err(error) => return Err(OpenError::Access(unreadable(&path, error))),
         }
     }
     Ok(merged)
@@ -45,7 +45,7 @@ fn merge(merged: &mut Kubeconfig, next: Kubeconfig) {
     }
 }
 
-/// The parser's own message quotes the lines around the fault, and those may hold a token.
+/// The parser's own message quotes the lines around the error, and those may hold a token.
 fn unreadable(path: &Path, error: KubeconfigError) -> Error {
     let cause = match error {
         KubeconfigError::ReadConfig(error, _) => error.to_string(),
@@ -68,7 +68,7 @@ pub fn material(
     field: &str,
     data: Option<&str>,
     file: &Option<String>,
-) -> Result<Option<Vec<u8>>, Obstacle> {
+) -> Result<Option<Vec<u8>>, OpenError> {
     let bytes = match (data.filter(|data| !data.is_empty()), given(file)) {
         (Some(data), _) => STANDARD
             .decode(data.split_whitespace().collect::<String>())
@@ -78,5 +78,5 @@ pub fn material(
         }
         (None, None) => return Ok(None),
     };
-    bytes.map(Some).map_err(Obstacle::fault)
+    bytes.map(Some).map_err(OpenError::access)
 }

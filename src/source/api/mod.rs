@@ -4,69 +4,39 @@ mod client;
 mod connection;
 mod credentials;
 mod each;
-mod fault;
+mod error;
 mod kubeconfig;
+mod login;
 mod plugin;
 mod proxy;
 mod request;
 mod response;
 mod site;
-mod stream;
 mod target;
 
 use std::io::Read;
 use std::sync::Arc;
+use std::time::Duration;
 
 use self::client::Client;
-use self::request::Request;
+use self::error::HttpError;
+pub use self::error::{FIND_A_CLUSTER, NO_KUBECONFIG, OpenError};
+use self::request::HttpRequest;
 pub use self::site::Site;
-use self::target::Target;
-use super::Query;
-use super::access::children::Family;
+use self::target::ApiTarget;
+use super::access::children::ChildSet;
 use super::access::{Console, Options};
 use super::backend::Sink;
 use super::decode::version;
-use super::document::{Document, Failure};
-use super::link::{Break, Link};
-use super::list::{self, Manner};
-use crate::error::Error;
+use super::document::Document;
+use super::list::{self, ListMode};
+use super::query::Query;
+use super::transport::{ApiRequest, ReadBody, RequestError, Transport, Verb};
 use crate::model::{Kind, Origin, Version};
 
 /// Past this many objects, one list costs the server less than a request for each.
-const MOST_SINGLE_READS: usize = 500;
-const MOST_VERSION_BYTES: u64 = 1 << 16;
-
-pub const NO_KUBECONFIG: &str = "there is no kubeconfig";
-pub const FIND_A_CLUSTER: &str =
-    "set KUBECONFIG or pass --kubeconfig FILE; --demo needs no cluster";
-
-/// Why the direct path cannot start, and so whether kubectl is worth a try.
-#[derive(Debug)]
-pub enum Obstacle {
-    NoKubeconfig,
-    /// The kubeconfig has no current context, or that has no server.
-    NoServer(Error),
-    /// Names an option or a kubeconfig feature that only kubectl implements.
-    NeedsKubectl(String),
-    /// A fault that kubectl may not have: with the kubeconfig, TLS, a proxy or credentials.
-    Fault(Error),
-    /// A fault that kubectl would have too.
-    Final(Error),
-}
-
-impl Obstacle {
-    pub fn into_error(self) -> Error {
-        match self {
-            Self::NoServer(error) | Self::Fault(error) | Self::Final(error) => error,
-            Self::NeedsKubectl(what) => Error::unreadable(format!("kres cannot use {what}")),
-            Self::NoKubeconfig => Error::unreadable(NO_KUBECONFIG).hint(FIND_A_CLUSTER),
-        }
-    }
-
-    fn fault(message: String) -> Self {
-        Self::Fault(Error::unreadable(message))
-    }
-}
+const MAX_SINGLE_READS: usize = 500;
+const MAX_VERSION_BYTES: u64 = 1 << 16;
 
 pub fn context_names(options: &Options) -> Option<Vec<String>> {
     let contexts = kubeconfig::load(options.value("kubeconfig")).ok()?.contexts;
@@ -82,39 +52,39 @@ impl Api {
     pub fn open(
         options: &Options,
         console: &Arc<Console>,
-        family: &Arc<Family>,
-    ) -> Result<Self, Obstacle> {
-        let target = Target::resolve(options)?;
-        let client = Client::new(target, console.clone(), family.clone())?;
+        children: &Arc<ChildSet>,
+    ) -> Result<Self, OpenError> {
+        let target = ApiTarget::resolve(options)?;
+        let client = Client::new(target, console.clone(), children.clone())?;
         Ok(Self { client })
     }
 
-    pub fn read(&self, kind: Kind, query: &Query, sink: &mut dyn Sink) -> Result<(), Break> {
+    pub fn read(&self, kind: Kind, query: &Query, sink: &mut dyn Sink) -> Result<(), RequestError> {
         if let Some(keys) = &query.only
-            && keys.len() <= MOST_SINGLE_READS
+            && keys.len() <= MAX_SINGLE_READS
         {
             match each::read(&self.client, kind, keys, sink) {
                 // An account may have `list` without `get`, and a list settles what a 404 meant.
-                Err(fault) if matches!(fault.status(), Some(403 | 404)) => {}
-                Err(fault) => {
-                    let namespace = query.namespace_for(kind);
-                    return Err(fault.explain(&self.speaker(), "get", kind, namespace));
+                Err(error) if matches!(error.status(), Some(403 | 404)) => {}
+                Err(error) => {
+                    let get = ApiRequest::new(Verb::Get(""), kind, query.namespace.as_deref());
+                    return Err(error.explain(&self.peer(), &get));
                 }
                 Ok(()) => return Ok(()),
             }
         }
-        list::read(self, kind, query, Manner::Cached, sink).map(drop)
+        list::read(self, kind, query, ListMode::Cached, sink).map(drop)
     }
 
     pub fn version(&self) -> Option<Version> {
-        let body = self.client.get(&Request::version()).ok()?.into_body();
+        let body = self.client.get(&HttpRequest::version()).ok()?.into_body();
         let mut json = Vec::new();
-        body.take(MOST_VERSION_BYTES).read_to_end(&mut json).ok()?;
+        body.take(MAX_VERSION_BYTES).read_to_end(&mut json).ok()?;
         version::from_json(&json)
     }
 
-    pub fn document(&self, document: &Document) -> Result<Vec<u8>, Break<Failure>> {
-        site::read(&self.client, document)
+    pub fn document(&self, document: &Document) -> Result<Vec<u8>, HttpError> {
+        self.client.document(document)
     }
 
     pub fn origin(&self) -> Origin {
@@ -127,5 +97,27 @@ impl Api {
 
     pub fn default_namespace(&self) -> Option<String> {
         self.client.target.namespace.clone()
+    }
+}
+
+impl Transport for Api {
+    fn stream(&self, request: &ApiRequest, read: ReadBody) -> Result<(), RequestError> {
+        let mut stream = || -> Result<(), HttpError> {
+            let response = self.client.get(&HttpRequest::new(request))?;
+            let mut body = match request.max_silence() {
+                Some(silence) => response.allowing_silence(silence).into_body(),
+                None => response.into_content()?,
+            };
+            Ok(read(&mut *body)?)
+        };
+        stream().map_err(|error| error.explain(&self.peer(), request))
+    }
+
+    fn peer(&self) -> String {
+        self.client.target.shown()
+    }
+
+    fn request_timeout(&self) -> Option<Duration> {
+        self.client.target.request_timeout
     }
 }

@@ -1,4 +1,5 @@
-//! Runs a kubeconfig's `exec` login plugin, as EKS, GKE and AKS use.
+//! Runs a kubeconfig's `exec` login plugin, as EKS, GKE and AKS use. It follows client-go's
+//! `plugin/pkg/client/auth/exec/exec.go`.
 
 use std::io::{self, IsTerminal, Read};
 use std::process::{Command, Stdio};
@@ -10,30 +11,30 @@ use kube::config::{ExecConfig, ExecInteractiveMode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Obstacle;
-use super::credentials::{Credentials, Identity, authorization};
+use super::credentials::{ClientCert, Credentials, authorization};
+use super::error::OpenError;
 use super::kubeconfig::given;
-use super::target::Target;
+use super::target::ApiTarget;
 use crate::error::Error;
-use crate::source::access::children::Family;
+use crate::source::access::children::ChildSet;
 
 const VERSIONS: [&str; 2] = [
     "client.authentication.k8s.io/v1",
     "client.authentication.k8s.io/v1beta1",
 ];
 const CLUSTER_EXTENSION: &str = "client.authentication.k8s.io/exec";
-const MOST_OUTPUT_BYTES: u64 = 1 << 20;
+const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct ExecCredential {
     api_version: String,
-    status: Status,
+    status: ExecCredentialStatus,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Status {
+struct ExecCredentialStatus {
     token: Option<String>,
     client_certificate_data: Option<String>,
     client_key_data: Option<String>,
@@ -41,24 +42,26 @@ struct Status {
 }
 
 /// A plugin that fails is final: kubectl would only ask the same questions again.
-pub fn run(exec: &ExecConfig, target: &Target, family: &Family) -> Result<Credentials, Obstacle> {
+pub fn run(
+    exec: &ExecConfig,
+    target: &ApiTarget,
+    children: &ChildSet,
+) -> Result<Credentials, OpenError> {
     let version = given(&exec.api_version).unwrap_or("with no apiVersion");
     if !VERSIONS.contains(&version) {
-        return Err(Obstacle::NeedsKubectl(format!(
-            "the login plugin {version}"
-        )));
+        let feature = format!("the login plugin {version}");
+        return Err(OpenError::NeedsKubectl(feature));
     }
     let name = given(&exec.command).unwrap_or_default();
     let failure = |cause: &str| {
         let server = target.shown();
-        Error::unreadable(format!(
-            "cannot log in to {server}: the plugin {name} {cause}"
-        ))
+        let message = format!("cannot log in to {server}: the plugin {name} {cause}");
+        Error::unreadable(message)
     };
     let interactive = match (&exec.interactive_mode, io::stdin().is_terminal()) {
         (Some(ExecInteractiveMode::Never), _) => false,
         (Some(ExecInteractiveMode::Always), false) => {
-            return Err(Obstacle::Final(failure("needs a terminal on stdin")));
+            return Err(OpenError::Fatal(failure("needs a terminal on stdin")));
         }
         (_, terminal) => terminal,
     };
@@ -72,8 +75,8 @@ pub fn run(exec: &ExecConfig, target: &Target, family: &Family) -> Result<Creden
     }
     let mut command = command(name, exec, interactive);
     command.env("KUBERNETES_EXEC_INFO", request.to_string());
-    let output = output(&mut command, family).map_err(|error| {
-        Obstacle::Final(if error.kind() == io::ErrorKind::NotFound {
+    let output = output(&mut command, children).map_err(|error| {
+        OpenError::Fatal(if error.kind() == io::ErrorKind::NotFound {
             let hint = given(&exec.install_hint).unwrap_or("install it, or correct the kubeconfig");
             let lines = hint.lines().filter(|line| !line.trim().is_empty());
             lines.fold(failure("is not installed"), Error::hint)
@@ -83,7 +86,7 @@ pub fn run(exec: &ExecConfig, target: &Target, family: &Family) -> Result<Creden
     })?;
     // The output is never quoted: however wrong its form, it may hold a token.
     credentials(&output, version)
-        .ok_or_else(|| Obstacle::Fault(failure(&format!("printed no credential of {version}"))))
+        .ok_or_else(|| OpenError::Access(failure(&format!("printed no credential of {version}"))))
 }
 
 fn command(name: &str, exec: &ExecConfig, interactive: bool) -> Command {
@@ -101,11 +104,11 @@ fn command(name: &str, exec: &ExecConfig, interactive: bool) -> Command {
     command
 }
 
-fn output(command: &mut Command, family: &Family) -> io::Result<Vec<u8>> {
-    let mut child = family.spawn(command)?;
+fn output(command: &mut Command, children: &ChildSet) -> io::Result<Vec<u8>> {
+    let mut child = children.spawn(command)?;
     let mut output = Vec::new();
     let stdout = child.stdout.take().expect("stdout is piped");
-    if stdout.take(MOST_OUTPUT_BYTES).read_to_end(&mut output)? as u64 == MOST_OUTPUT_BYTES {
+    if stdout.take(MAX_OUTPUT_BYTES).read_to_end(&mut output)? as u64 == MAX_OUTPUT_BYTES {
         return Err(io::Error::other("it printed 1 MiB or more"));
     }
     match child.wait()? {
@@ -114,7 +117,7 @@ fn output(command: &mut Command, family: &Family) -> io::Result<Vec<u8>> {
     }
 }
 
-fn cluster_info(target: &Target) -> Result<Value, Obstacle> {
+fn cluster_info(target: &ApiTarget) -> Result<Value, OpenError> {
     let cluster = &target.cluster;
     let mut extensions = cluster.extensions.iter().flatten();
     let config = extensions.find(|extension| extension.name == CLUSTER_EXTENSION);
@@ -143,7 +146,7 @@ fn credentials(output: &[u8], version: &str) -> Option<Credentials> {
     }
     Some(Credentials {
         authorization: token.transpose().ok()?,
-        identity: pair.map(|(certificate, key)| Identity {
+        client_cert: pair.map(|(certificate, key)| ClientCert {
             certificate: certificate.into(),
             key: key.into(),
         }),

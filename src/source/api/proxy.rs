@@ -1,19 +1,27 @@
-//! Chooses a proxy by Go's rules, which are kubectl's.
+//! Chooses a proxy as kubectl does, by the rules of `http/httpproxy/proxy.go` in golang.org/x/net.
 
+use std::env;
 use std::net::IpAddr;
 
 use http::Uri;
 use ipnet::IpNet;
 
-use super::Obstacle;
-use super::target::Environment;
+use super::error::OpenError;
+
+/// Looks up an environment variable that is set and not empty.
+pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// The process's own [`Environment`].
+pub fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
 
 /// `configured` is the kubeconfig's `proxy-url`, which the environment cannot cancel.
 pub fn choose(
     server: &Uri,
     configured: Option<&str>,
     environment: Environment,
-) -> Result<Option<Uri>, Obstacle> {
+) -> Result<Option<Uri>, OpenError> {
     let variable = |name: &str| environment(name).or_else(|| environment(&name.to_lowercase()));
     let (name, usual_port) = match server.scheme_str() {
         Some("https") => ("HTTPS_PROXY", 443),
@@ -65,8 +73,8 @@ fn covers(entry: &str, host: &str, port: u16) -> bool {
 }
 
 /// The URL is never quoted, because it may hold a password.
-fn parse(text: &str, setting: &str) -> Result<Uri, Obstacle> {
-    let invalid = || Obstacle::fault(format!("{setting} is not the URL of a proxy"));
+fn parse(text: &str, setting: &str) -> Result<Uri, OpenError> {
+    let invalid = || OpenError::access(format!("{setting} is not the URL of a proxy"));
     let (scheme, rest) = text.split_once("://").unwrap_or(("http", text));
     let url: Uri = format!("{scheme}://{rest}")
         .parse()
@@ -74,7 +82,7 @@ fn parse(text: &str, setting: &str) -> Result<Uri, Obstacle> {
     let authority = url.authority().ok_or_else(invalid)?;
     match url.scheme_str() {
         Some("socks5" | "socks5h") if authority.as_str().contains('@') => Err(
-            Obstacle::NeedsKubectl("a SOCKS proxy with a password".to_owned()),
+            OpenError::NeedsKubectl("a SOCKS proxy with a password".to_owned()),
         ),
         Some("socks5" | "socks5h") if url.port().is_none() => {
             let url = format!("{scheme}://{authority}:1080");

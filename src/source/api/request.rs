@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use crate::source::access::{is_usage, percent_encoded};
-use crate::source::link::{Ask, Verb};
+use crate::source::access::is_usage;
+use crate::source::transport::{ApiRequest, Verb};
 
 const PROTOBUF_OR_JSON: &str = "application/vnd.kubernetes.protobuf, application/json";
 
 /// A GET, which is the only thing that kres sends.
-#[derive(Clone)]
-pub struct Request {
+pub struct HttpRequest {
     /// The path and the query, escaped.
     pub address: String,
     pub accept: &'static str,
@@ -19,14 +18,15 @@ pub struct Request {
     pub probe: Option<String>,
 }
 
-impl Request {
-    pub fn new(ask: &Ask) -> Self {
-        let probe = || Ask::new(Verb::List, ask.kind, ask.namespace).with("limit", Some(1));
+impl HttpRequest {
+    pub fn new(request: &ApiRequest) -> Self {
+        let probe =
+            || ApiRequest::new(Verb::List, request.kind, request.namespace).with("limit", Some(1));
         Self {
-            address: ask.address(),
+            address: request.address(),
             accept: PROTOBUF_OR_JSON,
-            retry_budget: Duration::from_secs(if is_usage(ask.kind) { 2 } else { 30 }),
-            probe: matches!(ask.verb, Verb::List).then(|| probe().address()),
+            retry_budget: Duration::from_secs(if is_usage(request.kind) { 2 } else { 30 }),
+            probe: matches!(request.verb, Verb::List).then(|| probe().address()),
         }
     }
 
@@ -42,12 +42,5 @@ impl Request {
             retry_budget: Duration::ZERO,
             probe: None,
         }
-    }
-
-    pub fn parameter(mut self, name: &str, value: &str) -> Self {
-        let separator = if self.address.contains('?') { '&' } else { '?' };
-        let value = percent_encoded(value);
-        self.address += &format!("{separator}{name}={value}");
-        self
     }
 }

@@ -10,15 +10,25 @@ use http::response::Parts;
 use http_body_util::BodyExt;
 use tokio::time::timeout;
 
-use super::client::Client;
-use super::connection::{Connection, Incoming, SILENCE_LIMIT};
-use super::fault::{Fault, Refusal};
+use super::connection::{Connection, Incoming, Pool, SILENCE_LIMIT};
+use super::error::{ErrorResponse, HttpError};
+use crate::source::access::Console;
 
 const INFLATED_BYTES: usize = 128 << 10;
-const MOST_REFUSAL_BYTES: u64 = 64 << 10;
+const MAX_ERROR_BYTES: u64 = 64 << 10;
+
+/// How long the body may take.
+#[derive(Clone, Copy)]
+enum BodyTimeout {
+    /// Counted from the last byte.
+    Idle(Duration),
+    /// Counted from the start of the request.
+    Total(Duration),
+}
 
 pub struct Response<'a> {
-    client: &'a Client,
+    pool: &'a Pool,
+    console: &'a Console,
     head: Parts,
     frames: kube::client::Body,
     /// `None` once the body has ended.
@@ -27,21 +37,23 @@ pub struct Response<'a> {
     label: String,
     started: Instant,
     received: u64,
-    /// Set for a watch, which is quiet for long and must end whatever the user's time limit.
-    silence: Option<Duration>,
+    timeout: BodyTimeout,
 }
 
 impl<'a> Response<'a> {
     pub fn new(
-        client: &'a Client,
+        pool: &'a Pool,
+        console: &'a Console,
         connection: Connection,
         answer: Incoming,
         label: String,
         started: Instant,
+        request_timeout: Option<Duration>,
     ) -> Self {
         let (head, frames) = answer.into_parts();
         Self {
-            client,
+            pool,
+            console,
             head,
             frames,
             connection: Some(connection),
@@ -49,7 +61,11 @@ impl<'a> Response<'a> {
             label,
             started,
             received: 0,
-            silence: None,
+            timeout: match request_timeout {
+                None => BodyTimeout::Idle(SILENCE_LIMIT),
+                Some(Duration::ZERO) => BodyTimeout::Idle(Duration::MAX),
+                Some(limit) => BodyTimeout::Total(limit),
+            },
         }
     }
 
@@ -57,8 +73,10 @@ impl<'a> Response<'a> {
         self.head.status == http::StatusCode::OK
     }
 
-    pub fn allow_silence(&mut self, limit: Duration) {
-        self.silence = Some(limit);
+    /// For a watch, which is quiet for long, and must end even under `--request-timeout 0`.
+    pub fn allowing_silence(mut self, limit: Duration) -> Self {
+        self.timeout = BodyTimeout::Idle(limit);
+        self
     }
 
     pub fn retry_after(&self) -> Option<Duration> {
@@ -70,25 +88,26 @@ impl<'a> Response<'a> {
     }
 
     /// The body, unless it is empty or a web page.
-    pub fn into_content(self) -> Result<Box<dyn BufRead + 'a>, Fault> {
+    pub fn into_content(self) -> Result<Box<dyn BufRead + 'a>, HttpError> {
         let media_type = self.header(CONTENT_TYPE).unwrap_or_default();
         let is_page = media_type.starts_with("text/html");
         let mut body = self.into_body();
         match body.fill_buf()?.first() {
-            Some(b'<') => Err(Fault::WebPage),
-            _ if is_page => Err(Fault::WebPage),
-            None => Err(Fault::Cut),
+            Some(b'<') => Err(HttpError::WebPage),
+            _ if is_page => Err(HttpError::WebPage),
+            None => Err(HttpError::Cut),
             Some(_) => Ok(body),
         }
     }
 
-    pub fn into_refusal(self, secrets: &[&str]) -> Refusal {
+    pub fn into_error(self, secrets: &[&str]) -> ErrorResponse {
         let code = self.head.status;
         let location = self.header(LOCATION).map(str::to_owned);
         let mut body = Vec::new();
-        // The status is the news. A body that breaks off only loses the details.
-        let _ = (self.into_body().take(MOST_REFUSAL_BYTES)).read_to_end(&mut body);
-        Refusal::new(code, &body, location.as_deref(), secrets)
+        let mut reader = self.into_body().take(MAX_ERROR_BYTES);
+        // A body that breaks off loses only the details, so the status is still reported.
+        let _ = reader.read_to_end(&mut body);
+        ErrorResponse::new(code, &body, location.as_deref(), secrets)
     }
 
     pub fn into_body(self) -> Box<dyn BufRead + 'a> {
@@ -109,46 +128,30 @@ impl<'a> Response<'a> {
         self.head.headers.get(name)?.to_str().ok()
     }
 
-    /// How long to wait for the next bytes, and the fault if they do not come.
-    fn patience(&self) -> (Duration, Fault) {
-        if let Some(limit) = self.silence {
-            return (limit, Fault::Silent(limit));
-        }
-        match self.client.target.request_timeout {
-            None => (SILENCE_LIMIT, Fault::Silent(SILENCE_LIMIT)),
-            Some(Duration::ZERO) => (Duration::MAX, Fault::Cut),
-            Some(limit) => (
-                limit.saturating_sub(self.started.elapsed()),
-                Fault::TimedOut(limit),
-            ),
-        }
-    }
-
-    fn receive(&mut self) -> Result<(), Fault> {
-        let (patience, late) = self.patience();
+    fn receive(&mut self) -> Result<(), HttpError> {
         let Some(connection) = &self.connection else {
             return Ok(());
         };
-        if patience.is_zero() {
+        let (time_left, late) = match self.timeout {
+            BodyTimeout::Idle(limit) => (limit, HttpError::Silent(limit)),
+            BodyTimeout::Total(limit) => {
+                let time_left = limit.saturating_sub(self.started.elapsed());
+                (time_left, HttpError::TimedOut(limit))
+            }
+        };
+        if time_left.is_zero() {
             return Err(late);
         }
-        let frames = &mut self.frames;
-        let frame = connection.block_on(async { timeout(patience, frames.frame()).await });
-        match frame.map_err(|_| late)? {
-            Some(frame) => {
-                self.unread = frame
-                    .map_err(|_| Fault::Cut)?
-                    .into_data()
-                    .unwrap_or_default();
-                self.received += self.unread.len() as u64;
-                self.client.console.count(self.unread.len());
-                Ok(())
-            }
-            None => {
-                (self.connection.take().into_iter()).for_each(|it| self.client.keep(it));
-                Ok(())
-            }
+        let frame = connection.block_on(async { timeout(time_left, self.frames.frame()).await });
+        if let Some(frame) = frame.map_err(|_| late)? {
+            let frame = frame.map_err(|_| HttpError::Cut)?;
+            self.unread = frame.into_data().unwrap_or_default();
+            self.received += self.unread.len() as u64;
+            self.console.count(self.unread.len());
+        } else if let Some(connection) = self.connection.take() {
+            self.pool.put(connection);
         }
+        Ok(())
     }
 }
 
@@ -185,7 +188,7 @@ impl Drop for Response<'_> {
             (self.connection.is_some(), "unfinished"),
         ];
         let outcome: Vec<&str> = remarks.iter().filter(|it| it.0).map(|it| it.1).collect();
-        let console = &self.client.console;
+        let console = self.console;
         console.trace(&self.label, &outcome.join(" "), self.received, self.started);
     }
 }

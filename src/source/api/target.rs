@@ -1,30 +1,24 @@
-//! Works out the server and the account that kubectl would use.
+//! Works out the server and the account that kubectl would use, by the rules of client-go's
+//! `tools/clientcmd/client_config.go`.
 
+use std::fs;
 use std::path::Path;
 use std::time::Duration;
-use std::{env, fs};
 
 use http::Uri;
 use kube::config::{AuthInfo, Cluster, Context, Kubeconfig};
 
+use super::error::OpenError;
 use super::kubeconfig::{self, given, material};
-use super::{Obstacle, proxy};
+use super::proxy::{self, Environment, variable};
 use crate::error::Error;
 use crate::model::text::join_some;
 use crate::source::access::Options;
 use crate::source::access::redact::hide_login;
 
-const POD_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+const SERVICE_ACCOUNT_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-/// Looks up an environment variable that is set and not empty.
-pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
-
-/// The process's own [`Environment`].
-pub fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-pub struct Target {
+pub struct ApiTarget {
     pub context: Option<String>,
     pub namespace: Option<String>,
     pub server: Uri,
@@ -36,17 +30,17 @@ pub struct Target {
 
 /// What a context, or a pod's own account, selects.
 #[derive(Default)]
-struct Selection {
+struct SelectedContext {
     context: Option<String>,
     namespace: Option<String>,
     cluster: Cluster,
     user: AuthInfo,
 }
 
-impl Target {
-    pub fn resolve(options: &Options) -> Result<Self, Obstacle> {
+impl ApiTarget {
+    pub fn resolve(options: &Options) -> Result<Self, OpenError> {
         let config = kubeconfig::load(options.value("kubeconfig"))?;
-        Self::from_parts(&config, options, &variable, Path::new(POD_ACCOUNT))
+        Self::from_parts(&config, options, &variable, Path::new(SERVICE_ACCOUNT_DIR))
     }
 
     fn from_parts(
@@ -54,10 +48,10 @@ impl Target {
         options: &Options,
         environment: Environment,
         pod_account: &Path,
-    ) -> Result<Self, Obstacle> {
-        let mut selection = Selection::from_kubeconfig(config, options)?;
+    ) -> Result<Self, OpenError> {
+        let mut selection = SelectedContext::from_kubeconfig(config, options)?;
         if given(&selection.cluster.server).is_none() && options.value("server").is_none() {
-            selection = Selection::from_pod(environment, pod_account)
+            selection = SelectedContext::in_cluster(environment, pod_account)
                 .ok_or_else(|| no_server(config, selection.context.as_deref()))?;
             // kubectl lets `--token` beat a pod's token file, though not a kubeconfig's.
             if options.value("token").is_some() {
@@ -65,13 +59,13 @@ impl Target {
             }
         }
         if let Some(name) = options.foreign() {
-            return Err(Obstacle::NeedsKubectl(format!("the option --{name}")));
+            return Err(OpenError::NeedsKubectl(format!("the option --{name}")));
         }
         override_cluster(&mut selection.cluster, options);
         override_user(&mut selection.user, options);
         let server = server_url(given(&selection.cluster.server).unwrap_or_default())?;
         if let Some(feature) = unimplemented_feature(&selection, options) {
-            return Err(Obstacle::NeedsKubectl(feature));
+            return Err(OpenError::NeedsKubectl(feature));
         }
         Ok(Self {
             proxy: proxy::choose(&server, given(&selection.cluster.proxy_url), environment)?,
@@ -94,41 +88,36 @@ impl Target {
     }
 
     /// Read afresh for each connection, because a pod's copy is rotated.
-    pub fn authority(&self) -> Result<Option<Vec<u8>>, Obstacle> {
-        material(
-            "certificate-authority",
-            given(&self.cluster.certificate_authority_data),
-            &self.cluster.certificate_authority,
-        )
+    pub fn authority(&self) -> Result<Option<Vec<u8>>, OpenError> {
+        let data = given(&self.cluster.certificate_authority_data);
+        let file = &self.cluster.certificate_authority;
+        material("certificate-authority", data, file)
     }
 }
 
-impl Selection {
-    fn from_kubeconfig(config: &Kubeconfig, options: &Options) -> Result<Self, Obstacle> {
+impl SelectedContext {
+    fn from_kubeconfig(config: &Kubeconfig, options: &Options) -> Result<Self, OpenError> {
         let name = options.value("context").or(given(&config.current_context));
         let contexts = config.contexts.iter().map(|it| (&it.name, &it.context));
         let context: Context = match pick("context", name, true, contexts) {
-            Err(_) if is_empty(config) => return Err(Obstacle::NoKubeconfig),
+            Err(_) if is_empty(config) => return Err(OpenError::NoKubeconfig),
             context => context?,
         };
         let (cluster, user) = (options.value("cluster"), options.value("user"));
         let clusters = config.clusters.iter().map(|it| (&it.name, &it.cluster));
         let users = config.auth_infos.iter().map(|it| (&it.name, &it.auth_info));
         let (own_cluster, own_user) = (Some(context.cluster.as_str()), given(&context.user));
+        let (needs_cluster, needs_user) = (cluster.is_some(), user.is_some());
         Ok(Self {
             context: name.map(str::to_owned),
             namespace: given(&context.namespace).map(str::to_owned),
-            cluster: pick(
-                "cluster",
-                cluster.or(own_cluster),
-                cluster.is_some(),
-                clusters,
-            )?,
-            user: pick("user", user.or(own_user), user.is_some(), users)?,
+            cluster: pick("cluster", cluster.or(own_cluster), needs_cluster, clusters)?,
+            user: pick("user", user.or(own_user), needs_user, users)?,
         })
     }
 
-    fn from_pod(environment: Environment, account: &Path) -> Option<Self> {
+    /// `InClusterConfig` in client-go's `rest/config.go`.
+    fn in_cluster(environment: Environment, account: &Path) -> Option<Self> {
         let host = environment("KUBERNETES_SERVICE_HOST")?;
         let port = environment("KUBERNETES_SERVICE_PORT")?;
         let file = |name| {
@@ -157,7 +146,7 @@ fn pick<'a, T: Clone + Default + 'a>(
     name: Option<&str>,
     required: bool,
     entries: impl Iterator<Item = (&'a String, &'a Option<T>)> + Clone,
-) -> Result<T, Obstacle> {
+) -> Result<T, OpenError> {
     let found = entries.clone().find(|(it, _)| Some(it.as_str()) == name);
     match (found, name) {
         (Some((_, entry)), _) => Ok(entry.clone().unwrap_or_default()),
@@ -167,7 +156,7 @@ fn pick<'a, T: Clone + Default + 'a>(
             if !names.is_empty() {
                 error = error.hint(format!("it has {}", join_some(&names, 10)));
             }
-            Err(Obstacle::Final(error))
+            Err(OpenError::Fatal(error))
         }
         (None, _) => Ok(T::default()),
     }
@@ -177,9 +166,9 @@ fn is_empty(config: &Kubeconfig) -> bool {
     config.contexts.is_empty() && config.clusters.is_empty()
 }
 
-fn no_server(config: &Kubeconfig, context: Option<&str>) -> Obstacle {
+fn no_server(config: &Kubeconfig, context: Option<&str>) -> OpenError {
     if is_empty(config) {
-        return Obstacle::NoKubeconfig;
+        return OpenError::NoKubeconfig;
     }
     let mut error = Error::unreadable(match context {
         Some(context) => format!("context {context} of the kubeconfig has no server"),
@@ -190,7 +179,7 @@ fn no_server(config: &Kubeconfig, context: Option<&str>) -> Obstacle {
         let names = join_some(&names, 10);
         error = error.hint(format!("choose one with --context; it has {names}"));
     }
-    Obstacle::NoServer(error)
+    OpenError::NoServer(error)
 }
 
 fn override_cluster(cluster: &mut Cluster, options: &Options) {
@@ -230,12 +219,12 @@ fn override_user(user: &mut AuthInfo, options: &Options) {
     }
 }
 
-fn server_url(text: &str) -> Result<Uri, Obstacle> {
-    let needs_kubectl = |feature: &str| Err(Obstacle::NeedsKubectl(feature.to_owned()));
+fn server_url(text: &str) -> Result<Uri, OpenError> {
+    let needs_kubectl = |feature: &str| Err(OpenError::NeedsKubectl(feature.to_owned()));
     if !text.contains("://") {
         return needs_kubectl("a server address without https://");
     }
-    let invalid = || Obstacle::fault(format!("the server {} is not a URL", hide_login(text)));
+    let invalid = || OpenError::access(format!("the server {} is not a URL", hide_login(text)));
     let url: Uri = text.parse().map_err(|_| invalid())?;
     match (url.scheme_str(), url.authority()) {
         (_, Some(authority)) if authority.as_str().contains('@') || url.query().is_some() => {
@@ -246,8 +235,8 @@ fn server_url(text: &str) -> Result<Uri, Obstacle> {
     }
 }
 
-fn unimplemented_feature(selection: &Selection, options: &Options) -> Option<String> {
-    let Selection { cluster, user, .. } = selection;
+fn unimplemented_feature(selection: &SelectedContext, options: &Options) -> Option<String> {
+    let SelectedContext { cluster, user, .. } = selection;
     let authority =
         given(&cluster.certificate_authority_data).or(given(&cluster.certificate_authority));
     if cluster.insecure_skip_tls_verify == Some(true) && authority.is_some() {
@@ -275,7 +264,7 @@ users:
 ";
 
     /// Resolves as if inside a pod. Nothing is contacted.
-    fn resolve(config: &str, options: &str) -> Result<Target, Obstacle> {
+    fn resolve(config: &str, options: &str) -> Result<ApiTarget, OpenError> {
         let account = tempfile::tempdir().unwrap();
         for (name, text) in [("token", "t"), ("ca.crt", "c"), ("namespace", "ops\n")] {
             fs::write(account.path().join(name), text).unwrap();
@@ -287,7 +276,7 @@ users:
         };
         let config = Kubeconfig::from_yaml(config).unwrap();
         let options = Options::typed(options).unwrap();
-        Target::from_parts(&config, &options, &environment, account.path())
+        ApiTarget::from_parts(&config, &options, &environment, account.path())
     }
 
     #[test]
@@ -296,22 +285,18 @@ users:
         assert_eq!(pod.shown(), "https://[fd00::1]:443");
         assert_eq!(pod.namespace.as_deref(), Some("ops"));
         assert!(pod.user.token_file.unwrap().ends_with("token"));
-        assert!(
-            pod.cluster
-                .certificate_authority
-                .unwrap()
-                .ends_with("ca.crt")
-        );
+        let authority = pod.cluster.certificate_authority;
+        assert!(authority.unwrap().ends_with("ca.crt"));
 
         assert_eq!(
             resolve(TWO_CLUSTERS, "").unwrap().shown(),
             "https://a.test/k8s"
         );
         let mistyped = resolve(TWO_CLUSTERS, "--context c");
-        assert!(matches!(mistyped, Err(Obstacle::Final(_))));
+        assert!(matches!(mistyped, Err(OpenError::Fatal(_))));
         assert!(matches!(
             resolve("", "--context c"),
-            Err(Obstacle::NoKubeconfig)
+            Err(OpenError::NoKubeconfig)
         ));
     }
 

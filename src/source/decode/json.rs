@@ -9,27 +9,10 @@ use std::io::{self, Read};
 
 use self::extent::Extent;
 pub use self::extent::fields;
-use super::{BadObject, MOST_OBJECT_BYTES};
+use super::error::{DecodeError, MAX_OBJECT_BYTES};
+use super::object::BadObject;
 
-/// Kubernetes objects nest about 20 deep, and custom resource definitions about 60.
-pub const MOST_DEPTH: usize = 127;
 const READ_BYTES: usize = 128 << 10;
-
-#[derive(Debug, thiserror::Error)]
-pub enum JsonError {
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error("the JSON stops before its end")]
-    Cut,
-    #[error("expected {0}")]
-    Expected(&'static str),
-    #[error("the JSON nests more than {MOST_DEPTH} deep")]
-    TooDeep,
-    #[error("one object is larger than {} MiB", MOST_OBJECT_BYTES >> 20)]
-    TooLarge,
-    #[error(transparent)]
-    Object(#[from] BadObject),
-}
 
 pub struct Scanner<R> {
     reader: R,
@@ -94,13 +77,13 @@ impl<R: Read> Scanner<R> {
     }
 
     /// At least `length` unread bytes, or all that the stream has left.
-    pub fn ahead(&mut self, length: usize) -> Result<&[u8], JsonError> {
+    pub fn ahead(&mut self, length: usize) -> Result<&[u8], DecodeError> {
         while self.unread().len() < length && self.fill()? {}
         Ok(self.unread())
     }
 
     /// The rest of the line with its ending, left unread. Empty at the end of the stream.
-    pub fn line(&mut self) -> Result<&[u8], JsonError> {
+    pub fn line(&mut self) -> Result<&[u8], DecodeError> {
         let mut searched = 0;
         loop {
             if let Some(at) = memchr::memchr(b'\n', &self.unread()[searched..]) {
@@ -118,7 +101,7 @@ impl<R: Read> Scanner<R> {
     }
 
     /// Reads up to and including the marker. False if the stream ends first.
-    pub fn skip_past(&mut self, marker: &[u8]) -> Result<bool, JsonError> {
+    pub fn skip_past(&mut self, marker: &[u8]) -> Result<bool, DecodeError> {
         loop {
             if let Some(at) = memchr::memmem::find(self.unread(), marker) {
                 self.consume(at + marker.len());
@@ -132,7 +115,7 @@ impl<R: Read> Scanner<R> {
     }
 
     /// The next byte that is not white space, left unread.
-    pub fn peek(&mut self) -> Result<Option<u8>, JsonError> {
+    pub fn peek(&mut self) -> Result<Option<u8>, DecodeError> {
         loop {
             let unread = self.buffer[self.start..self.end].trim_ascii_start();
             self.start = self.end - unread.len();
@@ -146,16 +129,16 @@ impl<R: Read> Scanner<R> {
     }
 
     /// The text of the next value. Only its brackets and quotes have been checked.
-    pub fn value(&mut self) -> Result<&[u8], JsonError> {
-        self.peek()?.ok_or(JsonError::Cut)?;
+    pub fn value(&mut self) -> Result<&[u8], DecodeError> {
+        self.peek()?.ok_or(DecodeError::JsonCut)?;
         let mut extent = Extent::default();
         while !extent.advance(&self.buffer[self.start..self.end])? {
             if !self.fill()? {
-                return Err(JsonError::Cut);
+                return Err(DecodeError::JsonCut);
             }
         }
         if extent.length == 0 {
-            return Err(JsonError::Expected("a value"));
+            return Err(DecodeError::Expected("a value"));
         }
         self.start += extent.length;
         Ok(&self.buffer[self.start - extent.length..self.start])
@@ -164,12 +147,12 @@ impl<R: Read> Scanner<R> {
     /// Walks an object. `member` gets each key and must read that key's value.
     pub fn members(
         &mut self,
-        mut member: impl FnMut(&mut Self, &str) -> Result<(), JsonError>,
-    ) -> Result<(), JsonError> {
+        mut member: impl FnMut(&mut Self, &str) -> Result<(), DecodeError>,
+    ) -> Result<(), DecodeError> {
         self.expect(b'{', "an object")?;
         self.separated(b'}', "a comma or }", |scanner| {
             let key: String = serde_json::from_slice(scanner.value()?)
-                .map_err(|_| JsonError::Expected("a key"))?;
+                .map_err(|_| DecodeError::Expected("a key"))?;
             scanner.expect(b':', "a colon")?;
             member(scanner, &key)
         })
@@ -178,8 +161,8 @@ impl<R: Read> Scanner<R> {
     /// Walks an array, for which `null` is the empty one. `element` must read one value.
     pub fn elements(
         &mut self,
-        element: impl FnMut(&mut Self) -> Result<(), JsonError>,
-    ) -> Result<(), JsonError> {
+        element: impl FnMut(&mut Self) -> Result<(), DecodeError>,
+    ) -> Result<(), DecodeError> {
         if self.peek()? == Some(b'n') && self.value()? == b"null" {
             return Ok(());
         }
@@ -191,8 +174,8 @@ impl<R: Read> Scanner<R> {
         &mut self,
         close: u8,
         expected: &'static str,
-        mut part: impl FnMut(&mut Self) -> Result<(), JsonError>,
-    ) -> Result<(), JsonError> {
+        mut part: impl FnMut(&mut Self) -> Result<(), DecodeError>,
+    ) -> Result<(), DecodeError> {
         if self.eat(close)? {
             return Ok(());
         }
@@ -205,24 +188,24 @@ impl<R: Read> Scanner<R> {
         }
     }
 
-    fn eat(&mut self, byte: u8) -> Result<bool, JsonError> {
-        let found = self.peek()?.ok_or(JsonError::Cut)? == byte;
+    fn eat(&mut self, byte: u8) -> Result<bool, DecodeError> {
+        let found = self.peek()?.ok_or(DecodeError::JsonCut)? == byte;
         self.start += usize::from(found);
         Ok(found)
     }
 
-    fn expect(&mut self, byte: u8, what: &'static str) -> Result<(), JsonError> {
+    fn expect(&mut self, byte: u8, what: &'static str) -> Result<(), DecodeError> {
         if self.eat(byte)? {
             Ok(())
         } else {
-            Err(JsonError::Expected(what))
+            Err(DecodeError::Expected(what))
         }
     }
 
     /// Reads more, keeping the unread bytes. False at the end of the stream.
-    fn fill(&mut self) -> Result<bool, JsonError> {
-        if self.end - self.start > MOST_OBJECT_BYTES {
-            return Err(JsonError::TooLarge);
+    fn fill(&mut self) -> Result<bool, DecodeError> {
+        if self.end - self.start > MAX_OBJECT_BYTES {
+            return Err(DecodeError::TooLarge);
         }
         if self.start > 0 {
             self.place();
@@ -247,7 +230,7 @@ impl<R: Read> Scanner<R> {
     }
 }
 
-/// What a list says of itself.
+/// `ListMeta` in apimachinery's `pkg/apis/meta/v1/generated.proto`.
 #[derive(PartialEq, prost::Message, serde::Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ListMeta {
@@ -263,7 +246,7 @@ pub struct ListMeta {
 pub fn read_list(
     reader: impl Read,
     mut item: impl FnMut(&[u8]) -> Result<(), BadObject>,
-) -> Result<ListMeta, JsonError> {
+) -> Result<ListMeta, DecodeError> {
     let mut scanner = Scanner::new(reader);
     let (mut meta, mut has_items) = (ListMeta::default(), false);
     scanner.members(|scanner, key| match key {
@@ -273,14 +256,14 @@ pub fn read_list(
         }
         "metadata" => {
             meta = serde_json::from_slice(scanner.value()?)
-                .map_err(|_| JsonError::Expected("list metadata"))?;
+                .map_err(|_| DecodeError::Expected("list metadata"))?;
             Ok(())
         }
         _ => scanner.value().map(drop),
     })?;
     match scanner.peek()? {
         None if has_items => Ok(meta),
-        None => Err(JsonError::Expected("a list with items")),
-        Some(_) => Err(JsonError::Expected("nothing after the list")),
+        None => Err(DecodeError::Expected("a list with items")),
+        Some(_) => Err(DecodeError::Expected("nothing after the list")),
     }
 }

@@ -1,4 +1,4 @@
-//! Decodes one object, and on failure finds out which object and field were at fault.
+//! Decodes one object, and on failure finds out which object and field were at cause.
 
 use serde::Deserialize;
 
@@ -12,33 +12,33 @@ pub enum Encoded<'a> {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{object} is not valid: {fault}")]
+#[error("{object} is not valid: {cause}")]
 pub struct BadObject {
     object: String,
-    fault: String,
+    cause: String,
 }
 
 pub fn decode<T: Object>(encoded: Encoded) -> Result<T, BadObject> {
     let decoded = match encoded {
         Encoded::Json(bytes) => {
-            serde_json::from_slice(bytes).map_err(|error| locate_fault::<T>(bytes, &error))
+            serde_json::from_slice(bytes).map_err(|error| locate_error::<T>(bytes, &error))
         }
         Encoded::Protobuf(bytes) => T::decode(bytes).map_err(|error| error.to_string()),
     };
     decoded
         .and_then(|mut object: T| object.settle().map(|()| object))
-        .map_err(|fault| {
+        .map_err(|cause| {
             let name = key_of(encoded)
                 .map_or_else(|| "with no readable name".to_owned(), |key| key.to_string());
             BadObject {
                 object: format!("{} {name}", T::KIND.name()),
-                fault,
+                cause,
             }
         })
 }
 
 /// Tracking the path is slow, so it is done on a second pass, and only after a failure.
-fn locate_fault<T: Object>(bytes: &[u8], error: &serde_json::Error) -> String {
+fn locate_error<T: Object>(bytes: &[u8], error: &serde_json::Error) -> String {
     // Lines and columns count from the start of the object, which would mislead.
     let position = format!(" at line {} column {}", error.line(), error.column());
     let cause = error.to_string().replace(&position, "");
@@ -50,13 +50,13 @@ fn locate_fault<T: Object>(bytes: &[u8], error: &serde_json::Error) -> String {
 }
 
 #[derive(prost::Message, Deserialize)]
-struct Named {
+struct NameOnly {
     #[prost(message, required, tag = 1)]
-    metadata: Name,
+    metadata: NameMeta,
 }
 
 #[derive(prost::Message, Deserialize)]
-struct Name {
+struct NameMeta {
     #[prost(string, tag = 1)]
     name: String,
     #[prost(string, tag = 3)]
@@ -65,7 +65,7 @@ struct Name {
 }
 
 fn key_of(encoded: Encoded) -> Option<ObjectKey> {
-    let Named { metadata } = match encoded {
+    let NameOnly { metadata } = match encoded {
         Encoded::Json(bytes) => serde_json::from_slice(bytes).ok()?,
         Encoded::Protobuf(bytes) => prost::Message::decode(bytes).ok()?,
     };

@@ -1,12 +1,16 @@
 //! Cuts a protobuf answer into objects, so a list of any length needs only the memory of its
 //! largest item. prost can only decode a message that it holds whole.
+//!
+//! The prefix is from apimachinery's `pkg/runtime/serializer/protobuf/protobuf.go`, and the
+//! envelope is `Unknown` in its `pkg/runtime/generated.proto`.
 
 use std::io::{self, BufRead, Read};
 
 use prost::Message;
 
+use super::error::{DecodeError, MAX_OBJECT_BYTES};
 use super::json::ListMeta;
-use super::{BadObject, MOST_OBJECT_BYTES};
+use super::object::BadObject;
 
 const MAGIC: &[u8; 4] = b"k8s\0";
 const ENVELOPE_TYPE: u64 = 1;
@@ -14,27 +18,11 @@ const ENVELOPE_CONTENT: u64 = 2;
 const LIST_METADATA: u64 = 1;
 const LIST_ITEM: u64 = 2;
 
-#[derive(Debug, thiserror::Error)]
-pub enum ProtobufError {
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error("the protobuf stops before its end")]
-    Cut,
-    #[error("the protobuf has {0}")]
-    Malformed(&'static str),
-    #[error("expected a {expected} and got a {found}")]
-    WrongKind { expected: String, found: String },
-    #[error("one object is larger than {} MiB", MOST_OBJECT_BYTES >> 20)]
-    TooLarge,
-    #[error(transparent)]
-    Object(#[from] BadObject),
-}
+type Result<T> = std::result::Result<T, DecodeError>;
 
-type Result<T> = std::result::Result<T, ProtobufError>;
-
-/// Whether a body that starts with this byte can be protobuf. JSON never does.
-pub fn starts_envelope(byte: u8) -> bool {
-    byte == MAGIC[0]
+/// Whether a body is protobuf. A server answers in JSON for a kind that has no protobuf.
+pub fn is_protobuf(body: &mut dyn BufRead) -> io::Result<bool> {
+    Ok(body.fill_buf()?.first() == Some(&MAGIC[0]))
 }
 
 /// Reads a list of objects of this kind, such as `Pod`, and hands over each item.
@@ -49,7 +37,7 @@ pub fn read_list(
         while fields.position < end {
             let (tag, length) = fields.header()?;
             if fields.position.saturating_add(length) > end {
-                return Err(ProtobufError::Malformed("an item longer than its list"));
+                return Err(DecodeError::Protobuf("an item longer than its list"));
             }
             match tag {
                 Some(LIST_ITEM) => fields.with_bytes(length, &mut item)??,
@@ -69,7 +57,7 @@ pub fn read_object(reader: impl BufRead, kind: &str) -> Result<Vec<u8>> {
 }
 
 #[derive(Message)]
-struct TypeMeta {
+struct EnvelopeType {
     #[prost(string, tag = 2)]
     kind: String,
 }
@@ -85,27 +73,27 @@ fn read_envelope<R: BufRead, T>(
         gathered: Vec::new(),
     };
     if !fields.with_bytes(MAGIC.len() as u64, |start| start == MAGIC)? {
-        return Err(ProtobufError::Malformed("no Kubernetes prefix"));
+        return Err(DecodeError::Protobuf("no Kubernetes prefix"));
     }
     let mut content = None;
     while !fields.reader.fill_buf()?.is_empty() {
         match fields.header()? {
             // Any message reads as an empty list, so a Status must not be mistaken for one.
             (Some(ENVELOPE_TYPE), length) => {
-                let TypeMeta { kind: found } = fields.message(length)?;
+                let EnvelopeType { kind: found } = fields.message(length)?;
                 if !found.is_empty() && found != expected {
                     let expected = expected.to_owned();
-                    return Err(ProtobufError::WrongKind { expected, found });
+                    return Err(DecodeError::WrongKind { expected, found });
                 }
             }
             (Some(ENVELOPE_CONTENT), _) if content.is_some() => {
-                return Err(ProtobufError::Malformed("two bodies"));
+                return Err(DecodeError::Protobuf("two bodies"));
             }
             (Some(ENVELOPE_CONTENT), length) => content = Some(read_content(&mut fields, length)?),
             (_, length) => fields.skip(length)?,
         }
     }
-    content.ok_or(ProtobufError::Cut)
+    content.ok_or(DecodeError::ProtobufCut)
 }
 
 struct Fields<R> {
@@ -120,13 +108,13 @@ impl<R: BufRead> Fields<R> {
     fn header(&mut self) -> Result<(Option<u64>, u64)> {
         let key = self.varint()?;
         match (key >> 3, key & 7) {
-            (0, _) => Err(ProtobufError::Malformed("a field numbered 0")),
+            (0, _) => Err(DecodeError::Protobuf("a field numbered 0")),
             (tag, 2) => Ok((Some(tag), self.varint()?)),
-            (1 | 2, _) => Err(ProtobufError::Malformed("a number in place of a message")),
+            (1 | 2, _) => Err(DecodeError::Protobuf("a number in place of a message")),
             (_, 0) => self.varint().map(|_| (None, 0)),
             (_, 1) => Ok((None, 8)),
             (_, 5) => Ok((None, 4)),
-            _ => Err(ProtobufError::Malformed("a field of no known type")),
+            _ => Err(DecodeError::Protobuf("a field of no known type")),
         }
     }
 
@@ -139,19 +127,19 @@ impl<R: BufRead> Fields<R> {
                 return Ok(value);
             }
         }
-        Err(ProtobufError::Malformed("a number of more than 64 bits"))
+        Err(DecodeError::Protobuf("a number of more than 64 bits"))
     }
 
     fn message<M: Message + Default>(&mut self, length: u64) -> Result<M> {
         self.with_bytes(length, |bytes| M::decode(bytes))?
-            .map_err(|_| ProtobufError::Malformed("metadata that cannot be read"))
+            .map_err(|_| DecodeError::Protobuf("metadata that cannot be read"))
     }
 
     fn with_bytes<T>(&mut self, length: u64, inspect: impl FnOnce(&[u8]) -> T) -> Result<T> {
         let wanted = usize::try_from(length)
             .ok()
-            .filter(|&wanted| wanted <= MOST_OBJECT_BYTES)
-            .ok_or(ProtobufError::TooLarge)?;
+            .filter(|&wanted| wanted <= MAX_OBJECT_BYTES)
+            .ok_or(DecodeError::TooLarge)?;
         self.position += length;
         if let Some(bytes) = self.reader.fill_buf()?.get(..wanted) {
             let outcome = inspect(bytes);
@@ -163,7 +151,7 @@ impl<R: BufRead> Fields<R> {
             let arrived = self.reader.fill_buf()?;
             let taken = arrived.len().min(wanted - self.gathered.len());
             if taken == 0 {
-                return Err(ProtobufError::Cut);
+                return Err(DecodeError::ProtobufCut);
             }
             self.gathered.extend_from_slice(&arrived[..taken]);
             self.reader.consume(taken);
@@ -173,7 +161,7 @@ impl<R: BufRead> Fields<R> {
 
     fn skip(&mut self, length: u64) -> Result<()> {
         if io::copy(&mut self.reader.by_ref().take(length), &mut io::sink())? < length {
-            return Err(ProtobufError::Cut);
+            return Err(DecodeError::ProtobufCut);
         }
         self.position += length;
         Ok(())

@@ -1,4 +1,4 @@
-//! Reads the rows that `kubectl top` prints.
+//! Reads the rows that `kubectl top` prints, in its `pkg/metricsutil/metrics_printer.go`.
 
 use crate::model::{
     ContainerMetrics, NodeMetrics, ObjectMeta, PodMetrics, ResourceList, ResourceName,

@@ -6,16 +6,16 @@ use crate::model::Version;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Answer {
+struct VersionInfo {
     git_version: String,
     /// Support bundles call it `info`.
     #[serde(alias = "info")]
-    server_version: Option<Box<Answer>>,
+    server_version: Option<Box<VersionInfo>>,
 }
 
 /// From `/version` or `kubectl version -o json`.
 pub fn from_json(json: &[u8]) -> Option<Version> {
-    let answer: Answer = serde_json::from_slice(json).ok()?;
+    let answer: VersionInfo = serde_json::from_slice(json).ok()?;
     Version::parse(
         &answer
             .server_version
@@ -25,7 +25,8 @@ pub fn from_json(json: &[u8]) -> Option<Version> {
     )
 }
 
-/// From a line of `kubectl version` or `oc version`, old or new.
+/// From a line of `kubectl version` or `oc version`, old or new. kubectl prints it in
+/// `pkg/cmd/version/version.go`.
 pub fn from_line(line: &str) -> Option<Version> {
     let mut labels = ["Server Version: ", "Kubernetes Version: "].into_iter();
     let rest = labels.find_map(|label| line.trim().strip_prefix(label))?;

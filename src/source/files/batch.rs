@@ -12,7 +12,7 @@ const FULL_BYTES: usize = 4 << 20;
 /// Less than this is not worth a thread.
 const LEAST_SHARE_BYTES: usize = 256 << 10;
 /// With more, cutting the text into objects is the slower half.
-const MOST_THREADS: usize = 4;
+const MAX_THREADS: usize = 4;
 
 #[derive(Default)]
 pub struct Batch {
@@ -66,7 +66,7 @@ impl Batch {
             shares => thread::available_parallelism()
                 .map_or(1, usize::from)
                 .min(shares)
-                .min(MOST_THREADS),
+                .min(MAX_THREADS),
         };
         let text = &self.text;
         let mut shares = self.jobs.chunks(self.jobs.len().div_ceil(threads).max(1));

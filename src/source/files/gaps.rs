@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::snapshot::Header;
+use jiff::Timestamp;
+
 use super::store::Store;
 use crate::input;
 use crate::model::text::{count, join_some};
@@ -48,7 +49,20 @@ pub struct ListMetadata {
     #[serde(rename = "continue")]
     continue_token: Option<String>,
     remaining_item_count: Option<usize>,
-    pub kres_snapshot: Option<Header>,
+    pub kres_snapshot: Option<SnapshotHeader>,
+}
+
+/// What `kres snapshot` writes in its list's metadata, because the items cannot say it.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SnapshotHeader {
+    pub time: Option<Timestamp>,
+    pub server_version: Option<String>,
+    /// The only namespace that was read.
+    pub namespace: Option<String>,
+    /// The kinds that were read, so that having none of a kind differs from not knowing.
+    pub kinds: Vec<String>,
+    pub missing_pod_notes: Vec<String>,
 }
 
 impl Gaps {
@@ -95,7 +109,7 @@ impl Gaps {
         }
     }
 
-    pub fn saw_snapshot(&mut self, header: &Header) {
+    pub fn saw_snapshot(&mut self, header: &SnapshotHeader) {
         self.saw_scope(header.namespace.as_deref());
         self.has_snapshot = true;
         self.has_namespace_snapshot |= header.namespace.is_some();

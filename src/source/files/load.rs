@@ -6,19 +6,19 @@ use std::mem;
 
 use super::batch::Batch;
 use super::gaps::{Gaps, ListMetadata};
+use super::identify;
 use super::inspect::is_manifest;
 use super::split::{Document, Fault, List, Receiver, split};
-use super::spool::{Span, Spool};
+use super::spool::{Spool, SpoolRange};
 use super::store::{Record, Store};
 use super::top_text::TopTables;
 use super::walk::Entry;
-use super::{Saved, identify};
 use crate::error::{Error, Result};
-use crate::model::{Kind, Origin, PodMetrics, Time, Version};
+use crate::model::{Kind, PodMetrics, Time, Version};
 use crate::source::decode::version;
 
 /// A file that was only found is unrelated if it starts with more lines of other text than this.
-const MOST_STRAY_LINES: usize = 20;
+const MAX_STRAY_LINES: usize = 20;
 const FORMATS: &str = "--from reads the output of `kubectl get nodes,pods -A -o json`, cluster dumps and kres snapshots.";
 
 #[derive(Default)]
@@ -48,13 +48,9 @@ impl Loader {
         }
     }
 
-    pub fn finish(mut self, origin: Origin) -> Result<Saved> {
+    pub fn finish(mut self) -> Result<(Store, Gaps)> {
         self.place_pod_rows()?;
-        Ok(Saved {
-            origin,
-            store: self.store,
-            gaps: self.gaps,
-        })
+        Ok((self.store, self.gaps))
     }
 
     /// `kubectl top pods` names no namespace without `-A`. A row then goes to the one pod of its name.
@@ -99,7 +95,7 @@ struct FileLoad<'a> {
     /// The objects outside any list.
     loose: Group,
     /// Items that wait for the end of their list to learn their kind, with their lines.
-    waiting: (Spool, Vec<(Span, usize)>),
+    waiting: (Spool, Vec<(SpoolRange, usize)>),
     failure: Option<Error>,
 }
 
@@ -385,7 +381,7 @@ impl Receiver for FileLoad<'_> {
         let patience = if self.entry.is_log() {
             0
         } else {
-            MOST_STRAY_LINES
+            MAX_STRAY_LINES
         };
         self.failure.is_none()
             && (self.entry.is_named || self.recognised || self.strays <= patience)

@@ -18,7 +18,7 @@ use crate::source::decode::json::fields;
 use crate::source::decode::{Encoded, decode};
 
 /// Each is judged against every node.
-const MOST_WORKLOADS: usize = 1000;
+const MAX_WORKLOADS: usize = 1000;
 
 #[derive(Default)]
 pub struct Manifest {
@@ -148,8 +148,8 @@ impl Manifest {
                 meta.name
             ));
         }
-        if self.planned.len() == MOST_WORKLOADS {
-            return Err(format!("there are more than {MOST_WORKLOADS} workloads"));
+        if self.planned.len() == MAX_WORKLOADS {
+            return Err(format!("there are more than {MAX_WORKLOADS} workloads"));
         }
         (self.planned)
             .retain(|old| meta.name.is_empty() || !old.is(kind, &meta.namespace, &meta.name));

@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek};
 use std::rc::Rc;
 
 /// Dumps shrink about 30 times, and up to 200 when their pods are all alike.
-const MOST_EXPANSION: u64 = 500;
+const MAX_EXPANSION: u64 = 500;
 /// Below this, a file may expand as far as it likes.
 pub const FREE_BYTES: u64 = 256 << 20;
 
@@ -34,12 +34,12 @@ impl Meter {
     }
 
     pub fn is_exceeded(&self) -> bool {
-        self.unpacked.get() > FREE_BYTES.max(self.packed.get().saturating_mul(MOST_EXPANSION))
+        self.unpacked.get() > FREE_BYTES.max(self.packed.get().saturating_mul(MAX_EXPANSION))
     }
 
     pub fn refusal() -> io::Error {
         io::Error::other(format!(
-            "it expands more than {MOST_EXPANSION} times; unpack it first if that is right"
+            "it expands more than {MAX_EXPANSION} times; unpack it first if that is right"
         ))
     }
 }

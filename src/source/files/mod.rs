@@ -1,4 +1,4 @@
-//! Saved clusters: files, folders and archives, and the built-in samples.
+//! SavedCluster clusters: files, folders and archives, and the built-in samples.
 
 mod batch;
 mod gaps;
@@ -9,9 +9,8 @@ mod load;
 mod manifest;
 mod meter;
 mod samples;
-mod snapshot;
 pub mod split;
-mod spool;
+pub mod spool;
 mod store;
 mod top_text;
 mod walk;
@@ -20,33 +19,34 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
+pub use self::gaps::SnapshotHeader;
 use self::load::Loader;
 pub use self::manifest::{Manifest, Planned};
-pub use self::snapshot::Snapshot;
 use self::store::Store;
 use self::walk::Entry;
 use super::backend::{Backend, Sink};
-use super::{Query, Sample};
+use super::query::Query;
+use super::settings::Sample;
 use crate::error::{Error, Result};
 use crate::input;
 use crate::model::text::join_some;
 use crate::model::{Kind, Origin, Version};
 
 /// Everything is read once, at the start, because standard input cannot be read again.
-pub struct Saved {
+pub struct SavedCluster {
     origin: Origin,
     store: Store,
     gaps: gaps::Gaps,
 }
 
-impl Saved {
+impl SavedCluster {
     pub fn open(paths: &[PathBuf]) -> Result<Self> {
         let mut loader = Loader::default();
         for path in paths {
             walk::walk(path, &mut loader)?;
         }
         let names: Vec<String> = paths.iter().map(|path| input::name_of(path)).collect();
-        loader.finish(Origin::Saved(join_some(&names, 3)))
+        Self::new(Origin::Saved(join_some(&names, 3)), loader)
     }
 
     pub fn sample(sample: Sample) -> Result<Self> {
@@ -55,11 +55,20 @@ impl Saved {
         for mut text in files.iter().copied() {
             loader.read(&Entry::named("the sample"), &mut text)?;
         }
-        loader.finish(Origin::Context(context.to_owned()))
+        Self::new(Origin::Context(context.to_owned()), loader)
+    }
+
+    fn new(origin: Origin, loader: Loader) -> Result<Self> {
+        let (store, gaps) = loader.finish()?;
+        Ok(Self {
+            origin,
+            store,
+            gaps,
+        })
     }
 }
 
-impl Backend for Saved {
+impl Backend for SavedCluster {
     fn read(&self, kind: Kind, query: &Query, sink: &mut dyn Sink) -> Result<()> {
         // Missing pods have their own notes. Of any other kind, none saved is not none there.
         if let Some(namespace) = query.namespace.as_deref()

@@ -1,6 +1,6 @@
 //! The saved clusters that are built into the binary.
 
-use crate::source::Sample;
+use crate::source::settings::Sample;
 
 const MANUAL: &[&[u8]] = &[include_bytes!("../../../samples/manual.json")];
 /// The nodes, then one file for each story.

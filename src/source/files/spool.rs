@@ -7,7 +7,7 @@ use tempfile::SpooledTempFile;
 
 use crate::error::{Error, Result};
 
-const MOST_IN_MEMORY: usize = 24 << 20;
+const MAX_IN_MEMORY: usize = 24 << 20;
 const CHUNK_BYTES: usize = 32 << 10;
 
 pub struct Spool {
@@ -17,7 +17,7 @@ pub struct Spool {
 }
 
 #[derive(Clone, Copy)]
-pub struct Span {
+pub struct SpoolRange {
     offset: u64,
     length: usize,
 }
@@ -25,7 +25,7 @@ pub struct Span {
 impl Default for Spool {
     fn default() -> Self {
         Self {
-            file: Mutex::new(SpooledTempFile::new(MOST_IN_MEMORY)),
+            file: Mutex::new(SpooledTempFile::new(MAX_IN_MEMORY)),
             written: 0,
             pending: Vec::new(),
         }
@@ -33,13 +33,13 @@ impl Default for Spool {
 }
 
 impl Spool {
-    pub fn push(&mut self, bytes: &[u8]) -> Result<Span> {
+    pub fn push(&mut self, bytes: &[u8]) -> Result<SpoolRange> {
         if self.pending.len() >= CHUNK_BYTES {
             self.flush().map_err(unusable)?;
         }
         let offset = self.written + self.pending.len() as u64;
         self.pending.extend_from_slice(bytes);
-        Ok(Span {
+        Ok(SpoolRange {
             offset,
             length: bytes.len(),
         })
@@ -80,7 +80,7 @@ pub struct Replay<'a> {
 }
 
 impl Replay<'_> {
-    pub fn get(&mut self, span: Span) -> Result<&[u8]> {
+    pub fn get(&mut self, span: SpoolRange) -> Result<&[u8]> {
         let buffered = self.reader.buffer().len();
         if self.reader.get_ref().offset - buffered as u64 != span.offset {
             self.reader.consume(buffered);
@@ -122,7 +122,7 @@ mod tests {
         let record = |index: usize| vec![index as u8; index % 7 * 9000];
         for records in [40, 1200] {
             let mut spool = Spool::default();
-            let spans: Vec<Span> = (0..records)
+            let spans: Vec<SpoolRange> = (0..records)
                 .map(|index| spool.push(&record(index)).unwrap())
                 .collect();
             assert_eq!(spool.file.lock().unwrap().is_rolled(), records > 40);

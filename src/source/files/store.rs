@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
 use super::kubelets::Kubelets;
-use super::spool::{Span, Spool};
+use super::spool::{Spool, SpoolRange};
 use crate::error::{Error, Result};
 use crate::model::{Kind, Object, ObjectMeta, Time, Version};
 use crate::source::backend::Sink;
@@ -34,7 +34,7 @@ type Recency = (u64, Time);
 
 struct Slot {
     version: Recency,
-    span: Span,
+    span: SpoolRange,
 }
 
 /// An object of any kind, slimmed down and encoded.

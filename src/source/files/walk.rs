@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::input::{self, Packing, head, name_of};
 
 /// Archives and compression inside one another. A `.tar.gz` counts as two.
-const MOST_LAYERS: usize = 8;
+const MAX_LAYERS: usize = 8;
 const TAR_BLOCK: u64 = 512;
 
 #[derive(Clone)]
@@ -145,8 +145,8 @@ impl Walk<'_> {
     }
 
     fn stream(&mut self, entry: &Entry, reader: &mut dyn Read) -> Result<()> {
-        if entry.layers > MOST_LAYERS {
-            return Err(entry.error(format!("archives nest more than {MOST_LAYERS} deep")));
+        if entry.layers > MAX_LAYERS {
+            return Err(entry.error(format!("archives nest more than {MAX_LAYERS} deep")));
         }
         let head = head(reader).map_err(|error| entry.error(error))?;
         let mut whole = head.as_slice().chain(reader);

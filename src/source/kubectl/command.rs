@@ -2,11 +2,11 @@
 
 use std::process::Command;
 
-use super::Program;
+use super::program::KubectlProgram;
 use crate::model::Kind;
 use crate::model::text::shell_word;
-use crate::source::Query;
 use crate::source::access::{Options, resource};
+use crate::source::query::Query;
 
 /// What comes between the program's name and the user's options.
 pub struct Arguments {
@@ -61,7 +61,7 @@ impl Arguments {
         }
     }
 
-    pub fn command(&self, program: &Program, options: &Options) -> Command {
+    pub fn command(&self, program: &KubectlProgram, options: &Options) -> Command {
         let mut command = program.command();
         command
             .args(&self.words)
@@ -69,7 +69,7 @@ impl Arguments {
         command
     }
 
-    pub fn shown(&self, program: &Program, options: &Options) -> String {
+    pub fn shown(&self, program: &KubectlProgram, options: &Options) -> String {
         let words = program
             .shown_words()
             .chain(self.words.iter().cloned())
@@ -84,7 +84,7 @@ mod tests {
     use super::*;
 
     fn shown(kind: Kind, query: &Query, options: &str) -> String {
-        let program = Program::named("kubectl".into());
+        let program = KubectlProgram::named("kubectl".into());
         Arguments::reading(kind, query).shown(&program, &Options::typed(options).unwrap())
     }
 

@@ -10,9 +10,9 @@ use crate::error::{Error, ErrorKind};
 use crate::source::access::redact::{HIDDEN, hide_login, names_a_secret};
 
 /// A program and any words that must follow it, as in `microk8s kubectl`. Never empty.
-pub struct Program(Vec<OsString>);
+pub struct KubectlProgram(Vec<OsString>);
 
-impl Program {
+impl KubectlProgram {
     pub fn from_environment() -> Self {
         let name = env::var_os("KRES_KUBECTL").filter(|name| !name.is_empty());
         Self::named(name.unwrap_or_else(|| "kubectl".into()))
@@ -38,7 +38,7 @@ impl Program {
         command
     }
 
-    /// With the secrets hidden, since the words can be options too.
+    /// The words with their secrets hidden, since the words can be options too.
     pub fn shown_words(&self) -> impl Iterator<Item = String> {
         let mut is_value_of_secret = false;
         self.0.iter().map(move |word| {
@@ -101,7 +101,7 @@ mod tests {
     fn a_secret_among_its_words_is_never_shown() {
         let typed = "env A_TOKEN=s oc --token=s --password s -s https://u:s@host --as me";
         assert_eq!(
-            Program::named(typed.into()).name(),
+            KubectlProgram::named(typed.into()).name(),
             "env A_TOKEN=REDACTED oc --token=REDACTED --password REDACTED -s https://REDACTED@host --as me"
         );
     }

@@ -7,65 +7,66 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use self::route::{Choice, Route};
-use super::access::children::Family;
+use self::route::{Route, Router};
+use super::access::children::ChildSet;
 use super::access::{Console, Options, is_usage};
-use super::api::{Api, FIND_A_CLUSTER, Obstacle};
+use super::api::{Api, FIND_A_CLUSTER, OpenError};
 use super::backend::{Backend, Sink};
 use super::document::{Document, Failure};
-use super::kubectl::{Kubectl, Program};
-use super::link::{Ask, Break, Link, ReadBody};
-use super::reading::LONGEST_SILENCE;
-use super::{LiveSettings, Query, Via};
+use super::kubectl::{Kubectl, KubectlProgram};
+use super::query::Query;
+use super::reading::MAX_SILENCE;
+use super::settings::{LiveSettings, Via};
+use super::transport::{ApiRequest, FailureReason, ReadBody, RequestError, Transport};
 use crate::error::{Error, Result};
 use crate::model::text::shell_word;
 use crate::model::{Kind, Origin, Version};
 
 pub struct Live {
-    choice: Choice,
-    kubectl: Kubectl,
+    router: Router,
     options: Arc<Options>,
     console: Arc<Console>,
-    family: Arc<Family>,
+    children: Arc<ChildSet>,
 }
 
 impl Live {
     pub fn open(settings: &LiveSettings) -> Result<Self> {
-        let mut live = Self::new(settings, Program::from_environment())?;
-        live.choice = live.choose(settings.via, live.try_direct(settings.via))?;
+        let mut live = Self::new(settings, KubectlProgram::from_environment())?;
+        let direct = live.try_direct(settings.via);
+        live.router.open(settings.via, direct)?;
         Ok(live)
     }
 
     pub fn open_if_configured(settings: &LiveSettings) -> Result<Self> {
-        let mut live = Self::new(settings, Program::from_environment())?;
+        let mut live = Self::new(settings, KubectlProgram::from_environment())?;
         let direct = live.try_direct(settings.via);
-        if matches!(&direct, Some(Err(obstacle)) if live.has_no_cluster(settings.via, obstacle)) {
+        if matches!(&direct, Some(Err(error)) if live.has_no_cluster(settings.via, error)) {
             return Err(Error::not_found("no cluster is set up").hint(FIND_A_CLUSTER));
         }
-        live.choice = live.choose(settings.via, direct)?;
+        live.router.open(settings.via, direct)?;
         Ok(live)
     }
 
-    fn new(settings: &LiveSettings, program: Program) -> Result<Self> {
+    fn new(settings: &LiveSettings, program: KubectlProgram) -> Result<Self> {
         let options = Arc::new(Options::parse(&settings.kubectl_options)?);
-        let (console, family) = (Console::new(settings.verbosity), Family::new());
+        let (console, children) = (Console::new(settings.verbosity), ChildSet::new());
+        let kubectl = Kubectl::new(program, options.clone(), console.clone(), children.clone());
         Ok(Self {
-            choice: Choice::kubectl(None),
-            kubectl: Kubectl::new(program, options.clone(), console.clone(), family.clone()),
+            router: Router::new(kubectl, console.clone()),
             options,
             console,
-            family,
+            children,
         })
     }
 
-    fn try_direct(&self, via: Option<Via>) -> Option<Result<Api, Obstacle>> {
-        (via != Some(Via::Kubectl)).then(|| Api::open(&self.options, &self.console, &self.family))
+    fn try_direct(&self, via: Option<Via>) -> Option<Result<Api, OpenError>> {
+        (via != Some(Via::Kubectl)).then(|| Api::open(&self.options, &self.console, &self.children))
     }
 
     /// kubectl is asked too, because a wrapper such as k3s has a kubeconfig of its own.
-    fn has_no_cluster(&self, via: Option<Via>, obstacle: &Obstacle) -> bool {
-        matches!(obstacle, Obstacle::NoKubeconfig | Obstacle::NoServer(_))
-            && (via == Some(Via::Api) || self.kubectl.server().is_none())
+    fn has_no_cluster(&self, via: Option<Via>, error: &OpenError) -> bool {
+        matches!(error, OpenError::NoKubeconfig | OpenError::NoServer(_))
+            && (via == Some(Via::Api) || self.router.kubectl.server().is_none())
     }
 
     fn announce_line(&self, line: &str) {
@@ -77,34 +78,35 @@ impl Backend for Live {
     fn read(&self, kind: Kind, query: &Query, sink: &mut dyn Sink) -> Result<()> {
         // A report may be printed while usage is still awaited, so usage draws no progress.
         let _progress = (!is_usage(kind)).then(|| self.console.reading(kind));
-        let outcome = self.either(Some(kind), |route| match route {
+        let outcome = self.router.send(kind, |route| match route {
             Route::Direct(api) => api.read(kind, query, sink),
             Route::Kubectl(kubectl) => {
                 sink.restart();
-                Ok(kubectl.read(kind, query, sink)?)
+                let outcome = kubectl.read(kind, query, sink);
+                outcome.map_err(|error| FailureReason::Other.with(error))
             }
         });
-        outcome.map_err(|broken| broken.error)
+        Ok(outcome?)
     }
 
     fn announce(&self, kind: Kind, query: &Query) {
-        self.announce_line(&self.kubectl.command_line(kind, query));
+        self.announce_line(&self.router.kubectl.command_line(kind, query));
     }
 
-    fn link(&self) -> Option<&dyn Link> {
+    fn transport(&self) -> Option<&dyn Transport> {
         Some(self)
     }
 
-    fn patience(&self, kind: Option<Kind>) -> Option<Duration> {
-        match self.route() {
+    fn first_byte_timeout(&self, kind: Option<Kind>) -> Option<Duration> {
+        match self.router.route() {
             _ if self.options.request_timeout.is_some() => None,
-            Route::Direct(_) => Some(LONGEST_SILENCE),
-            Route::Kubectl(_) => Some(Kubectl::patience(kind)),
+            Route::Direct(_) => Some(MAX_SILENCE),
+            Route::Kubectl(_) => Some(Kubectl::first_byte_timeout(kind)),
         }
     }
 
     fn origin(&self) -> Origin {
-        match self.route() {
+        match self.router.route() {
             Route::Direct(api) => api.origin(),
             Route::Kubectl(kubectl) => kubectl.origin(),
         }
@@ -115,28 +117,24 @@ impl Backend for Live {
     }
 
     fn stated_version(&self) -> Option<Version> {
-        self.announce_line(&self.kubectl.version_line());
-        match self.route() {
+        self.announce_line(&self.router.kubectl.version_line());
+        match self.router.route() {
             Route::Direct(api) => api.version(),
             Route::Kubectl(kubectl) => kubectl.version(),
         }
     }
 
     fn announce_document(&self, document: &Document) {
-        self.announce_line(&self.kubectl.document_line(document));
+        self.announce_line(&self.router.kubectl.document_line(document));
     }
 
     fn document(&self, document: &Document) -> Result<Vec<u8>, Failure> {
-        let outcome = self.either(None, |route| match route {
-            Route::Direct(api) => api.document(document),
-            Route::Kubectl(kubectl) => Ok(kubectl.document(document)?),
-        });
-        outcome.map_err(|broken| broken.error)
+        document.check(self.router.fetch(document)?)
     }
 
     fn default_namespace(&self) -> Option<String> {
         let given = self.options.value("namespace").map(str::to_owned);
-        let configured = || match self.route() {
+        let configured = || match self.router.route() {
             Route::Direct(api) => api.default_namespace(),
             Route::Kubectl(kubectl) => kubectl.default_namespace(),
         };
@@ -144,34 +142,32 @@ impl Backend for Live {
     }
 
     fn keeps_order(&self) -> bool {
-        self.choice.api.is_none()
+        self.router.api.is_none()
     }
 
     fn close(&self) {
         self.console.close();
-        self.family.close();
+        self.children.close();
     }
 }
 
-impl Link for Live {
-    fn stream(&self, ask: &Ask, read: ReadBody) -> Result<(), Break> {
-        self.either(Some(ask.kind), |route| match route {
+impl Transport for Live {
+    fn stream(&self, request: &ApiRequest, read: ReadBody) -> Result<(), RequestError> {
+        self.router.send(request.kind, |route| match route {
             Route::Direct(api) => {
-                let (name, raw) = (
-                    self.kubectl.program.name(),
-                    format!("--raw={}", ask.address()),
-                );
+                let name = self.router.kubectl.name();
+                let raw = format!("--raw={}", request.address());
                 self.announce_line(&format!("{name} get {}", shell_word(&raw)));
-                api.stream(ask, read)
+                api.stream(request, read)
             }
-            Route::Kubectl(kubectl) => kubectl.stream(ask, read),
+            Route::Kubectl(kubectl) => kubectl.stream(request, read),
         })
     }
 
-    fn speaker(&self) -> String {
-        match self.route() {
-            Route::Direct(api) => api.speaker(),
-            Route::Kubectl(kubectl) => kubectl.program.name(),
+    fn peer(&self) -> String {
+        match self.router.route() {
+            Route::Direct(api) => api.peer(),
+            Route::Kubectl(kubectl) => kubectl.name(),
         }
     }
 
@@ -192,22 +188,19 @@ mod tests {
             kubectl_options: Vec::new(),
             verbosity: Verbosity::Quiet,
         };
-        let fault = || Error::unreadable("no");
+        let cause = || Error::unreadable("no");
         // `echo` stands for a wrapper that knows a server, and `true` for one that knows none.
-        for (program, via, obstacle, expected) in [
-            ("true", None, Obstacle::NoKubeconfig, true),
-            ("false", None, Obstacle::NoServer(fault()), true),
-            ("/no/such/kubectl", None, Obstacle::NoKubeconfig, true),
-            ("echo", None, Obstacle::NoKubeconfig, false),
-            ("echo", Some(Via::Api), Obstacle::NoKubeconfig, true),
-            ("false", None, Obstacle::Fault(fault()), false),
+        for (program, via, error, expected) in [
+            ("true", None, OpenError::NoKubeconfig, true),
+            ("false", None, OpenError::NoServer(cause()), true),
+            ("/no/such/kubectl", None, OpenError::NoKubeconfig, true),
+            ("echo", None, OpenError::NoKubeconfig, false),
+            ("echo", Some(Via::Api), OpenError::NoKubeconfig, true),
+            ("false", None, OpenError::Access(cause()), false),
         ] {
-            let live = Live::new(&settings, Program::named(program.into())).unwrap();
-            assert_eq!(
-                live.has_no_cluster(via, &obstacle),
-                expected,
-                "{program} {obstacle:?}"
-            );
+            let live = Live::new(&settings, KubectlProgram::named(program.into())).unwrap();
+            let has_none = live.has_no_cluster(via, &error);
+            assert_eq!(has_none, expected, "{program} {error:?}");
         }
     }
 }

@@ -1,16 +1,16 @@
-//! Chooses between the direct path and kubectl: at the start, and again for each request.
+//! Chooses once between the direct path and kubectl: when the source opens, or with the first
+//! request that either succeeds or is denied access.
 
-use std::sync::{Mutex, Once};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use super::Live;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Kind;
-use crate::source::Via;
-use crate::source::access::{is_usage, lock};
-use crate::source::api::{Api, FIND_A_CLUSTER, NO_KUBECONFIG, Obstacle};
-use crate::source::document::Failure;
+use crate::source::access::{Console, is_usage, lock};
+use crate::source::api::{Api, FIND_A_CLUSTER, NO_KUBECONFIG, OpenError};
+use crate::source::document::{Document, Failure};
 use crate::source::kubectl::Kubectl;
-use crate::source::link::{Break, Cause};
+use crate::source::settings::Via;
+use crate::source::transport::{FailureReason, RequestError};
 
 #[derive(Clone, Copy)]
 pub enum Route<'a> {
@@ -18,179 +18,157 @@ pub enum Route<'a> {
     Kubectl(&'a Kubectl),
 }
 
-pub struct Choice {
+pub struct Router {
     pub api: Option<Api>,
-    standing: Mutex<Standing>,
-    explained: Once,
+    pub kubectl: Kubectl,
+    console: Arc<Console>,
+    /// Requests go direct while this is unset, so that the first reads still overlap.
+    chosen: OnceLock<Via>,
+    /// What stopped the direct path. It is reported with kubectl's errors until kubectl succeeds.
+    direct_error: Mutex<Option<Error>>,
 }
 
-#[derive(Clone)]
-enum Standing {
-    /// Direct until the first whole answer. After that a fault is the cluster's, not the path's.
-    OnTrial,
-    Direct,
-    /// `after` is the fault that stopped the direct path, kept until kubectl has done better.
-    Kubectl {
-        after: Option<Error>,
-    },
-}
-
-impl Choice {
-    pub fn kubectl(after: Option<Error>) -> Self {
-        Self::new(None, Standing::Kubectl { after })
-    }
-
-    fn new(api: Option<Api>, standing: Standing) -> Self {
+impl Router {
+    pub fn new(kubectl: Kubectl, console: Arc<Console>) -> Self {
         Self {
-            api,
-            standing: Mutex::new(standing),
-            explained: Once::new(),
+            api: None,
+            kubectl,
+            console,
+            chosen: OnceLock::new(),
+            direct_error: Mutex::default(),
         }
     }
-}
 
-impl Live {
-    /// `direct` is `None` where it was not tried.
-    pub(super) fn choose(
-        &self,
-        via: Option<Via>,
-        direct: Option<Result<Api, Obstacle>>,
-    ) -> Result<Choice> {
-        let program = &self.kubectl.program;
+    /// `direct` is the outcome of opening the direct path, or `None` if that was not tried.
+    pub fn open(&mut self, via: Option<Via>, direct: Option<Result<Api, OpenError>>) -> Result<()> {
+        let program = self.kubectl.program();
+        let may_use_kubectl = via != Some(Via::Api) && program.is_installed();
         match direct {
-            None if program.is_installed() => Ok(Choice::kubectl(None)),
-            None => Err(program.missing("--via kubectl was given")),
+            None if may_use_kubectl => {}
+            None => return Err(program.missing("--via kubectl was given")),
             Some(Ok(api)) => {
-                (self.console).explain("kres: reading the same data directly from the API server");
-                let standing = via.map_or(Standing::OnTrial, |_| Standing::Direct);
-                Ok(Choice::new(Some(api), standing))
+                let line = "kres: reading the same data directly from the API server";
+                self.console.explain(line);
+                self.api = Some(api);
+                if !may_use_kubectl {
+                    self.chosen = Via::Api.into();
+                }
             }
-            Some(Err(obstacle)) if via.is_none() => self.go_around(obstacle).map(Choice::kubectl),
-            Some(Err(Obstacle::NeedsKubectl(feature))) => Err(Error::usage(format!(
-                "--via api does not implement {feature}"
-            ))
-            .hint("leave out --via api, and kres will use kubectl")),
-            Some(Err(obstacle)) => Err(obstacle.into_error()),
+            Some(Err(error)) if may_use_kubectl => match error {
+                OpenError::NoKubeconfig => {}
+                OpenError::NeedsKubectl(feature) => {
+                    self.explain_fallback(&format!("kres does not implement {feature}"));
+                }
+                OpenError::NoServer(error) | OpenError::Access(error) => {
+                    self.falls_back(error);
+                }
+                OpenError::Fatal(error) => return Err(error),
+            },
+            Some(Err(error)) => {
+                return Err(match (error, via) {
+                    (OpenError::NoKubeconfig, None) => {
+                        program.missing(NO_KUBECONFIG).hint(FIND_A_CLUSTER)
+                    }
+                    (OpenError::NeedsKubectl(feature), None) => {
+                        program.missing(&format!("{feature} needs kubectl"))
+                    }
+                    (OpenError::NeedsKubectl(feature), Some(_)) => {
+                        Error::usage(format!("--via api does not implement {feature}"))
+                            .hint("leave out --via api, and kres will use kubectl")
+                    }
+                    (error, _) => error.to_error(),
+                });
+            }
         }
+        Ok(())
     }
 
-    /// Returns the fault, if it is one that leads to kubectl.
-    fn go_around(&self, obstacle: Obstacle) -> Result<Option<Error>> {
-        let program = &self.kubectl.program;
-        match (obstacle, program.is_installed()) {
-            (Obstacle::NoKubeconfig, true) => Ok(None),
-            (Obstacle::NeedsKubectl(feature), true) => {
-                self.explain_fallback(&format!("kres does not implement {feature}"));
-                Ok(None)
-            }
-            (Obstacle::NoServer(error) | Obstacle::Fault(error), true) => {
-                self.explain_fallback(&error.message);
-                Ok(Some(error))
-            }
-            (Obstacle::NoKubeconfig, false) => {
-                Err(program.missing(NO_KUBECONFIG).hint(FIND_A_CLUSTER))
-            }
-            (Obstacle::NeedsKubectl(feature), false) => {
-                Err(program.missing(&format!("{feature} needs kubectl")))
-            }
-            (obstacle, _) => Err(obstacle.into_error()),
-        }
-    }
-
-    fn explain_fallback(&self, reason: &str) {
-        let name = self.kubectl.program.name();
-        (self.console).explain(&format!("kres: using {name}, because {reason}"));
-    }
-
-    pub(super) fn route(&self) -> Route<'_> {
-        match (&self.choice.api, &*lock(&self.choice.standing)) {
-            (Some(api), Standing::OnTrial | Standing::Direct) => Route::Direct(api),
+    pub fn route(&self) -> Route<'_> {
+        match &self.api {
+            Some(api) if self.chosen.get() != Some(&Via::Kubectl) => Route::Direct(api),
             _ => Route::Kubectl(&self.kubectl),
         }
     }
 
-    /// Asks directly, and then through kubectl if that may get further. `kind` is what is listed.
-    pub(super) fn either<T, E: Setback>(
+    /// Makes a request for objects of this kind.
+    pub fn send(
         &self,
-        kind: Option<Kind>,
-        mut ask: impl FnMut(Route) -> Result<T, Break<E>>,
-    ) -> Result<T, Break<E>> {
-        // How the metrics add-on fares says nothing about the way to the cluster.
-        let decides = !kind.is_some_and(is_usage);
-        let standing = || lock(&self.choice.standing);
-        let before = standing().clone();
-        let fault = match (&self.choice.api, before) {
-            (_, Standing::Kubectl { after }) => after,
-            (None, _) => None,
-            (Some(api), _) => match ask(Route::Direct(api)) {
-                Ok(answer) => {
-                    let mut standing = standing();
-                    if decides && matches!(*standing, Standing::OnTrial) {
-                        *standing = Standing::Direct;
-                    }
-                    return Ok(answer);
+        kind: Kind,
+        mut request: impl FnMut(Route) -> Result<(), RequestError>,
+    ) -> Result<(), RequestError> {
+        let kubectl = Route::Kubectl(&self.kubectl);
+        let is_denied = |failed: &RequestError| failed.reason == FailureReason::Access;
+        // The metrics API is an add-on, so its errors say nothing about the way to the cluster.
+        if is_usage(kind) {
+            return match request(self.route()) {
+                Err(failed) if is_denied(&failed) && self.chosen.get() != Some(&Via::Api) => {
+                    request(kubectl)
                 }
-                Err(Break {
-                    cause: Cause::Route,
-                    error,
-                }) if self.may_fall_back() => {
-                    let fault = error.into_error();
-                    if decides {
-                        (self.choice.explained).call_once(|| self.explain_fallback(&fault.message));
-                    }
-                    Some(fault)
+                outcome => outcome,
+            };
+        }
+        if let direct @ Route::Direct(_) = self.route() {
+            match request(direct) {
+                Err(failed) if is_denied(&failed) && self.falls_back(failed.error.clone()) => {}
+                outcome => return outcome.inspect(|()| self.stay_direct()),
+            }
+        }
+        let outcome = request(kubectl);
+        match (self.direct_error(outcome.is_ok()), outcome) {
+            // The direct path's error comes first, because it names the server and the cause.
+            (Some(direct), Err(failed)) if failed.error.kind == ErrorKind::Unreadable => {
+                Err(failed.reason.with(direct.hint(failed.error.message)))
+            }
+            (_, outcome) => outcome,
+        }
+    }
+
+    pub fn fetch(&self, document: &Document) -> Result<Vec<u8>, Failure> {
+        if let Route::Direct(api) = self.route() {
+            let error = match api.document(document) {
+                Ok(bytes) => {
+                    self.stay_direct();
+                    return Ok(bytes);
                 }
-                Err(broken) => return Err(broken),
-            },
-        };
-        match (ask(Route::Kubectl(&self.kubectl)), fault) {
-            (Ok(answer), _) if decides => {
-                *standing() = Standing::Kubectl { after: None };
-                Ok(answer)
+                Err(error) => error,
+            };
+            let is_denied = error.reason() == FailureReason::Access;
+            let failure = Failure::from(error);
+            if !is_denied || !self.falls_back(Error::unreadable(format!("the server {failure}"))) {
+                return Err(failure);
             }
-            (Err(Break { cause, error }), Some(fault)) if decides => {
-                Err(cause.of(error.after(fault)))
+        }
+        let outcome = self.kubectl.document(document);
+        match (self.direct_error(outcome.is_ok()), outcome) {
+            (Some(direct), Err(Failure::Other(message))) => {
+                Err(Failure::Other(format!("{message}; before that, {direct}")))
             }
-            (outcome, _) => outcome,
+            (_, outcome) => outcome,
         }
     }
 
-    fn may_fall_back(&self) -> bool {
-        self.kubectl.program.is_installed()
-            && !matches!(*lock(&self.choice.standing), Standing::Direct)
-    }
-}
-
-/// What a request can fail with on either path.
-pub trait Setback {
-    fn into_error(self) -> Error;
-
-    /// If kubectl gets no further, the first fault is the one that names the server and the cause.
-    fn after(self, direct: Error) -> Self;
-}
-
-impl Setback for Error {
-    fn into_error(self) -> Error {
-        self
+    fn stay_direct(&self) {
+        self.chosen.get_or_init(|| Via::Api);
     }
 
-    fn after(self, direct: Error) -> Self {
-        match self.kind {
-            ErrorKind::Unreadable => direct.hint(self.message),
-            _ => self,
-        }
-    }
-}
-
-impl Setback for Failure {
-    fn into_error(self) -> Error {
-        Error::unreadable(format!("the server {self}"))
+    /// Chooses kubectl because of this error, unless the direct path has been chosen already.
+    fn falls_back(&self, error: Error) -> bool {
+        let chosen = self.chosen.get_or_init(|| {
+            self.explain_fallback(&error.message);
+            *lock(&self.direct_error) = Some(error);
+            Via::Kubectl
+        });
+        *chosen == Via::Kubectl
     }
 
-    fn after(self, direct: Error) -> Self {
-        match self {
-            Self::Other(message) => Self::Other(format!("{message}; before that, {direct}")),
-            _ => self,
-        }
+    fn direct_error(&self, kubectl_succeeded: bool) -> Option<Error> {
+        let mut error = lock(&self.direct_error);
+        error.take_if(|_| kubectl_succeeded);
+        error.clone()
+    }
+
+    fn explain_fallback(&self, reason: &str) {
+        let line = format!("kres: using {}, because {reason}", self.kubectl.name());
+        self.console.explain(&line);
     }
 }

@@ -1,7 +1,8 @@
-//! Lists a kind of object and then follows its changes, through every fault on the way.
+//! Lists a kind of object and then follows its changes, recovering from every error.
 
-mod follower;
-mod frames;
+mod change;
+mod events;
+mod reflector;
 #[cfg(test)]
 mod tests;
 
@@ -9,37 +10,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use jiff::Timestamp;
-
-use self::follower::Follower;
-use super::backend::Sink;
-use super::decode::{BadObject, Encoded, decode};
-use super::link::{Ask, Verb};
-use super::list::Manner;
-use super::{Query, Source};
-use crate::error::{Error, ErrorKind, Result};
+pub use self::change::Change;
+use self::change::Items;
+use self::reflector::Reflector;
+use super::backend::Backend;
+use super::handle::Source;
+use super::list::ListMode;
+use super::query::Query;
+use super::transport::{ApiRequest, Verb};
+use crate::error::{Error, Result};
 use crate::model::{Object, ObjectKey};
-
-#[derive(Debug)]
-pub enum Change<T> {
-    /// A list starts, or starts again. It arrives item by item, so that nobody has to hold it.
-    Listing,
-    Item(T),
-    /// The list is whole, so whatever it did not hold is gone. Changes now arrive as they happen.
-    Listed,
-    /// An object was made or changed.
-    Put(T),
-    /// Holds the object's last state, which may have come in no `Put`.
-    Removed(T),
-    /// Nothing after `since` has been seen. Sent again after each failed attempt, until there is a
-    /// `Listed` or a `Resumed`. Any change that arrives meanwhile happened at an unknown time.
-    Lost {
-        since: Timestamp,
-        error: Error,
-    },
-    /// The server has replayed all that was missed.
-    Resumed,
-}
 
 /// Ends a watch when dropped.
 #[must_use]
@@ -52,9 +32,9 @@ impl Drop for Watching {
 }
 
 impl Source {
-    /// Whether what it holds can change.
+    /// Whether the source's objects can change.
     pub fn is_live(&self) -> bool {
-        self.backend.link().is_some()
+        self.backend.transport().is_some()
     }
 
     /// Calls `deliver` on a thread of its own, and reads no further while it blocks. It never gives
@@ -64,7 +44,7 @@ impl Source {
         query: Query,
         deliver: impl FnMut(Change<T>) + Send + 'static,
     ) -> Watching {
-        self.follow(query, Manner::Paged, deliver)
+        self.follow(query, ListMode::Paged, deliver)
     }
 
     /// Like [`Self::watch`], but the first list comes from the server's cache, as a table's does.
@@ -74,19 +54,21 @@ impl Source {
         query: Query,
         deliver: impl FnMut(Change<T>) + Send + 'static,
     ) -> Watching {
-        self.follow(query, Manner::Cached, deliver)
+        self.follow(query, ListMode::Cached, deliver)
     }
 
     fn follow<T: Object>(
         &self,
         query: Query,
-        first_list: Manner,
+        first_list: ListMode,
         mut deliver: impl FnMut(Change<T>) + Send + 'static,
     ) -> Watching {
         let (backend, stopped) = (self.backend.clone(), Arc::new(AtomicBool::new(false)));
         let watching = Watching(stopped.clone());
-        thread::spawn(move || match backend.link() {
-            Some(link) => Follower::new(link, &query, &mut deliver).follow(first_list, &stopped),
+        thread::spawn(move || match backend.transport() {
+            Some(transport) => {
+                Reflector::new(transport, &query, &mut deliver).follow(first_list, &stopped)
+            }
             None => {
                 let source = &*backend;
                 if let Err(error) = scan_saved(source, &query, &mut deliver) {
@@ -98,35 +80,35 @@ impl Source {
         watching
     }
 
-    /// The list that a watch starts with, and no more. It is never older than the call.
+    /// Delivers a consistent list, as a watch starts with, and follows no changes.
     pub fn scan<T: Object>(&self, query: &Query, mut deliver: impl FnMut(Change<T>)) -> Result<()> {
-        match self.backend.link() {
-            Some(link) => (Follower::new(link, query, &mut deliver).list(Manner::Paged))
-                .map_err(|broken| broken.error),
+        match self.backend.transport() {
+            Some(transport) => {
+                Ok(Reflector::new(transport, query, &mut deliver).list(ListMode::Paged)?)
+            }
             None => scan_saved(&*self.backend, query, &mut deliver),
         }
     }
 
     /// One object, for which an account needs `get` and not `list`.
     pub fn get<T: Object>(&self, key: &ObjectKey) -> Result<T> {
-        let Some(link) = self.backend.link() else {
+        let Some(transport) = self.backend.transport() else {
             let mut found = self.list(Query::only([key.clone()])).wait()?;
-            let absent = || Error::new(ErrorKind::NotFound, format!("no {} {key}", T::KIND.name()));
+            let absent = || Error::not_found(format!("no {} {key}", T::KIND.name()));
             return found.pop().ok_or_else(absent);
         };
-        let ask = Ask::new(Verb::Get(&key.name), T::KIND, Some(&key.namespace));
+        let request = ApiRequest::new(Verb::Get(&key.name), T::KIND, Some(&key.namespace));
         let mut object = T::default();
-        link.stream(&ask, &mut |body| {
-            object = frames::read_object(body)?;
+        transport.stream(&request, &mut |body| {
+            object = events::read_object(body)?;
             Ok(())
-        })
-        .map_err(|broken| broken.error)?;
+        })?;
         Ok(object)
     }
 }
 
 fn scan_saved<T: Object>(
-    source: &dyn super::Backend,
+    source: &dyn Backend,
     query: &Query,
     deliver: &mut dyn FnMut(Change<T>),
 ) -> Result<()> {
@@ -134,23 +116,4 @@ fn scan_saved<T: Object>(
     source.read(T::KIND, query, &mut Items { query, deliver })?;
     deliver(Change::Listed);
     Ok(())
-}
-
-struct Items<'a, T> {
-    query: &'a Query,
-    deliver: &'a mut dyn FnMut(Change<T>),
-}
-
-impl<T: Object> Sink for Items<'_, T> {
-    fn accept(&mut self, object: Encoded) -> Result<(), BadObject> {
-        let object: T = decode(object)?;
-        if self.query.matches(&object) {
-            (self.deliver)(Change::Item(object));
-        }
-        Ok(())
-    }
-
-    fn restart(&mut self) {
-        (self.deliver)(Change::Listing);
-    }
 }

@@ -3,13 +3,14 @@ use std::collections::VecDeque;
 use std::io::BufReader;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use prost::Message;
 use serde_json::{Value, json};
 
-use super::frames::{Frame, read_watch};
+use super::events::{WatchEvent, read_watch};
 use super::*;
 use crate::model::Pod;
-use crate::source::link::{Break, Cause, Link, ReadBody};
+use crate::source::transport::{FailureReason, ReadBody, RequestError, Transport};
 
 fn pod(name: &str, version: u32) -> Value {
     json!({"metadata": {"name": name, "resourceVersion": version.to_string()}})
@@ -31,7 +32,7 @@ enum Turn {
     Lasts(String),
     /// Answers, stays open for a while, and is cut.
     Drops(String),
-    Fails(Cause),
+    Fails(FailureReason),
 }
 
 struct Script {
@@ -40,9 +41,9 @@ struct Script {
     stopped: AtomicBool,
 }
 
-impl Link for Script {
-    fn stream(&self, ask: &Ask, read: ReadBody) -> Result<(), Break> {
-        let query = ask
+impl Transport for Script {
+    fn stream(&self, request: &ApiRequest, read: ReadBody) -> Result<(), RequestError> {
+        let query = request
             .address()
             .replace("watch=true&allowWatchBookmarks=true&", "");
         self.asked
@@ -52,7 +53,7 @@ impl Link for Script {
         let (body, stays_open) = match &turn {
             Turn::Says(body) => (body, false),
             Turn::Lasts(body) | Turn::Drops(body) => (body, true),
-            Turn::Fails(cause) => return Err(cause.of(Error::unreadable("down"))),
+            Turn::Fails(cause) => return Err(cause.with(Error::unreadable("down"))),
         };
         let outcome = read(&mut body.as_bytes());
         if stays_open {
@@ -61,9 +62,15 @@ impl Link for Script {
         self.stopped
             .store(self.turns.borrow().is_empty(), Ordering::Relaxed);
         match (outcome, turn) {
-            (Err(_), _) | (_, Turn::Drops(_)) => Err(Cause::Cut.of(Error::unreadable("cut"))),
+            (Err(_), _) | (_, Turn::Drops(_)) => {
+                Err(FailureReason::Cut.with(Error::unreadable("cut")))
+            }
             _ => Ok(()),
         }
+    }
+
+    fn peer(&self) -> String {
+        "the server".to_owned()
     }
 
     fn request_timeout(&self) -> Option<Duration> {
@@ -91,7 +98,7 @@ fn follow(turns: impl Into<VecDeque<Turn>>) -> (String, Vec<String>, Vec<Timesta
             other => format!("{other:?}"),
         });
     };
-    Follower::new(&script, &Query::all(), &mut deliver).follow(Manner::Paged, &script.stopped);
+    Reflector::new(&script, &Query::all(), &mut deliver).follow(ListMode::Paged, &script.stopped);
     (words.join(" "), script.asked.take(), losses)
 }
 
@@ -123,7 +130,7 @@ fn a_replay_is_told_from_what_happens_now() {
     let (changes, asked, losses) = follow([
         Turn::Says(page(&[pod("a", 1)], 5, "")),
         Turn::Drops(String::new()),
-        Turn::Fails(Cause::Other),
+        Turn::Fails(FailureReason::Other),
         Turn::Drops(sent("DELETED", pod("a", 6))),
         Turn::Lasts(sent("ADDED", pod("b", 7))),
         Turn::Lasts(sent("DELETED", pod("b", 8))),
@@ -140,8 +147,8 @@ fn an_expired_version_leads_to_a_new_list() {
         Turn::Lasts(String::new()),
         Turn::Says(sent("ERROR", json!({"code": 410, "message": "too old"}))),
         Turn::Says(page(&[pod("b", 1)], 8, "next")),
-        Turn::Fails(Cause::Expired),
-        Turn::Fails(Cause::Other),
+        Turn::Fails(FailureReason::Expired),
+        Turn::Fails(FailureReason::Other),
         Turn::Says(page(&[pod("c", 1)], 9, "")),
     ]);
     assert_eq!(
@@ -185,11 +192,11 @@ fn frames_in(body: &[u8]) -> (Vec<String>, bool) {
     let mut frames = Vec::new();
     let outcome = read_watch(
         &mut BufReader::with_capacity(3, body),
-        |frame: Frame<Pod>| {
+        |frame: WatchEvent<Pod>| {
             frames.push(match frame {
-                Frame::Put(pod) | Frame::Bookmark(pod) => pod.metadata.name,
-                Frame::Removed(pod) => format!("-{}", pod.metadata.name),
-                Frame::Refusal(status) => status.code.to_string(),
+                WatchEvent::Put(pod) | WatchEvent::Bookmark(pod) => pod.metadata.name,
+                WatchEvent::Removed(pod) => format!("-{}", pod.metadata.name),
+                WatchEvent::Error(status) => status.code.to_string(),
             });
             true
         },
@@ -200,7 +207,7 @@ fn frames_in(body: &[u8]) -> (Vec<String>, bool) {
 #[test]
 fn a_body_cut_anywhere_gives_only_its_whole_frames() {
     let object: Pod = crate::testing::object(pod("a", 1));
-    let status = frames::Status {
+    let status = events::WatchStatus {
         message: "too old".into(),
         code: 410,
     };

@@ -1,6 +1,6 @@
 //! Finds where a JSON value ends, from its brackets and quotes alone.
 
-use super::{JsonError, MOST_DEPTH};
+use crate::source::decode::error::{DecodeError, MAX_DEPTH};
 
 const ONES: u64 = u64::from_le_bytes([1; 8]);
 
@@ -14,7 +14,7 @@ pub struct Extent {
 
 impl Extent {
     /// True once the value that starts `bytes` has ended.
-    pub fn advance(&mut self, bytes: &[u8]) -> Result<bool, JsonError> {
+    pub fn advance(&mut self, bytes: &[u8]) -> Result<bool, DecodeError> {
         if !matches!(bytes, [b'"' | b'{' | b'[', ..]) {
             let ends = |byte: &u8| byte.is_ascii_whitespace() || b",]}".contains(byte);
             let end = bytes[self.length..].iter().position(ends);
@@ -45,7 +45,7 @@ impl Extent {
             match bytes[next] {
                 b'"' => in_string = !in_string,
                 b'\\' => at += 1,
-                b'{' | b'[' if depth == MOST_DEPTH => return Err(JsonError::TooDeep),
+                b'{' | b'[' if depth == MAX_DEPTH => return Err(DecodeError::TooDeep),
                 b'{' | b'[' => depth += 1,
                 _ => depth -= 1,
             }

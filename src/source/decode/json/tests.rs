@@ -12,7 +12,7 @@ impl Read for Trickle<'_> {
     }
 }
 
-fn items(reader: impl Read) -> Result<Vec<Value>, JsonError> {
+fn items(reader: impl Read) -> Result<Vec<Value>, DecodeError> {
     let mut items = Vec::new();
     read_list(reader, |item| {
         items.push(serde_json::from_slice(item).unwrap());
@@ -57,7 +57,7 @@ fn a_list_cut_anywhere_is_refused() {
     );
     for length in 0..text.len() {
         assert!(
-            matches!(items(&text[..length]), Err(JsonError::Cut)),
+            matches!(items(&text[..length]), Err(DecodeError::JsonCut)),
             "{length}"
         );
     }
@@ -74,7 +74,7 @@ fn only_a_list_is_a_list() {
         "[]",
     ] {
         assert!(
-            matches!(items(text.as_bytes()), Err(JsonError::Expected(_))),
+            matches!(items(text.as_bytes()), Err(DecodeError::Expected(_))),
             "{text}"
         );
     }
@@ -85,11 +85,11 @@ fn limits_stop_an_endless_value() {
     let endless = |start: &'static [u8], byte| items(start.chain(io::repeat(byte)));
     assert!(matches!(
         endless(br#"{"items": ["#, b'['),
-        Err(JsonError::TooDeep)
+        Err(DecodeError::TooDeep)
     ));
     assert!(matches!(
         endless(br#"{"items": [""#, b'a'),
-        Err(JsonError::TooLarge)
+        Err(DecodeError::TooLarge)
     ));
 }
 

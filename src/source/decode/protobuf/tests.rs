@@ -44,7 +44,10 @@ fn a_list_cut_anywhere_is_never_a_shorter_list() {
     for length in 0..RECORDED_PODS.len() {
         match items(&RECORDED_PODS[..length], 4096) {
             Ok((read, _)) => assert_eq!(read, whole, "cut at {length}"),
-            Err(error) => assert!(matches!(error, ProtobufError::Cut), "{length}: {error}"),
+            Err(error) => assert!(
+                matches!(error, DecodeError::ProtobufCut),
+                "{length}: {error}"
+            ),
         }
     }
 }
@@ -62,17 +65,17 @@ fn a_promised_length_reserves_no_memory() {
         position: 0,
         gathered: Vec::new(),
     };
-    let promised = fields.with_bytes(MOST_OBJECT_BYTES as u64, |_| ());
-    assert!(matches!(promised, Err(ProtobufError::Cut)));
+    let promised = fields.with_bytes(MAX_OBJECT_BYTES as u64, |_| ());
+    assert!(matches!(promised, Err(DecodeError::ProtobufCut)));
     assert!(fields.gathered.capacity() < 64);
     let absurd = fields.with_bytes(u64::MAX, |_| ());
-    assert!(matches!(absurd, Err(ProtobufError::TooLarge)));
+    assert!(matches!(absurd, Err(DecodeError::TooLarge)));
 }
 
 #[test]
 fn an_item_cannot_reach_past_its_list() {
     let body = [envelope("PodList", &number(2, 2, 3)), field(3, "a")].concat();
-    assert!(matches!(items(&body, 64), Err(ProtobufError::Malformed(_))));
+    assert!(matches!(items(&body, 64), Err(DecodeError::Protobuf(_))));
 }
 
 proptest! {

@@ -3,8 +3,9 @@
 use serde::Deserialize;
 
 use super::{Fault, Receiver};
-use crate::source::decode::MOST_OBJECT_BYTES;
-use crate::source::decode::json::{JsonError, fields};
+use crate::source::decode::DecodeError;
+use crate::source::decode::MAX_OBJECT_BYTES;
+use crate::source::decode::json::fields;
 
 pub struct Document<'a> {
     pub json: &'a [u8],
@@ -98,9 +99,9 @@ impl Assembly {
         key == "items" && (kind.is_empty() || kind.ends_with("List"))
     }
 
-    pub fn member(&mut self, key: &str, value: &[u8]) -> Result<(), JsonError> {
-        if self.json.len() + key.len() + value.len() > MOST_OBJECT_BYTES {
-            return Err(JsonError::TooLarge);
+    pub fn member(&mut self, key: &str, value: &[u8]) -> Result<(), DecodeError> {
+        if self.json.len() + key.len() + value.len() > MAX_OBJECT_BYTES {
+            return Err(DecodeError::TooLarge);
         }
         let key = serde_json::Value::from(key).to_string();
         self.declared.learn(key.as_bytes(), value);

@@ -4,7 +4,8 @@ use std::io::Read;
 
 use super::document::Assembly;
 use super::{Fault, Receiver};
-use crate::source::decode::json::{JsonError, MOST_DEPTH, Scanner};
+use crate::source::decode::json::Scanner;
+use crate::source::decode::{DecodeError, MAX_DEPTH};
 
 pub fn read<R: Read>(scanner: &mut Scanner<R>, receiver: &mut dyn Receiver) -> Result<(), Fault> {
     let mut reader = Reader {
@@ -36,11 +37,11 @@ impl Reader<'_> {
         &mut self,
         scanner: &mut Scanner<R>,
         depth: usize,
-    ) -> Result<(), JsonError> {
+    ) -> Result<(), DecodeError> {
         let first = scanner.peek()?;
         let mut assembly = Assembly::new(scanner.place().line);
         let outcome = match first {
-            Some(b'[') if depth == MOST_DEPTH => Err(JsonError::TooDeep),
+            Some(b'[') if depth == MAX_DEPTH => Err(DecodeError::TooDeep),
             Some(b'[') => {
                 assembly.is_list = true;
                 scanner.elements(|scanner| {
@@ -67,7 +68,7 @@ impl Reader<'_> {
         scanner: &mut Scanner<R>,
         key: &str,
         assembly: &mut Assembly,
-    ) -> Result<(), JsonError> {
+    ) -> Result<(), DecodeError> {
         if !assembly.holds_items(key) {
             return assembly.member(key, scanner.value()?);
         }
@@ -80,10 +81,10 @@ impl Reader<'_> {
         })
     }
 
-    fn keep(&mut self, outcome: Result<(), Fault>) -> Result<(), JsonError> {
+    fn keep(&mut self, outcome: Result<(), Fault>) -> Result<(), DecodeError> {
         outcome.map_err(|fault| {
             self.fault = Some(fault);
-            JsonError::Expected("an object")
+            DecodeError::Expected("an object")
         })
     }
 }

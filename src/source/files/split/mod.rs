@@ -12,7 +12,8 @@ use std::io::{self, Read};
 pub use self::document::{Document, List, TypeMeta};
 use self::lines::Line;
 use crate::input;
-use crate::source::decode::json::{JsonError, Place, Scanner};
+use crate::source::decode::DecodeError;
+use crate::source::decode::json::{Place, Scanner};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 /// Enough to see what follows an opening bracket, however it is indented.
@@ -61,9 +62,9 @@ impl Fault {
         Self::new(Place { line, column: 1 }, cause)
     }
 
-    fn of_scanner(scanner: &mut Scanner<impl Read>, error: JsonError) -> Self {
+    fn of_scanner(scanner: &mut Scanner<impl Read>, error: DecodeError) -> Self {
         let place = match error {
-            JsonError::Cut | JsonError::Io(_) => scanner.end_place(),
+            _ if error.is_cut() => scanner.end_place(),
             _ => scanner.place(),
         };
         Self::new(place, error)
@@ -95,7 +96,7 @@ pub fn split(reader: impl Read, receiver: &mut dyn Receiver) -> Result<(), Fault
 }
 
 /// Classifies the next line that is not blank, and leaves it unread.
-fn next_line(scanner: &mut Scanner<impl Read>) -> Result<Option<Line>, JsonError> {
+fn next_line(scanner: &mut Scanner<impl Read>) -> Result<Option<Line>, DecodeError> {
     loop {
         let ahead = scanner.ahead(LOOK_AHEAD)?;
         let blank = ahead.len() - ahead.trim_ascii_start().len();

@@ -11,10 +11,11 @@ use serde_saphyr::granit_parser::{BufferedInput, Event, Parser, ScalarStyle};
 use self::feed::{Feed, Progress};
 use super::document::Assembly;
 use super::{Fault, Receiver};
-use crate::source::decode::json::{MOST_DEPTH, Scanner};
+use crate::source::decode::MAX_DEPTH;
+use crate::source::decode::json::Scanner;
 
 /// The text that one document's anchors and aliases may stand for.
-const MOST_ALIAS_BYTES: usize = 32 << 20;
+const MAX_ALIAS_BYTES: usize = 32 << 20;
 /// These hold text, or maps of text, even where a value looks like a number or `true`.
 const TEXT_KEYS: [&str; 13] = [
     "annotations",
@@ -139,8 +140,8 @@ impl<I: Iterator<Item = char>> Converter<'_, I> {
 
     /// The JSON for the node that this event starts.
     fn node(&mut self, event: Event, depth: usize, as_text: bool) -> Result<String, Fault> {
-        if depth > MOST_DEPTH {
-            return Err(self.fault(format!("the YAML nests more than {MOST_DEPTH} deep")));
+        if depth > MAX_DEPTH {
+            return Err(self.fault(format!("the YAML nests more than {MAX_DEPTH} deep")));
         }
         let (json, anchor) = match event {
             Event::Scalar(text, style, anchor, tag) => {
@@ -227,10 +228,10 @@ impl<I: Iterator<Item = char>> Converter<'_, I> {
 
     fn charge(&mut self, json: &str) -> Result<(), Fault> {
         self.alias_bytes += json.len();
-        if self.alias_bytes > MOST_ALIAS_BYTES {
+        if self.alias_bytes > MAX_ALIAS_BYTES {
             return Err(self.fault(format!(
                 "YAML aliases stand for more than {} MiB",
-                MOST_ALIAS_BYTES >> 20
+                MAX_ALIAS_BYTES >> 20
             )));
         }
         Ok(())

@@ -4,8 +4,9 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::io::Read;
 
-use crate::source::decode::MOST_OBJECT_BYTES;
-use crate::source::decode::json::{JsonError, Scanner};
+use crate::source::decode::DecodeError;
+use crate::source::decode::MAX_OBJECT_BYTES;
+use crate::source::decode::json::Scanner;
 use crate::source::files::split::lines::{Line, starts_json, yaml_key};
 use crate::source::files::split::{BYTE_ORDER_MARK, EXCERPT_BYTES, Fault, LOOK_AHEAD};
 
@@ -55,7 +56,7 @@ impl<'a, R: Read> Feed<'a, R> {
     }
 
     /// Leaves the line empty once the document is over.
-    fn load_line(&mut self) -> Result<(), JsonError> {
+    fn load_line(&mut self) -> Result<(), DecodeError> {
         let ahead = self.scanner.ahead(LOOK_AHEAD)?;
         self.progress.reached_end.set(ahead.is_empty());
         let is_json = matches!(ahead, [b'{' | b'[', ..]) && starts_json(ahead);
@@ -75,8 +76,8 @@ impl<'a, R: Read> Feed<'a, R> {
             }
         }
         self.progress.object_bytes.update(|bytes| bytes + length);
-        if self.progress.object_bytes.get() > MOST_OBJECT_BYTES {
-            return Err(JsonError::TooLarge);
+        if self.progress.object_bytes.get() > MAX_OBJECT_BYTES {
+            return Err(DecodeError::TooLarge);
         }
         let line = &self.scanner.unread()[..length];
         if self.opening.len() < EXCERPT_BYTES {

@@ -1,28 +1,24 @@
 //! What lists and watches need from a live cluster: the body of one GET, as it arrives.
 
-use std::io::{self, BufRead};
+use std::io::BufRead;
 use std::time::Duration;
 
 use super::access::percent_encoded;
-use super::decode::BadObject;
-use super::decode::json::JsonError;
-use super::decode::protobuf::{self, ProtobufError};
+use super::decode::DecodeError;
 use crate::error::Error;
 use crate::model::Kind;
 
 /// How long past the end of its watch a server may be silent before it counts as dead.
 const GRACE: Duration = Duration::from_secs(10);
 
-pub type ReadBody<'a> = &'a mut dyn FnMut(&mut dyn BufRead) -> Result<(), BodyError>;
+pub type ReadBody<'a> = &'a mut dyn FnMut(&mut dyn BufRead) -> Result<(), DecodeError>;
 
-pub trait Link {
+pub trait Transport {
     /// `read` is called only if the server accepted the request.
-    fn stream(&self, ask: &Ask, read: ReadBody) -> Result<(), Break>;
+    fn stream(&self, request: &ApiRequest, read: ReadBody) -> Result<(), RequestError>;
 
-    /// Who answers, as a message names it.
-    fn speaker(&self) -> String {
-        "the server".to_owned()
-    }
+    /// The server or program that answers, for messages.
+    fn peer(&self) -> String;
 
     /// The user's `--request-timeout`, which a watch must end within.
     fn request_timeout(&self) -> Option<Duration>;
@@ -36,14 +32,14 @@ pub enum Verb<'a> {
     Watch(Duration),
 }
 
-pub struct Ask<'a> {
+pub struct ApiRequest<'a> {
     pub verb: Verb<'a>,
     pub kind: Kind,
     pub namespace: Option<&'a str>,
     parameters: Vec<(&'static str, String)>,
 }
 
-impl<'a> Ask<'a> {
+impl<'a> ApiRequest<'a> {
     pub fn new(verb: Verb<'a>, kind: Kind, namespace: Option<&'a str>) -> Self {
         Self {
             verb,
@@ -82,8 +78,8 @@ impl<'a> Ask<'a> {
         address
     }
 
-    /// As RBAC spells it.
-    pub fn permission(&self) -> &'static str {
+    /// The verb, as RBAC spells it.
+    pub fn rbac_verb(&self) -> &'static str {
         match self.verb {
             Verb::Get(_) => "get",
             Verb::List => "list",
@@ -92,7 +88,7 @@ impl<'a> Ask<'a> {
     }
 
     /// How long a healthy watch can go without a byte.
-    pub fn longest_silence(&self) -> Option<Duration> {
+    pub fn max_silence(&self) -> Option<Duration> {
         match self.verb {
             Verb::Watch(life) => Some(life + GRACE),
             _ => None,
@@ -100,75 +96,47 @@ impl<'a> Ask<'a> {
     }
 }
 
-/// A request that has no whole answer.
+/// A request that got no whole answer.
 #[derive(Debug)]
-pub struct Break<E = Error> {
-    pub cause: Cause,
-    pub error: E,
+pub struct RequestError {
+    pub reason: FailureReason,
+    pub error: Error,
 }
 
-/// What decides whether, and how, to ask again.
+/// Why a request failed, on either path. It decides whether, and how, to ask again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
-    /// The version that was asked for is of no more use, as after a 410.
+pub enum FailureReason {
+    /// TLS, a proxy or the credentials failed, which kubectl may get past.
+    Access,
+    Forbidden,
+    NotFound,
+    /// The server has no such kind of object.
+    NotServed,
+    /// `kubectl top` also fails when it merely has nothing to show.
+    NoSamples,
+    /// The resourceVersion or continue token is of no more use, as after a 410.
     Expired,
+    /// The server ran out of time for one answer, as a 504 says.
+    ServerTimeout,
     /// The connection died at some unknown time after its last byte.
     Silent,
     /// The connection was closed before the end of the answer.
     Cut,
-    /// The server ran out of time for one answer.
-    TooLong,
-    /// A fault that kubectl may not have: with TLS, a proxy or credentials.
-    Route,
+    /// kubectl could not be run, or its output could not be read.
+    Local,
     Other,
 }
 
-impl Cause {
-    pub fn of<E>(self, error: E) -> Break<E> {
-        Break { cause: self, error }
+impl FailureReason {
+    pub fn with(self, error: Error) -> RequestError {
+        let reason = self;
+        RequestError { reason, error }
     }
 }
 
-impl<E> From<E> for Break<E> {
-    fn from(error: E) -> Self {
-        Cause::Other.of(error)
-    }
-}
-
-/// A server answers in JSON where it has no protobuf, whatever it was asked for.
-pub fn is_protobuf(body: &mut dyn BufRead) -> io::Result<bool> {
-    let first = body.fill_buf()?.first();
-    Ok(first.is_some_and(|&byte| protobuf::starts_envelope(byte)))
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum BodyError {
-    #[error(transparent)]
-    Json(#[from] JsonError),
-    #[error(transparent)]
-    Protobuf(#[from] ProtobufError),
-}
-
-impl BodyError {
-    /// Whether the fault is the connection's, and not in what the server sent.
-    pub fn is_cut(&self) -> bool {
-        matches!(
-            self,
-            Self::Json(JsonError::Io(_) | JsonError::Cut)
-                | Self::Protobuf(ProtobufError::Io(_) | ProtobufError::Cut)
-        )
-    }
-}
-
-impl From<io::Error> for BodyError {
-    fn from(error: io::Error) -> Self {
-        Self::Json(error.into())
-    }
-}
-
-impl From<BadObject> for BodyError {
-    fn from(error: BadObject) -> Self {
-        Self::Json(error.into())
+impl From<RequestError> for Error {
+    fn from(failed: RequestError) -> Self {
+        failed.error
     }
 }
 
@@ -178,9 +146,9 @@ mod tests {
 
     #[test]
     fn a_name_cannot_leave_its_place_in_the_address() {
-        let ask = Ask::new(Verb::Get("c?d"), Kind::PodMetrics, Some("a/b"));
+        let request = ApiRequest::new(Verb::Get("c?d"), Kind::PodMetrics, Some("a/b"));
         assert_eq!(
-            ask.with("continue", Some("e&f=+")).address(),
+            request.with("continue", Some("e&f=+")).address(),
             "/apis/metrics.k8s.io/v1beta1/namespaces/a%2Fb/pods/c%3Fd?continue=e%26f%3D%2B"
         );
     }

@@ -1,4 +1,6 @@
-//! Cuts the body of a watch into objects, in whichever encoding the server chose.
+//! Cuts the body of a watch into events, in whichever encoding the server chose. They are
+//! `WatchEvent` in apimachinery's `pkg/apis/meta/v1/generated.proto`, and in protobuf each has the
+//! length prefix of its `pkg/util/framer/framer.go`.
 
 use std::io::{BufRead, Read};
 
@@ -7,25 +9,24 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::model::Object;
-use crate::source::decode::json::{JsonError, Scanner};
-use crate::source::decode::protobuf::{self, ProtobufError};
-use crate::source::decode::{Encoded, MOST_OBJECT_BYTES, decode};
-use crate::source::link::{BodyError, is_protobuf};
+use crate::source::decode::json::Scanner;
+use crate::source::decode::protobuf::{self, is_protobuf};
+use crate::source::decode::{DecodeError, Encoded, MAX_OBJECT_BYTES, decode};
 
-type Result<T> = std::result::Result<T, BodyError>;
+type Result<T> = std::result::Result<T, DecodeError>;
 
-pub enum Frame<T> {
+pub enum WatchEvent<T> {
     Put(T),
     Removed(T),
     /// An empty object that holds only the newest version.
     Bookmark(T),
     /// The server's reason for ending the watch.
-    Refusal(Status),
+    Error(WatchStatus),
 }
 
 #[derive(Message, Deserialize)]
 #[serde(default)]
-pub struct Status {
+pub struct WatchStatus {
     #[prost(string, tag = 3)]
     pub message: String,
     #[prost(int32, tag = 6)]
@@ -41,10 +42,10 @@ pub fn read_object<T: Object>(body: &mut dyn BufRead) -> Result<T> {
     })
 }
 
-/// Hands over each frame as soon as its last byte has arrived, until `each` returns false.
+/// Hands over each event as soon as its last byte has arrived, until `each` returns false.
 pub fn read_watch<T: Object>(
     body: &mut dyn BufRead,
-    each: impl FnMut(Frame<T>) -> bool,
+    each: impl FnMut(WatchEvent<T>) -> bool,
 ) -> Result<()> {
     // A protobuf frame starts with the high byte of its length, which no text does.
     match body.fill_buf()?.first() {
@@ -54,7 +55,7 @@ pub fn read_watch<T: Object>(
 }
 
 #[derive(Deserialize)]
-struct JsonFrame<'a> {
+struct JsonEvent<'a> {
     #[serde(rename = "type")]
     kind: &'a str,
     #[serde(borrow)]
@@ -63,15 +64,15 @@ struct JsonFrame<'a> {
 
 fn read_json<T: Object>(
     body: &mut dyn BufRead,
-    mut each: impl FnMut(Frame<T>) -> bool,
+    mut each: impl FnMut(WatchEvent<T>) -> bool,
 ) -> Result<()> {
     let mut scanner = Scanner::new(body);
-    let malformed = |_| JsonError::Expected("a watch event");
+    let malformed = |_| DecodeError::Expected("a watch event");
     while scanner.peek()?.is_some() {
-        let sent: JsonFrame = serde_json::from_slice(scanner.value()?).map_err(malformed)?;
+        let sent: JsonEvent = serde_json::from_slice(scanner.value()?).map_err(malformed)?;
         let object = sent.object.get().as_bytes();
         let frame = match sent.kind {
-            "ERROR" => Frame::Refusal(serde_json::from_slice(object).map_err(malformed)?),
+            "ERROR" => WatchEvent::Error(serde_json::from_slice(object).map_err(malformed)?),
             kind => frame(kind, Encoded::Json(object))?,
         };
         if !each(frame) {
@@ -82,30 +83,32 @@ fn read_json<T: Object>(
 }
 
 #[derive(Message)]
-struct ProtobufFrame {
+struct ProtobufEvent {
     #[prost(string, tag = 1)]
     kind: String,
     #[prost(message, required, tag = 2)]
-    object: Embedded,
+    object: RawExtension,
 }
 
 /// Unlike the frame around it, this has the usual envelope.
 #[derive(Message)]
-struct Embedded {
+struct RawExtension {
     #[prost(bytes = "vec", tag = 1)]
     raw: Vec<u8>,
 }
 
 fn read_protobuf<T: Object>(
     body: &mut dyn BufRead,
-    mut each: impl FnMut(Frame<T>) -> bool,
+    mut each: impl FnMut(WatchEvent<T>) -> bool,
 ) -> Result<()> {
-    let malformed = |_| ProtobufError::Malformed("a watch event that cannot be read");
+    let malformed = |_| DecodeError::Protobuf("a watch event that cannot be read");
     while !body.fill_buf()?.is_empty() {
-        let sent = ProtobufFrame::decode(&*next_frame(body)?).map_err(malformed)?;
+        let sent = ProtobufEvent::decode(&*next_frame(body)?).map_err(malformed)?;
         let open = |kind| protobuf::read_object(&*sent.object.raw, kind);
         let frame = match sent.kind.as_str() {
-            "ERROR" => Frame::Refusal(Status::decode(&*open("Status")?).map_err(malformed)?),
+            "ERROR" => {
+                WatchEvent::Error(WatchStatus::decode(&*open("Status")?).map_err(malformed)?)
+            }
             kind => frame(kind, Encoded::Protobuf(&open(T::KIND.name())?))?,
         };
         if !each(frame) {
@@ -119,22 +122,22 @@ fn next_frame(body: &mut dyn BufRead) -> Result<Vec<u8>> {
     let mut length = [0; 4];
     body.read_exact(&mut length)?;
     let length = u32::from_be_bytes(length);
-    if length as usize > MOST_OBJECT_BYTES {
-        return Err(ProtobufError::TooLarge.into());
+    if length as usize > MAX_OBJECT_BYTES {
+        return Err(DecodeError::TooLarge);
     }
     let mut bytes = Vec::new();
     if body.take(length.into()).read_to_end(&mut bytes)? < length as usize {
-        return Err(ProtobufError::Cut.into());
+        return Err(DecodeError::ProtobufCut);
     }
     Ok(bytes)
 }
 
-fn frame<T: Object>(kind: &str, object: Encoded) -> Result<Frame<T>> {
+fn frame<T: Object>(kind: &str, object: Encoded) -> Result<WatchEvent<T>> {
     let wrap = match kind {
-        "ADDED" | "MODIFIED" => Frame::Put,
-        "DELETED" => Frame::Removed,
-        "BOOKMARK" => Frame::Bookmark,
-        _ => return Err(JsonError::Expected("a known type of watch event").into()),
+        "ADDED" | "MODIFIED" => WatchEvent::Put,
+        "DELETED" => WatchEvent::Removed,
+        "BOOKMARK" => WatchEvent::Bookmark,
+        _ => return Err(DecodeError::Expected("a known type of watch event")),
     };
     Ok(wrap(decode(object)?))
 }

@@ -1,4 +1,4 @@
-//! What can go wrong with a request, and how each fault is put to the user.
+//! How opening the direct path, or one request on it, can fail, and the messages for the user.
 
 use std::io;
 use std::time::Duration;
@@ -7,26 +7,55 @@ use http::StatusCode;
 use prost::Message;
 use serde::Deserialize;
 
-use super::Obstacle;
 use crate::error::Error;
-use crate::model::Kind;
 use crate::source::access::redact::quote;
 use crate::source::access::{WAIT_LONGER, forbidden, is_usage, resource};
-use crate::source::decode::BadObject;
-use crate::source::decode::json::JsonError;
-use crate::source::decode::protobuf::{self, ProtobufError};
-use crate::source::link::{Break, Cause};
+use crate::source::decode::{BadObject, DecodeError, protobuf};
+use crate::source::document::Failure;
+use crate::source::transport::{ApiRequest, FailureReason, RequestError};
 
 const CHECK_SERVER: &str = "check the context, and any VPN or tunnel that it needs";
 const CHECK_TLS: &str =
     "check the certificate authority, tls-server-name and client certificate in the kubeconfig";
 const LOG_IN: &str = "log in again, or check the server's address in the kubeconfig";
+pub const NO_KUBECONFIG: &str = "there is no kubeconfig";
+pub const FIND_A_CLUSTER: &str =
+    "set KUBECONFIG or pass --kubeconfig FILE; --demo needs no cluster";
 
-/// Each message follows the name of the server.
+/// Why the direct path cannot start, and so whether kubectl is worth a try.
 #[derive(Debug, thiserror::Error)]
-pub enum Fault {
-    #[error("cannot be logged in to")]
-    Login(Obstacle),
+#[error("{}", self.to_error())]
+pub enum OpenError {
+    NoKubeconfig,
+    /// The kubeconfig has no current context, or that has no server.
+    NoServer(Error),
+    /// Names an option or a kubeconfig feature that only kubectl implements.
+    NeedsKubectl(String),
+    /// The kubeconfig, TLS, a proxy or the credentials failed, which kubectl may get past.
+    Access(Error),
+    /// kubectl would fail in the same way.
+    Fatal(Error),
+}
+
+impl OpenError {
+    pub fn to_error(&self) -> Error {
+        match self {
+            Self::NoServer(error) | Self::Access(error) | Self::Fatal(error) => error.clone(),
+            Self::NeedsKubectl(what) => Error::unreadable(format!("kres cannot use {what}")),
+            Self::NoKubeconfig => Error::unreadable(NO_KUBECONFIG).hint(FIND_A_CLUSTER),
+        }
+    }
+
+    pub(super) fn access(message: String) -> Self {
+        Self::Access(Error::unreadable(message))
+    }
+}
+
+/// Why one GET failed. Each message is printed after the server's name.
+#[derive(Debug, thiserror::Error)]
+pub enum HttpError {
+    #[error("cannot be logged in to: {0}")]
+    Login(#[from] OpenError),
     #[error("cannot be reached: {0}")]
     Unreachable(String),
     #[error("cannot be reached through the proxy {proxy}: {cause}")]
@@ -40,7 +69,7 @@ pub enum Fault {
     #[error("cut the connection before the end of its answer, every time")]
     Cut,
     #[error("answered {0}")]
-    Refused(Refusal),
+    Refused(ErrorResponse),
     #[error("answered with an HTML page, probably a login page, and not as a Kubernetes API")]
     WebPage,
     #[error("sent an answer that cannot be read: {0}")]
@@ -49,32 +78,32 @@ pub enum Fault {
     Object(#[from] BadObject),
 }
 
-impl Fault {
+impl HttpError {
     pub fn status(&self) -> Option<u16> {
         match self {
-            Self::Refused(refusal) => Some(refusal.code.as_u16()),
+            Self::Refused(response) => Some(response.code.as_u16()),
             _ => None,
         }
     }
 
-    pub fn cause(&self) -> Cause {
+    pub fn reason(&self) -> FailureReason {
         match (self, self.status()) {
-            (Self::Login(Obstacle::Fault(_)) | Self::Tls(_) | Self::Proxy { .. }, _)
-            | (_, Some(300..=399 | 401 | 407)) => Cause::Route,
-            (Self::Silent(_) | Self::TimedOut(_), _) => Cause::Silent,
-            (Self::Cut, _) => Cause::Cut,
-            (_, Some(410)) => Cause::Expired,
-            (_, Some(504)) => Cause::TooLong,
-            _ => Cause::Other,
+            (Self::Login(OpenError::Access(_)) | Self::Tls(_) | Self::Proxy { .. }, _)
+            | (_, Some(300..=399 | 401 | 407)) => FailureReason::Access,
+            (Self::Silent(_) | Self::TimedOut(_), _) => FailureReason::Silent,
+            (Self::Cut, _) => FailureReason::Cut,
+            (_, Some(410)) => FailureReason::Expired,
+            (_, Some(504)) => FailureReason::ServerTimeout,
+            _ => FailureReason::Other,
         }
     }
 
-    pub fn explain(self, server: &str, verb: &str, kind: Kind, namespace: Option<&str>) -> Break {
+    pub fn explain(self, server: &str, request: &ApiRequest) -> RequestError {
         // A note about usage has already named the metrics API.
-        let subject = if is_usage(kind) { "it" } else { server };
-        let (cause, error) = (self.cause(), Error::unreadable(format!("{subject} {self}")));
-        cause.of(match self {
-            Self::Login(obstacle) => obstacle.into_error(),
+        let subject = if is_usage(request.kind) { "it" } else { server };
+        let error = Error::unreadable(format!("{subject} {self}"));
+        self.reason().with(match self {
+            Self::Login(cause) => cause.to_error(),
             Self::Tls(_) => error.hint(CHECK_TLS),
             Self::Proxy { .. } => {
                 error.hint("check proxy-url in the kubeconfig, or HTTPS_PROXY and NO_PROXY")
@@ -85,15 +114,21 @@ impl Fault {
             Self::Cut => error.hint("check any proxy or load balancer on the way"),
             Self::WebPage => error.hint(LOG_IN),
             Self::Malformed(_) | Self::Object(_) => error,
-            Self::Refused(refusal) => match refusal.code.as_u16() {
+            Self::Refused(response) => match response.code.as_u16() {
                 300..=399 => error.hint(LOG_IN),
                 401 | 407 => {
                     error.hint("the credentials are missing, wrong or expired; log in again")
                 }
-                403 => forbidden(subject, verb, kind, namespace, &refusal.message),
+                403 => forbidden(
+                    subject,
+                    request.rbac_verb(),
+                    request.kind,
+                    request.namespace,
+                    &response.message,
+                ),
                 404 => Error::not_found(format!(
-                    "{server} does not serve {}: it answered {refusal}",
-                    resource(kind)
+                    "{server} does not serve {}: it answered {response}",
+                    resource(request.kind)
                 )),
                 410 | 429 | 500.. => error.hint("try again in a moment"),
                 _ => error,
@@ -102,48 +137,46 @@ impl Fault {
     }
 }
 
-impl From<Obstacle> for Fault {
-    fn from(obstacle: Obstacle) -> Self {
-        Self::Login(obstacle)
-    }
-}
-
-/// A fault of the connection comes wrapped. Any other error is the gzip decoder's.
-impl From<io::Error> for Fault {
+/// A response wraps its own errors in `io::Error`. Any other is the gzip decoder's.
+impl From<io::Error> for HttpError {
     fn from(error: io::Error) -> Self {
         match error.downcast::<Self>() {
-            Ok(fault) => fault,
+            Ok(error) => error,
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Self::Cut,
             Err(error) => Self::Malformed(error.to_string()),
         }
     }
 }
 
-impl From<JsonError> for Fault {
-    fn from(error: JsonError) -> Self {
+impl From<DecodeError> for HttpError {
+    fn from(error: DecodeError) -> Self {
         match error {
-            JsonError::Io(error) => error.into(),
-            JsonError::Cut => Self::Cut,
-            JsonError::Object(bad) => Self::Object(bad),
-            other => Self::Malformed(other.to_string()),
+            DecodeError::Io(error) => error.into(),
+            DecodeError::Object(bad) => Self::Object(bad),
+            _ if error.is_cut() => Self::Cut,
+            _ => Self::Malformed(error.to_string()),
         }
     }
 }
 
-impl From<ProtobufError> for Fault {
-    fn from(error: ProtobufError) -> Self {
+impl From<HttpError> for Failure {
+    fn from(error: HttpError) -> Self {
         match error {
-            ProtobufError::Io(error) => error.into(),
-            ProtobufError::Cut => Self::Cut,
-            ProtobufError::Object(bad) => Self::Object(bad),
-            other => Self::Malformed(other.to_string()),
+            HttpError::Tls(_) => Self::Tls(error.to_string()),
+            HttpError::Silent(limit) | HttpError::TimedOut(limit) => Self::Late(limit),
+            HttpError::WebPage => Self::WebPage,
+            HttpError::Cut => Self::Other("did not finish its answer".to_owned()),
+            _ => match error.status() {
+                Some(status) => Self::Refused(status, error.to_string()),
+                None => Self::Other(error.to_string()),
+            },
         }
     }
 }
 
 /// An answer with any status but 200.
 #[derive(Debug)]
-pub struct Refusal {
+pub struct ErrorResponse {
     pub code: StatusCode,
     /// Safe to print, and empty if the server added nothing to the status.
     message: String,
@@ -151,6 +184,7 @@ pub struct Refusal {
     pub names_object: bool,
 }
 
+/// `Status` in apimachinery's `pkg/apis/meta/v1/generated.proto`.
 #[derive(Message, Deserialize)]
 #[serde(default)]
 struct Status {
@@ -159,17 +193,17 @@ struct Status {
     #[prost(string, tag = 3)]
     message: String,
     #[prost(message, optional, tag = 5)]
-    details: Option<Details>,
+    details: Option<StatusDetails>,
 }
 
 #[derive(Message, Deserialize)]
 #[serde(default)]
-struct Details {
+struct StatusDetails {
     #[prost(string, tag = 1)]
     name: String,
 }
 
-impl Refusal {
+impl ErrorResponse {
     pub fn new(code: StatusCode, body: &[u8], location: Option<&str>, secrets: &[&str]) -> Self {
         let status = match protobuf::read_object(body, "Status") {
             Ok(bytes) => Status::decode(bytes.as_slice()).ok(),
@@ -193,7 +227,7 @@ impl Refusal {
     }
 }
 
-impl std::fmt::Display for Refusal {
+impl std::fmt::Display for ErrorResponse {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self.message.as_str() {
             "" => write!(formatter, "{}", self.code),
@@ -210,7 +244,7 @@ mod tests {
     fn a_token_that_the_server_repeats_is_hidden() {
         let body = br#"{"kind": "Status", "message": "Bearer s3cret is not known"}"#;
         assert_eq!(
-            Refusal::new(StatusCode::UNAUTHORIZED, body, None, &["s3cret"]).to_string(),
+            ErrorResponse::new(StatusCode::UNAUTHORIZED, body, None, &["s3cret"]).to_string(),
             "401 Unauthorized: Bearer REDACTED is not known"
         );
     }

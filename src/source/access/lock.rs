@@ -1,0 +1,8 @@
+//! Locking that ignores poison.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// No state behind these locks is left half-changed by a panic.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,108 @@
+//! An open source, and the reads that a command can start on it.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::backend::Backend;
+use super::files::SavedCluster;
+use super::live::Live;
+use super::query::Query;
+use super::reading::Reading;
+use super::settings::SourceSettings;
+use crate::error::{Error, Result};
+use crate::model::{Node, Object, Origin, ServerVersion, Version};
+
+pub struct Source {
+    pub(super) backend: Arc<dyn Backend>,
+}
+
+impl Source {
+    pub fn open(settings: &SourceSettings) -> Result<Self> {
+        let backend: Arc<dyn Backend> = match settings {
+            SourceSettings::Live(live) => Arc::new(Live::open(live)?),
+            SourceSettings::Files(paths) => Arc::new(SavedCluster::open(paths)?),
+            SourceSettings::Demo(sample) => Arc::new(SavedCluster::sample(*sample)?),
+        };
+        Ok(Self { backend })
+    }
+
+    /// For a command that can do without a cluster. It fails where none is set up, since kubectl
+    /// would then try whatever listens on localhost:8080.
+    pub fn open_if_configured(settings: &SourceSettings) -> Result<Self> {
+        let SourceSettings::Live(settings) = settings else {
+            return Self::open(settings);
+        };
+        let backend = Arc::new(Live::open_if_configured(settings)?);
+        Ok(Self { backend })
+    }
+
+    /// Adds each object to a total as it arrives, so that memory does not grow with the list.
+    pub fn fold<T: Object, A: Clone + Send + 'static>(
+        &self,
+        query: Query,
+        empty: A,
+        add: impl FnMut(&mut A, T) + Send + 'static,
+    ) -> Reading<A> {
+        Reading::start(self.backend.clone(), query, empty, Box::new(add), |_, _| {})
+    }
+
+    /// The objects in the source's order, which for a cluster is the order that kubectl shows.
+    pub fn list<T: Object>(&self, query: Query) -> Reading<Vec<T>> {
+        let sort = |objects: &mut Vec<T>, backend: &dyn Backend| {
+            if !backend.keeps_order() {
+                // etcd orders by the bytes of `namespace/name`, so `a-b/x` comes before `a/x`.
+                objects.sort_by_cached_key(|object| object.meta().key().to_string());
+            }
+        };
+        let backend = self.backend.clone();
+        Reading::start(backend, query, Vec::new(), Box::new(Vec::push), sort)
+    }
+
+    pub fn origin(&self) -> Origin {
+        self.backend.origin()
+    }
+
+    /// For saved files, the newest time in them.
+    pub fn now(&self) -> Timestamp {
+        self.backend.now()
+    }
+
+    /// The version that the server states, or failing that the newest kubelet's.
+    pub fn server_version(&self) -> Reading<ServerVersion> {
+        let backend = self.backend.clone();
+        Reading::spawn(backend.clone(), move |_| {
+            let stated = backend.stated_version();
+            let of_kubelets = || {
+                let add = |newest: &mut Option<Version>, node: Node| {
+                    *newest = Version::parse(&node.status.node_info.kubelet_version).max(*newest);
+                };
+                let reading = Reading::start(backend, Query::all(), None, Box::new(add), |_, _| {});
+                reading.wait().ok()?
+            };
+            let (version, inferred) = (stated.or_else(of_kubelets), stated.is_none());
+            let version = version.map(|version| ServerVersion { version, inferred });
+            version.ok_or_else(|| Error::not_found("the server's version is unknown"))
+        })
+    }
+
+    pub fn default_namespace(&self) -> Option<String> {
+        self.backend.default_namespace()
+    }
+
+    /// Reasons to think that pods are missing from this namespace, or from the whole cluster.
+    pub fn missing_pod_notes(&self, namespace: Option<&str>) -> Vec<String> {
+        self.backend.missing_pod_notes(namespace)
+    }
+
+    /// Stops every program that the source has started, as dropping it does.
+    pub fn close(&self) {
+        self.backend.close();
+    }
+}
+
+impl Drop for Source {
+    fn drop(&mut self) {
+        self.close();
+    }
+}

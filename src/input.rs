@@ -42,7 +42,7 @@ pub fn unpacked_name(name: &str) -> &str {
 }
 
 pub fn without_foreign_ending(name: &str) -> Option<&str> {
-    (FOREIGN_ENDINGS.iter()).find_map(|ending| name.strip_suffix(ending))
+    FOREIGN_ENDINGS.iter().find_map(|it| name.strip_suffix(it))
 }
 
 pub fn is_stdin(path: &Path) -> bool {
@@ -90,7 +90,8 @@ pub fn as_utf8<'a>(mut reader: impl Read + 'a) -> io::Result<(Vec<u8>, impl Read
     Ok((start.clone(), Cursor::new(start).chain(rest)))
 }
 
-/// Goes by the zero bytes of ASCII text, since a mark may be missing, or be junk's first bytes.
+/// The byte order mark, if the text is UTF-16. The zero bytes of ASCII text decide, since a mark
+/// may be missing, or be the chance start of binary data.
 fn utf16_mark(head: &[u8]) -> Option<&'static [u8]> {
     let fits = |zero: usize, mark: &[u8]| {
         let text = head.strip_prefix(mark);

@@ -6,7 +6,7 @@ use std::{fs, io};
 use crate::error::{Error, Result};
 use crate::model::{Amount, Cgroup, CpuTicks, Machine, Pid, Process};
 
-/// `PF_KTHREAD` among a process's flags.
+/// `PF_KTHREAD` among a process's flags, from Linux's `include/linux/sched.h`.
 const KERNEL_THREAD: u64 = 0x0020_0000;
 /// `PF_EXITING`, which a zombie has too.
 const EXITING: u64 = 0x4;
@@ -37,7 +37,7 @@ impl Proc {
         }
     }
 
-    /// Only what changes with cpu time, so that the first of two samples is quick.
+    /// Reads only what changes with cpu time, so that the first of two samples is quick.
     pub fn counters(&self) -> Result<Machine> {
         self.machine(Self::stat)
     }
@@ -69,15 +69,15 @@ impl Proc {
     }
 
     pub fn process(&self, pid: Pid) -> io::Result<Process> {
-        // First, so that a process that is not yet exiting below was not when this was read.
+        // This is read before `stat`, so a process that `stat` shows as alive was alive here too.
         let cgroups = self.text(format!("{pid}/cgroup")).unwrap_or_default();
         let mut process = self.stat(pid)?;
         let status = self.text(format!("{pid}/status")).unwrap_or_default();
         process.resident_bytes = kibibytes(&status, "VmRSS:");
         // cgroup v1 puts every process that is exiting at the root, whoever it belonged to.
         let is_hidden = process.is_exiting && cgroups.lines().any(|it| !it.starts_with("0::"));
-        let is_true = |(_, cgroup): &(&str, Cgroup)| !is_hidden || cgroup.ids.pod.is_some();
-        if let Some((path, cgroup)) = most_telling(&cgroups).filter(is_true) {
+        let is_reliable = |(_, cgroup): &(&str, Cgroup)| !is_hidden || cgroup.ids.pod.is_some();
+        if let Some((path, cgroup)) = most_specific(&cgroups).filter(is_reliable) {
             (process.cgroup_path, process.cgroup) = (Some(path.to_owned()), cgroup);
         }
         Ok(process)
@@ -148,7 +148,7 @@ fn kibibytes(text: &str, label: &str) -> Option<Amount> {
 }
 
 /// cgroup v1 has a line for each hierarchy, and in some of them every process is at the root.
-fn most_telling(cgroups: &str) -> Option<(&str, Cgroup)> {
+fn most_specific(cgroups: &str) -> Option<(&str, Cgroup)> {
     let paths = cgroups
         .lines()
         .filter_map(|line| line.splitn(3, ':').nth(2));
@@ -182,7 +182,7 @@ mod tests {
     fn under_cgroup_v1_the_line_that_says_most_wins() {
         let lines = "3:rdma:/\n2:name=systemd:/system.slice/containerd.service\n\
             1:cpu:/kubepods/pod00112233445566778899aabbccddeeff\n0::/\n";
-        assert!(most_telling(lines).unwrap().1.ids.pod.is_some());
+        assert!(most_specific(lines).unwrap().1.ids.pod.is_some());
     }
 
     proptest! {

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
-use super::desk::Desk;
 use super::draft::Draft;
-use super::prefix::Speaker;
-use super::records::Record;
-use crate::model::oom::{KernelLog, Message, OomReport, Stamp};
+use super::open_reports::OpenReports;
+use super::prefix::LogSender;
+use super::records::LogRecord;
+use crate::model::oom::{KernelLog, Message, OomReport};
 
 /// These three bound memory, whatever the log holds.
 const MAX_VICTIMS: usize = 10_000;
@@ -18,31 +18,31 @@ pub struct Assembler {
     hosts: HashMap<Option<String>, Vec<Draft>>,
     drafts_opened: usize,
     /// The latest victims, whom the reaper and other programs mention again.
-    recent: VecDeque<(u32, Option<String>, Speaker)>,
+    recent: VecDeque<(u32, Option<String>, LogSender)>,
     reports: BTreeMap<usize, OomReport>,
     victims: usize,
     log: KernelLog,
 }
 
 impl Assembler {
-    pub fn add(&mut self, Record { prefix, message }: Record) {
-        if self.is_hearsay(&message, prefix.speaker) {
+    pub fn add(&mut self, LogRecord { prefix, message }: LogRecord) {
+        if self.is_echo(&message, prefix.sender) {
             return;
         }
         if self.hosts.len() >= MAX_HOSTS && !self.hosts.contains_key(&prefix.host) {
             self.close_all();
         }
-        let mut desk = Desk {
+        let mut open = OpenReports {
             drafts: self.hosts.entry(prefix.host.clone()).or_default(),
             opened: &mut self.drafts_opened,
             stamp: prefix.stamp,
         };
-        let mut closed = desk.close_stale();
-        desk.add(message);
-        closed.extend(desk.close_surplus());
-        closed
-            .into_iter()
-            .for_each(|draft| self.close(draft, &prefix.host));
+        let mut closed = open.close_stale();
+        open.add(message);
+        closed.extend(open.close_surplus());
+        for draft in closed {
+            self.close(draft, &prefix.host);
+        }
     }
 
     pub fn finish(mut self) -> KernelLog {
@@ -51,14 +51,9 @@ impl Assembler {
         let mut seen = HashSet::new();
         let is_new = |report: &OomReport| {
             let first = &report.victims[0];
-            let place = match first.stamp {
-                Stamp {
-                    uptime: Some(uptime),
-                    ..
-                } => (Some(uptime), None, None),
-                Stamp {
-                    clock: Some(clock), ..
-                } => (None, Some(clock), report.host.clone()),
+            let place = match (first.stamp.uptime, first.stamp.clock) {
+                (Some(uptime), _) => (Some(uptime), None, None),
+                (None, Some(clock)) => (None, Some(clock), report.host.clone()),
                 _ => return true,
             };
             seen.insert((first.pid, first.anon_rss, report.cgroup.clone(), place))
@@ -67,8 +62,8 @@ impl Assembler {
         self.log
     }
 
-    /// Whether this only repeats a kill, or is some program's own "Killed process".
-    fn is_hearsay(&mut self, message: &Message, speaker: Speaker) -> bool {
+    /// Whether the message only repeats a kill, or is some program's own "Killed process".
+    fn is_echo(&mut self, message: &Message, sender: LogSender) -> bool {
         let Some((pid, process)) = message.victim() else {
             return false;
         };
@@ -76,47 +71,43 @@ impl Assembler {
             .recent
             .iter()
             .filter(|it| it.0 == pid && it.1.as_deref() == process);
-        let is_hearsay = match message {
+        let is_echo = match message {
             Message::Reaped(_) => self.recent.iter().any(|it| it.0 == pid),
             Message::Killed(it) | Message::Chosen(it)
-                if speaker == Speaker::Program
+                if sender == LogSender::Program
                     && it.anon_rss.is_none()
                     && it.shortage.is_none() =>
             {
                 true
             }
-            _ => speaker != Speaker::Kernel && earlier.any(|it| it.2 == Speaker::Kernel),
+            _ => sender != LogSender::Kernel && earlier.any(|it| it.2 == LogSender::Kernel),
         };
-        if !is_hearsay {
+        if !is_echo {
             self.recent.truncate(REMEMBERED_VICTIMS);
             self.recent
-                .push_front((pid, process.map(str::to_owned), speaker));
+                .push_front((pid, process.map(str::to_owned), sender));
         }
-        is_hearsay
+        is_echo
     }
 
     fn close_all(&mut self) {
         for (host, drafts) in std::mem::take(&mut self.hosts) {
-            drafts
-                .into_iter()
-                .for_each(|draft| self.close(draft, &host));
+            for draft in drafts {
+                self.close(draft, &host);
+            }
         }
     }
 
     fn close(&mut self, draft: Draft, host: &Option<String>) {
-        let (number, is_missed) = (draft.number, draft.was_invoked && !draft.is_spoken_for);
+        let number = draft.number;
+        let is_missed = draft.invoker.is_some() && !draft.is_counted_elsewhere;
         let Some(report) = draft.finish() else {
             self.log.without_victim += usize::from(is_missed);
             return;
         };
         self.victims += report.victims.len();
-        self.reports.insert(
-            number,
-            OomReport {
-                host: host.clone(),
-                ..report
-            },
-        );
+        let host = host.clone();
+        self.reports.insert(number, OomReport { host, ..report });
         while self.victims > MAX_VICTIMS
             && self.reports.len() > 1
             && let Some((_, earliest)) = self.reports.pop_first()

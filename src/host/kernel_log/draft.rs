@@ -9,10 +9,10 @@ use crate::model::oom::{Killed, Lead, OomReport, Shortage, Stamp, Task, Victim};
 
 const LARGEST_TASKS: usize = 5;
 const MAX_ROWS: usize = 100_000;
-/// The first is all but universal. Some arm64 and ppc64 kernels use the others.
+/// 4 KiB is all but universal. Some arm64 and ppc64 kernels use the others.
 const PAGE_SIZES: [Amount; 3] = [4 << 10, 16 << 10, 64 << 10];
 
-struct Row {
+struct TaskRow {
     pid: u32,
     pages: u32,
     oom_score_adj: i32,
@@ -23,21 +23,53 @@ pub struct Draft {
     /// Its place among the reports of the log.
     pub number: usize,
     pub report: OomReport,
-    /// Of its latest line.
+    /// The time of its latest line.
     pub stamp: Stamp,
-    pub was_invoked: bool,
-    pub invoker_pid: Option<u32>,
-    pub invoker_cpuset: Option<String>,
-    pub has_table: bool,
-    /// Its table may be that of another report, which was printed at the same time.
-    pub table_is_doubtful: bool,
-    /// Its victim has been counted, but could not be told from another report's.
-    pub is_spoken_for: bool,
+    /// Set if the report's first line, "invoked oom-killer", was seen.
+    pub invoker: Option<Invoker>,
+    pub table: TaskTable,
+    /// Its victim is counted in another report, because the two could not be told apart.
+    pub is_counted_elsewhere: bool,
     /// The kernel has chosen a process, and may kill a child in its place.
     pub may_sacrifice: bool,
     pub is_group_kill: bool,
-    rows: Vec<Row>,
-    largest: Vec<(Row, String)>,
+}
+
+/// The process whose allocation invoked the OOM killer.
+#[derive(Default)]
+pub struct Invoker {
+    pub pid: Option<u32>,
+    pub cpuset: Option<String>,
+}
+
+/// The candidates for killing, as `dump_tasks` in Linux's `mm/oom_kill.c` prints them.
+#[derive(Default)]
+pub struct TaskTable {
+    pub has_header: bool,
+    /// The rows may be those of another report, which was printed at the same time.
+    pub is_ambiguous: bool,
+    rows: Vec<TaskRow>,
+    largest: Vec<(TaskRow, String)>,
+}
+
+impl TaskTable {
+    pub fn add_row(&mut self, pid: u32, process: String, pages: u32, oom_score_adj: i32) {
+        let row = || TaskRow {
+            pid,
+            pages,
+            oom_score_adj,
+        };
+        if self.rows.len() < MAX_ROWS {
+            self.rows.push(row());
+        }
+        self.largest.push((row(), process));
+        self.largest.sort_by_key(|(row, _)| Reverse(row.pages));
+        self.largest.truncate(LARGEST_TASKS);
+    }
+
+    pub fn lists(&self, pid: u32) -> bool {
+        !self.is_ambiguous && self.rows.iter().any(|row| row.pid == pid)
+    }
 }
 
 impl Draft {
@@ -54,28 +86,18 @@ impl Draft {
         self.report.victims.iter().find(|it| it.pid == Some(pid))
     }
 
-    pub fn lists(&self, pid: u32) -> bool {
-        !self.table_is_doubtful && self.rows.iter().any(|row| row.pid == pid)
+    pub fn is_in_preamble(&self) -> bool {
+        self.report.cgroup.is_none() && !self.table.has_header
+    }
+
+    pub fn invoker_pid(&self) -> Option<u32> {
+        self.invoker.as_ref()?.pid
     }
 
     pub fn allows(&self, shortage: Option<Shortage>) -> bool {
         let is_cgroup = |shortage| shortage == Shortage::Cgroup;
-        (self.report.shortage.zip(shortage))
-            .is_none_or(|(own, other)| is_cgroup(own) == is_cgroup(other))
-    }
-
-    pub fn add_row(&mut self, pid: u32, process: String, pages: u32, oom_score_adj: i32) {
-        let row = || Row {
-            pid,
-            pages,
-            oom_score_adj,
-        };
-        if self.rows.len() < MAX_ROWS {
-            self.rows.push(row());
-        }
-        self.largest.push((row(), process));
-        self.largest.sort_by_key(|(row, _)| Reverse(row.pages));
-        self.largest.truncate(LARGEST_TASKS);
+        let both = self.report.shortage.zip(shortage);
+        both.is_none_or(|(own, other)| is_cgroup(own) == is_cgroup(other))
     }
 
     /// Adds the process, or what is now known about it.
@@ -108,46 +130,42 @@ impl Draft {
     /// `None` if nothing says that a process was killed.
     pub fn finish(mut self) -> Option<OomReport> {
         if self.is_unnamed() {
-            self.report
-                .cgroup
-                .as_ref()
-                .filter(|_| !self.is_spoken_for)?;
+            if self.report.cgroup.is_none() || self.is_counted_elsewhere {
+                return None;
+            }
             self.report.victims.push(Victim {
                 stamp: self.stamp,
                 ..Victim::default()
             });
         }
-        let row_of = |victim: &Victim| self.rows.iter().find(|row| Some(row.pid) == victim.pid);
-        for victim in self
-            .report
-            .victims
-            .iter_mut()
-            .filter(|it| it.oom_score_adj.is_none())
-        {
-            victim.oom_score_adj = row_of(victim).map(|row| row.oom_score_adj);
+        let rows = &self.table.rows;
+        let row_of = |victim: &Victim| rows.iter().find(|row| Some(row.pid) == victim.pid);
+        for victim in &mut self.report.victims {
+            if victim.oom_score_adj.is_none() {
+                victim.oom_score_adj = row_of(victim).map(|row| row.oom_score_adj);
+            }
         }
         let first = &self.report.victims[0];
         let page_size = page_size(first.rss, row_of(first));
-        if self.report.cgroup.is_none() && first.pid == self.invoker_pid {
-            self.report
-                .leads
-                .extend(self.invoker_cpuset.map(Lead::OwnCpuset));
+        if self.report.cgroup.is_none() && first.pid == self.invoker_pid() {
+            let cpuset = self.invoker.and_then(|invoker| invoker.cpuset);
+            self.report.leads.extend(cpuset.map(Lead::OwnCpuset));
         }
         if self.report.shortage != Some(Shortage::Cgroup) {
-            let task = |(row, process): (Row, String)| Task {
+            let task = |(row, process): (TaskRow, String)| Task {
                 pid: row.pid,
                 process,
                 rss: Amount::from(row.pages) * page_size,
                 oom_score_adj: row.oom_score_adj,
             };
-            self.report.largest = self.largest.into_iter().map(task).collect();
+            self.report.largest = self.table.largest.into_iter().map(task).collect();
         }
         Some(self.report)
     }
 }
 
 /// The table counts pages and the victim's line kilobytes, so the two together give the size.
-fn page_size(rss: Option<Amount>, row: Option<&Row>) -> Amount {
+fn page_size(rss: Option<Amount>, row: Option<&TaskRow>) -> Amount {
     let (Some(rss), Some(row)) = (rss, row) else {
         return PAGE_SIZES[0];
     };

@@ -3,40 +3,40 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Map, Value};
 
-use super::prefix::{self, Prefix, Speaker};
+use super::prefix::{self, LogSender, Prefix};
 use crate::model::oom::WallTime;
 
 const MAX_FIELDS: usize = 256;
 
 /// Collects the fields of an entry, which may have a line each.
 #[derive(Default)]
-pub struct Entry(Map<String, Value>);
+pub struct JsonEntry(Map<String, Value>);
 
-pub enum Line {
+pub enum JsonLine {
     NotJson,
     Partial,
     /// The entry is whole, and can be taken.
     Last,
 }
 
-impl Entry {
-    pub fn read(&mut self, line: &str) -> Line {
+impl JsonEntry {
+    pub fn read(&mut self, line: &str) -> JsonLine {
         let line = line.trim_matches([' ', '\t', ',', '\u{feff}', '\u{1e}']);
         if line.starts_with('{')
             && let Ok(fields) = serde_json::from_str(line)
         {
             self.0 = fields;
-            Line::Last
+            JsonLine::Last
         } else if line.starts_with('}') && !self.0.is_empty() {
-            Line::Last
+            JsonLine::Last
         } else if line.starts_with('"')
             && self.0.len() < MAX_FIELDS
             && let Ok(field) = serde_json::from_str::<Map<_, _>>(&format!("{{{line}}}"))
         {
             self.0.extend(field);
-            Line::Partial
+            JsonLine::Partial
         } else {
-            Line::NotJson
+            JsonLine::NotJson
         }
     }
 
@@ -52,17 +52,19 @@ impl Entry {
         let realtime =
             micros(&["__REALTIME_TIMESTAMP"]).and_then(|it| Timestamp::from_microsecond(it).ok());
         let monotonic = micros(&["_SOURCE_MONOTONIC_TIMESTAMP", "__MONOTONIC_TIMESTAMP"]);
-        prefix.stamp.clock = (realtime.map(WallTime::Exact))
+        prefix.stamp.clock = realtime
+            .map(WallTime::Exact)
             .or_else(|| prefix::clock(time.as_ref()?))
             .or(prefix.stamp.clock);
-        prefix.stamp.uptime = (monotonic.map(SignedDuration::from_micros))
+        prefix.stamp.uptime = monotonic
+            .map(SignedDuration::from_micros)
             .or(prefix.stamp.uptime)
             .or_else(|| prefix::seconds(time.as_ref().filter(|_| fields.contains_key("pri"))?));
         prefix.host = first(&["_HOSTNAME", "hostname", "host"]).or(prefix.host);
-        prefix.speaker = match first(&["SYSLOG_IDENTIFIER", "_TRANSPORT"]).as_deref() {
-            Some("kernel") => Speaker::Kernel,
-            Some(_) => Speaker::Program,
-            None => prefix.speaker,
+        prefix.sender = match first(&["SYSLOG_IDENTIFIER", "_TRANSPORT"]).as_deref() {
+            Some("kernel") => LogSender::Kernel,
+            Some(_) => LogSender::Program,
+            None => prefix.sender,
         };
         Some((prefix, message))
     }

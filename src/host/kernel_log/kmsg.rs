@@ -1,22 +1,24 @@
-//! The running kernel's ring buffer.
+//! The running kernel's ring buffer, read as Linux's `Documentation/ABI/testing/dev-kmsg` says.
 
 use jiff::Timestamp;
 
 use crate::error::{Error, Result};
 
-/// Everything in the buffer now. Reading takes nothing out of it.
+pub const DEVICE: &str = "/dev/kmsg";
+
+/// Returns everything in the buffer now. Reading takes nothing out of it.
 #[cfg(target_os = "linux")]
 pub fn drain() -> Result<Vec<u8>> {
     use std::os::unix::fs::OpenOptionsExt;
 
     let refused = |cause: std::io::Error| {
-        Error::unreadable(format!("cannot read {}: {cause}", super::DEVICE))
+        Error::unreadable(format!("cannot read {DEVICE}: {cause}"))
             .hint("it takes root on the node itself: sudo dmesg | kres oom -")
     };
     let device = std::fs::File::options()
         .read(true)
         .custom_flags(rustix::fs::OFlags::NONBLOCK.bits().cast_signed())
-        .open(super::DEVICE);
+        .open(DEVICE);
     read_records(device.map_err(refused)?).map_err(refused)
 }
 

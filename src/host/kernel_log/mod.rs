@@ -1,14 +1,14 @@
 //! Finds OOM reports in a kernel log of any size and in any of the forms that people save.
 //!
-//! [`scan`] skips to the lines near a telltale word, [`records`] takes off their prefixes and
+//! [`scan`] skips to the lines near a keyword, [`records`] takes off their prefixes and
 //! mends wrapped ones, [`order`] turns a log around if it is newest first, and [`assemble`] puts
 //! the messages together as reports.
 
 mod assemble;
-mod desk;
 mod draft;
 mod json;
 mod kmsg;
+mod open_reports;
 mod order;
 mod prefix;
 mod records;
@@ -24,18 +24,18 @@ use flate2::read::MultiGzDecoder;
 use jiff::Timestamp;
 
 use self::assemble::Assembler;
-use self::order::Order;
-use self::records::Records;
-use self::scan::Scanner;
+pub use self::kmsg::DEVICE;
+use self::order::Reorderer;
+use self::records::RecordReader;
+use self::scan::LogScanner;
 use crate::error::{Error, Result};
 use crate::input::{self, Packing};
 use crate::model::oom::KernelLog;
 use crate::model::text::shell_word;
 
-pub const DEVICE: &str = "/dev/kmsg";
 const MAX_GZIP_LAYERS: usize = 4;
 /// How the programs that fetch a log start a line when they fail.
-const COMPLAINTS: [&str; 10] = [
+const ERROR_PREFIXES: [&str; 10] = [
     "dmesg: ",
     "ssh: ",
     "sudo: ",
@@ -77,15 +77,15 @@ pub fn read_file(path: &Path) -> Result<NamedLog> {
 pub fn read_kernel() -> Result<NamedLog> {
     Ok(NamedLog {
         booted: kmsg::boot_time(),
-        ..read(Cursor::new(kmsg::drain()?), DEVICE)?
+        ..read(Cursor::new(kmsg::drain()?), kmsg::DEVICE)?
     })
 }
 
 fn read(input: impl Read, name: &str) -> Result<NamedLog> {
     let (head, text) = input::as_utf8(unpacked(Box::new(input), name)?)
         .map_err(|error| cannot_read(name, &error))?;
-    let mut scanner = Scanner::new(text);
-    let (mut records, mut order) = (Records::default(), Order::default());
+    let mut scanner = LogScanner::new(text);
+    let (mut records, mut order) = (RecordReader::default(), Reorderer::default());
     let mut assembler = Assembler::default();
     let mut assemble = |record| assembler.add(record);
     while !order.is_full()
@@ -113,22 +113,23 @@ fn read(input: impl Read, name: &str) -> Result<NamedLog> {
             file_word(name)
         )));
     }
-    if let Some(complaint) = complaint(&head).filter(|_| log.reports.is_empty()) {
+    if let Some(error_line) = error_line(&head).filter(|_| log.reports.is_empty()) {
         return Err(Error::unreadable(format!(
-            "{name} holds an error, not a kernel log: {complaint}"
+            "{name} holds an error, not a kernel log: {error_line}"
         ))
         .hint("reading a node's log usually takes root: ssh NODE sudo dmesg | kres oom -"));
     }
-    let note = match scanner.fault() {
-        Some(fault) if log.reports.is_empty() => return Err(cannot_read(name, fault)),
-        Some(fault) => Some(format!(
-            "{name} breaks off, so the kills past that point are missing: {fault}"
+    let note = match scanner.error() {
+        Some(error) if log.reports.is_empty() => return Err(cannot_read(name, error)),
+        Some(error) => Some(format!(
+            "{name} breaks off, so the kills past that point are missing: {error}"
         )),
         None if is_abridged => Some(format!(
             "{name} is newest first, and only its latest kills were read. For all: tac {} | kres oom -",
             file_word(name)
         )),
-        None => (head.is_empty())
+        None => head
+            .is_empty()
             .then(|| format!("{name} is empty. If dmesg was refused, run it with sudo.")),
     };
     Ok(NamedLog {
@@ -168,11 +169,11 @@ fn unpacked<'a>(mut input: Box<dyn Read + 'a>, name: &str) -> Result<impl Read +
     )))
 }
 
-/// Only of a text so short that it is nothing else.
-fn complaint(head: &[u8]) -> Option<String> {
+/// The error that a program printed in place of a log, if the text is too short to be more.
+fn error_line(head: &[u8]) -> Option<String> {
     let text = String::from_utf8_lossy(head);
-    let is_complaint = |line: &&str| COMPLAINTS.iter().any(|it| line.starts_with(it));
-    let line = text.lines().find(is_complaint)?;
+    let is_error = |line: &&str| ERROR_PREFIXES.iter().any(|it| line.starts_with(it));
+    let line = text.lines().find(is_error)?;
     (head.len() < input::HEAD_BYTES).then(|| line.to_owned())
 }
 
@@ -183,7 +184,7 @@ fn starts_saved_objects(head: &[u8]) -> bool {
         || head.lines().any(|line| line.starts_with("apiVersion:"))
 }
 
-/// For a printed command. Standard input has no name to put there.
+/// The file as a word of a printed command. Standard input has no name to put there.
 fn file_word(name: &str) -> String {
     match name.contains(' ') {
         true => "FILE".to_owned(),

@@ -2,10 +2,11 @@
 
 use jiff::SignedDuration;
 
-use super::records::Record;
+use super::records::LogRecord;
 use crate::model::oom::Message;
 
-/// Files that were joined, and reboots, step back in time between reports. So a step within one counts for more.
+/// The weight of a step within a report. One between reports weighs 1, because joined files and
+/// reboots also step back in time there.
 const WITHIN_A_REPORT: i32 = 8;
 const DECISIVE_LEAD: i32 = 16 * WITHIN_A_REPORT;
 /// Lines that are further apart belong to different reports.
@@ -17,14 +18,14 @@ const LOOK_BACK: usize = 64;
 
 /// Holds messages back until they show which way the log runs. A forward log then passes through.
 #[derive(Default)]
-pub struct Order {
-    held: Vec<Record>,
+pub struct Reorderer {
+    held: Vec<LogRecord>,
     /// Steps forward, less steps back.
     lead: i32,
 }
 
-impl Order {
-    pub fn push(&mut self, record: Record, emit: &mut impl FnMut(Record)) {
+impl Reorderer {
+    pub fn push(&mut self, record: LogRecord, emit: &mut impl FnMut(LogRecord)) {
         if self.lead >= DECISIVE_LEAD {
             return emit(record);
         }
@@ -44,7 +45,7 @@ impl Order {
         self.held.len() >= MAX_HELD
     }
 
-    pub fn finish(mut self, emit: impl FnMut(Record)) {
+    pub fn finish(mut self, emit: impl FnMut(LogRecord)) {
         if self.lead < 0 {
             self.held.reverse();
         }
@@ -53,16 +54,15 @@ impl Order {
 }
 
 /// Positive if the kernel wrote the second message after the first, and 0 if nothing tells.
-fn step(first: &Record, second: &Record) -> i32 {
+fn step(first: &LogRecord, second: &LogRecord) -> i32 {
     let (before, after) = (&first.prefix.stamp, &second.prefix.stamp);
     let by_time = after.compare(before);
-    let pid = |record: &Record| record.message.victim().map(|(pid, _)| pid);
-    if (before.distance(after)).is_some_and(|gap| gap > LONGEST_REPORT)
-        || (pid(first).zip(pid(second))).is_some_and(|(one, other)| one != other)
-    {
+    let pid = |record: &LogRecord| record.message.victim().map(|(pid, _)| pid);
+    let (gap, pids) = (before.distance(after), pid(first).zip(pid(second)));
+    if gap.is_some_and(|gap| gap > LONGEST_REPORT) || pids.is_some_and(|(a, b)| a != b) {
         return by_time as i32;
     }
-    // Where one report ends and the next starts this is wrong, but each has more steps inside it.
+    // The order of lines misleads where two reports meet, but the steps inside them outweigh that.
     let places = place(&first.message).zip(place(&second.message));
     let by_place = places.map_or(by_time, |(one, other)| other.cmp(&one));
     WITHIN_A_REPORT * by_time.then(by_place) as i32

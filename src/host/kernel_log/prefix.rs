@@ -9,6 +9,7 @@ use regex::{Captures, Regex};
 use crate::model::oom::{Stamp, WallTime};
 
 const UPTIME: &str = r"\[ *([0-9]{1,10}\.[0-9]{3,9}) *(?:<[ 0-9.]*>)?\]";
+/// The record header in Linux's `Documentation/ABI/testing/dev-kmsg`.
 const KMSG: &str = r"(?:^|:)[0-9]+,[0-9]+,([0-9]+),[-c+][^;]*;";
 const EPOCH: &str = r"^([0-9]{10}\.[0-9]+) ";
 const ISO: &str = r"([0-9]{4}[-/][0-9]{2}[-/][0-9]{2})[T ]([0-9]{2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]{1,9})?) ?(Z|UTC|GMT|[+-][0-9]{2}:?[0-9]{2})?";
@@ -36,12 +37,12 @@ const MONTHS: [&[&str]; 12] = [
 pub struct Prefix {
     pub stamp: Stamp,
     pub host: Option<String>,
-    pub speaker: Speaker,
+    pub sender: LogSender,
 }
 
-/// A system log also holds programs that quote the kernel, such as node-problem-detector.
+/// Who wrote a line. Programs such as node-problem-detector quote the kernel in a system log.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Speaker {
+pub enum LogSender {
     Kernel,
     Program,
     #[default]
@@ -77,9 +78,9 @@ impl Prefix {
         prefix
     }
 
-    /// The date is the costly part.
+    /// Skips the date, which is the costly part to parse.
     pub fn without_clock(line: &str) -> Self {
-        let (speaker, host) = speaker(line);
+        let (sender, host) = sender(line);
         let stamp = Stamp {
             clock: None,
             uptime: uptime(line),
@@ -87,28 +88,21 @@ impl Prefix {
         Self {
             stamp,
             host: host.map(str::to_owned),
-            speaker,
+            sender,
         }
     }
 }
 
-fn speaker(line: &str) -> (Speaker, Option<&str>) {
+fn sender(line: &str) -> (LogSender, Option<&str>) {
     let Some(tag) = regex!(r"(?:^| )(?:kern\.[a-z]+ )?kernel(?::| - )").find(line) else {
-        let is_program = regex!(r"[a-zA-Z]\[[0-9]+\]: ").is_match(line);
-        return (
-            if is_program {
-                Speaker::Program
-            } else {
-                Speaker::Unstated
-            },
-            None,
-        );
+        return match regex!(r"[a-zA-Z]\[[0-9]+\]: ").is_match(line) {
+            true => (LogSender::Program, None),
+            false => (LogSender::Unstated, None),
+        };
     };
     let is_host = |word: &&str| !word.is_empty() && !word.contains([':', ']']);
-    (
-        Speaker::Kernel,
-        line[..tag.start()].rsplit(' ').next().filter(is_host),
-    )
+    let host = line[..tag.start()].rsplit(' ').next().filter(is_host);
+    (LogSender::Kernel, host)
 }
 
 fn uptime(line: &str) -> Option<SignedDuration> {
@@ -122,13 +116,11 @@ fn uptime(line: &str) -> Option<SignedDuration> {
 pub fn seconds(decimal: &str) -> Option<SignedDuration> {
     let (whole, fraction) = decimal.split_once('.').unwrap_or((decimal, ""));
     let nanos: u32 = format!("{fraction:0<9.9}").parse().ok()?;
-    Some(SignedDuration::new(
-        whole.parse::<u32>().ok()?.into(),
-        nanos.try_into().ok()?,
-    ))
+    let whole: u32 = whole.parse().ok()?;
+    Some(SignedDuration::new(whole.into(), nanos.try_into().ok()?))
 }
 
-/// The first on the line wins: a program's message may hold a time of its own.
+/// The first time on the line wins, because a program's message may hold a time of its own.
 pub fn clock(line: &str) -> Option<WallTime> {
     let first_time = regex!("[0-9]{2}:[0-9]{2}:[0-9]{2}").find(line);
     let Some(first_time) = first_time else {
@@ -155,11 +147,8 @@ fn iso(found: &Captures) -> Option<WallTime> {
 
 fn month_first(found: &Captures) -> Option<WallTime> {
     let year = found.get(4).and_then(|year| year.as_str().parse().ok());
-    let date = Date::new(
-        year.unwrap_or(LEAP_YEAR),
-        month(&found[1])?,
-        found[2].parse().ok()?,
-    );
+    let (month, day) = (month(&found[1])?, found[2].parse().ok()?);
+    let date = Date::new(year.unwrap_or(LEAP_YEAR), month, day);
     let civil = DateTime::from_parts(date.ok()?, found[3].parse::<Time>().ok()?);
     Some(match year {
         Some(_) => WallTime::WithoutZone(civil),

@@ -1,40 +1,40 @@
 //! From the lines of a file to the kernel's messages, with wrapped lines put back together.
 
-use super::json::{Entry, Line};
+use super::json::{JsonEntry, JsonLine};
 use super::prefix::{self, Prefix};
 use crate::model::oom::Message;
 
 /// No message is longer, so no more lines are joined to one of this size.
 const MAX_JOINED_BYTES: usize = 2 << 10;
 
-pub struct Record {
+pub struct LogRecord {
     pub prefix: Prefix,
     pub message: Message,
 }
 
 #[derive(Default)]
-pub struct Records {
-    entry: Entry,
+pub struct RecordReader {
+    entry: JsonEntry,
     /// Held back until the next line shows that it is whole.
     held: String,
     held_message: Option<Message>,
     held_is_stamped: bool,
 }
 
-impl Records {
-    pub fn push(&mut self, line: &str, emit: &mut impl FnMut(Record)) {
+impl RecordReader {
+    pub fn push(&mut self, line: &str, emit: &mut impl FnMut(LogRecord)) {
         let line = prefix::without_colour(line);
         match self.entry.read(&line) {
-            Line::Partial => {}
-            Line::Last => {
+            JsonLine::Partial => {}
+            JsonLine::Last => {
                 self.flush(emit);
                 if let Some((prefix, text)) = self.entry.take()
                     && let Some(message) = Message::parse(&text)
                 {
-                    emit(Record { prefix, message });
+                    emit(LogRecord { prefix, message });
                 }
             }
-            Line::NotJson => {
+            JsonLine::NotJson => {
                 let mut start = 0;
                 for end in prefix::later_entries(&line).chain([line.len()]) {
                     self.push_text(&line[start..end], emit);
@@ -48,20 +48,20 @@ impl Records {
         self.held_message.is_some()
     }
 
-    pub fn flush(&mut self, emit: &mut impl FnMut(Record)) {
+    pub fn flush(&mut self, emit: &mut impl FnMut(LogRecord)) {
         if let Some(message) = self.held_message.take() {
             // Most of a report is its table, whose rows need no date.
             let prefix = match message {
                 Message::TableRow { .. } => Prefix::without_clock(&self.held),
                 _ => Prefix::parse(&self.held),
             };
-            emit(Record { prefix, message });
+            emit(LogRecord { prefix, message });
         }
         self.held.clear();
         self.held_is_stamped = false;
     }
 
-    fn push_text(&mut self, line: &str, emit: &mut impl FnMut(Record)) {
+    fn push_text(&mut self, line: &str, emit: &mut impl FnMut(LogRecord)) {
         let (message, is_stamped) = (Message::parse(line), prefix::is_stamped(line));
         if !is_stamped && self.is_continued_by(line, message.as_ref()) {
             self.held.push_str(line);

@@ -7,8 +7,9 @@ use std::ops::Range;
 use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memchr3;
 
+/// Words from Linux's `mm/oom_kill.c` and `mm/memcontrol.c`, old and new.
 /// Every line that names a victim has two of these, in case wrapping splits one.
-const TELLTALES: [&str; 14] = [
+const KEYWORDS: [&str; 14] = [
     "oom-kill",
     "oom_reaper",
     "_memcg=",
@@ -27,36 +28,36 @@ const TELLTALES: [&str; 14] = [
 const BUFFER_BYTES: usize = 256 << 10;
 /// The kernel's own lines end at 1 KiB. A longer one is read in pieces.
 const MAX_LINE_BYTES: usize = 32 << 10;
-/// Reaches the start of a wrapped line or of a JSON record.
+/// Enough to reach the start of a wrapped line or of a JSON record.
 const LOOK_BACK: usize = 2 << 10;
-/// Reaches the next row of a task table past other programs' lines.
+/// Enough to reach the next row of a task table past other programs' lines.
 const LINGER: usize = 4 << 10;
 
-pub struct Scanner<R> {
+pub struct LogScanner<R> {
     input: R,
-    telltales: AhoCorasick,
+    keywords: AhoCorasick,
     buffer: Vec<u8>,
     unread: Range<usize>,
     /// How many more bytes are yielded without a search.
-    attention: usize,
+    bytes_to_yield: usize,
     has_ended: bool,
-    fault: Option<io::Error>,
+    error: Option<io::Error>,
 }
 
-impl<R: Read> Scanner<R> {
+impl<R: Read> LogScanner<R> {
     pub fn new(input: R) -> Self {
         Self {
             input,
             // Leftmost matching is the kind that has a vectorised search.
-            telltales: AhoCorasick::builder()
+            keywords: AhoCorasick::builder()
                 .match_kind(MatchKind::LeftmostFirst)
-                .build(TELLTALES)
+                .build(KEYWORDS)
                 .expect("fixed words"),
             buffer: vec![0; BUFFER_BYTES],
             unread: 0..0,
-            attention: 0,
+            bytes_to_yield: 0,
             has_ended: false,
-            fault: None,
+            error: None,
         }
     }
 
@@ -67,7 +68,7 @@ impl<R: Read> Scanner<R> {
             if self.unread.is_empty() {
                 return None;
             }
-            if self.attention == 0 {
+            if self.bytes_to_yield == 0 {
                 self.skip(self.unread.len());
                 continue;
             }
@@ -81,7 +82,7 @@ impl<R: Read> Scanner<R> {
                 None => MAX_LINE_BYTES - 1,
             };
             self.unread.start = self.unread.end.min(start + length + 1);
-            self.attention = self.attention.saturating_sub(length + 1);
+            self.bytes_to_yield = self.bytes_to_yield.saturating_sub(length + 1);
             if length > 0 {
                 return Some(&self.buffer[start..start + length]);
             }
@@ -90,20 +91,20 @@ impl<R: Read> Scanner<R> {
 
     /// Keeps yielding lines for a while, because a report is under way.
     pub fn linger(&mut self) {
-        self.attention = self.attention.max(LINGER);
+        self.bytes_to_yield = self.bytes_to_yield.max(LINGER);
     }
 
-    /// What ended the input early.
-    pub fn fault(&self) -> Option<&io::Error> {
-        self.fault.as_ref()
+    /// The error that ended the input early.
+    pub fn error(&self) -> Option<&io::Error> {
+        self.error.as_ref()
     }
 
-    /// Moves to just before the next telltale within `reach`, and says how far that was.
+    /// Moves to just before the next keyword within `reach`, and says how far that was.
     fn skip(&mut self, reach: usize) -> usize {
         let ahead = &self.buffer[self.unread.start..][..reach];
-        let skipped = match self.telltales.find(ahead) {
+        let skipped = match self.keywords.find(ahead) {
             Some(found) => {
-                self.attention = LOOK_BACK + LINGER;
+                self.bytes_to_yield = LOOK_BACK + LINGER;
                 found.start().saturating_sub(LOOK_BACK)
             }
             None if reach < MAX_LINE_BYTES => reach,
@@ -125,7 +126,7 @@ impl<R: Read> Scanner<R> {
                 Ok(0) => self.has_ended = true,
                 Ok(length) => self.unread.end += length,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => (self.fault, self.has_ended) = (Some(error), true),
+                Err(error) => (self.error, self.has_ended) = (Some(error), true),
             }
         }
     }

@@ -54,7 +54,7 @@ pub fn resource(kind: Kind) -> String {
     }
 }
 
-/// Usage comes from an add-on that is often absent or failed, and reports can do without it.
+/// Usage comes from an add-on that is often absent or broken, and reports can do without it.
 pub fn is_usage(kind: Kind) -> bool {
     matches!(kind, Kind::NodeMetrics | Kind::PodMetrics)
 }

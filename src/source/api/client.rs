@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, USER_AGENT};
 
-use super::connection::{Outgoing, Pool};
+use super::connection::{ConnectionPool, Outgoing};
 use super::credentials::Credentials;
 use super::error::{HttpError, OpenError};
 use super::login::Login;
@@ -29,7 +29,7 @@ pub struct Client {
     /// The secrets in those headers, to hide if an error response repeats them.
     secrets: Vec<String>,
     login: Login,
-    pool: Pool,
+    pool: ConnectionPool,
 }
 
 impl Client {
@@ -40,7 +40,7 @@ impl Client {
     ) -> Result<Self, OpenError> {
         let login = Login::new(console.clone(), children);
         // Preparing a connection now makes a bad certificate fail before the first request.
-        let pool = Pool::default();
+        let pool = ConnectionPool::default();
         pool.put(pool.take(&target, login.current(&target)?.client_cert.as_ref())?);
         Ok(Self {
             target,

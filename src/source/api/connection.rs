@@ -40,9 +40,9 @@ pub type Incoming = http::Response<Body>;
 
 /// Idle connections, each with the time of its last use.
 #[derive(Default)]
-pub struct Pool(Mutex<Vec<(Connection, Instant)>>);
+pub struct ConnectionPool(Mutex<Vec<(Connection, Instant)>>);
 
-impl Pool {
+impl ConnectionPool {
     /// An idle connection with this client certificate, or a new one.
     pub fn take(
         &self,

@@ -12,7 +12,7 @@ use crate::model::{Kind, ObjectKey};
 use crate::source::access::lock;
 use crate::source::backend::Sink;
 use crate::source::decode::Encoded;
-use crate::source::decode::json::Scanner;
+use crate::source::decode::json::JsonScanner;
 use crate::source::decode::protobuf::{self, is_protobuf};
 use crate::source::list::MAX_ATTEMPTS;
 use crate::source::transport::{ApiRequest, Verb};
@@ -80,7 +80,7 @@ fn fetch(client: &Client, kind: Kind, key: &ObjectKey) -> Result<Fetched, HttpEr
         if is_protobuf(&mut body)? {
             return Ok(Fetched::Protobuf(protobuf::read_object(body, kind.name())?));
         }
-        let object = Scanner::new(&mut body).value()?.to_vec();
+        let object = JsonScanner::new(&mut body).value()?.to_vec();
         // Only a connection that is read to its end can be used again.
         io::copy(&mut body, &mut io::sink())?;
         Ok(Fetched::Json(object))

@@ -10,7 +10,7 @@ use http::response::Parts;
 use http_body_util::BodyExt;
 use tokio::time::timeout;
 
-use super::connection::{Connection, Incoming, Pool, SILENCE_LIMIT};
+use super::connection::{Connection, ConnectionPool, Incoming, SILENCE_LIMIT};
 use super::error::{ErrorResponse, HttpError};
 use crate::source::access::Console;
 
@@ -27,7 +27,7 @@ enum BodyTimeout {
 }
 
 pub struct Response<'a> {
-    pool: &'a Pool,
+    pool: &'a ConnectionPool,
     console: &'a Console,
     head: Parts,
     frames: kube::client::Body,
@@ -42,7 +42,7 @@ pub struct Response<'a> {
 
 impl<'a> Response<'a> {
     pub fn new(
-        pool: &'a Pool,
+        pool: &'a ConnectionPool,
         console: &'a Console,
         connection: Connection,
         answer: Incoming,

@@ -1,4 +1,4 @@
-//! A server that is not a cluster, reached over the same connections. It gets no cluster's credentials.
+//! A client for a server that is not a cluster. It never gets a cluster's credentials.
 
 use std::path::Path;
 use std::sync::Arc;

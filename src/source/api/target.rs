@@ -244,7 +244,8 @@ fn unimplemented_feature(selection: &SelectedContext, options: &Options) -> Opti
     }
     // kubectl saves a refreshed OIDC token. Losing one can lock the user out.
     let provider = user.auth_provider.as_ref()?;
-    (options.value("token").is_none()).then(|| format!("the auth-provider {}", provider.name))
+    let feature = format!("the auth-provider {}", provider.name);
+    options.value("token").is_none().then_some(feature)
 }
 
 #[cfg(test)]

@@ -14,25 +14,25 @@ use super::object::BadObject;
 
 const READ_BYTES: usize = 128 << 10;
 
-pub struct Scanner<R> {
+pub struct JsonScanner<R> {
     reader: R,
     buffer: Vec<u8>,
     /// The unread bytes are `buffer[start..end]`.
     start: usize,
     end: usize,
     /// The place of `buffer[counted]`.
-    place: Place,
+    place: TextPosition,
     counted: usize,
 }
 
 /// Both count from 1, and the column counts bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct TextPosition {
     pub line: usize,
     pub column: usize,
 }
 
-impl Place {
+impl TextPosition {
     fn after(self, text: &[u8]) -> Self {
         match memchr::memrchr(b'\n', text) {
             Some(last) => Self {
@@ -47,27 +47,27 @@ impl Place {
     }
 }
 
-impl<R: Read> Scanner<R> {
+impl<R: Read> JsonScanner<R> {
     pub fn new(reader: R) -> Self {
         Self {
             reader,
             buffer: Vec::new(),
             start: 0,
             end: 0,
-            place: Place { line: 1, column: 1 },
+            place: TextPosition { line: 1, column: 1 },
             counted: 0,
         }
     }
 
     /// Where the unread bytes start.
-    pub fn place(&mut self) -> Place {
+    pub fn place(&mut self) -> TextPosition {
         self.place = self.place.after(&self.buffer[self.counted..self.start]);
         self.counted = self.start;
         self.place
     }
 
     /// Where the bytes that have arrived end.
-    pub fn end_place(&mut self) -> Place {
+    pub fn end_place(&mut self) -> TextPosition {
         self.place().after(self.unread())
     }
 
@@ -247,7 +247,7 @@ pub fn read_list(
     reader: impl Read,
     mut item: impl FnMut(&[u8]) -> Result<(), BadObject>,
 ) -> Result<ListMeta, DecodeError> {
-    let mut scanner = Scanner::new(reader);
+    let mut scanner = JsonScanner::new(reader);
     let (mut meta, mut has_items) = (ListMeta::default(), false);
     scanner.members(|scanner, key| match key {
         "items" => {

@@ -1,4 +1,4 @@
-//! Decodes one object, and on failure finds out which object and field were at cause.
+//! Decodes one object, and on failure finds out which object and field were at fault.
 
 use serde::Deserialize;
 

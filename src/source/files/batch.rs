@@ -1,26 +1,27 @@
 //! Decodes saved objects a few megabytes at a time, on several cores.
 
 use std::ops::Range;
+use std::panic::resume_unwind;
 use std::thread;
 
-use super::inspect::{last_heartbeat, whole};
-use super::split::Document;
-use super::store::Record;
+use super::inspect::{decode_whole, last_heartbeat};
+use super::split::RawObject;
+use super::store::StoredObject;
 use crate::model::{Kind, Time, with_object_type};
 
 const FULL_BYTES: usize = 4 << 20;
 /// Less than this is not worth a thread.
-const LEAST_SHARE_BYTES: usize = 256 << 10;
-/// With more, cutting the text into objects is the slower half.
+const MIN_BYTES_PER_THREAD: usize = 256 << 10;
+/// More threads would only wait for the one that cuts the text into objects.
 const MAX_THREADS: usize = 4;
 
 #[derive(Default)]
-pub struct Batch {
+pub struct DecodeBatch {
     text: Vec<u8>,
-    jobs: Vec<Job>,
+    jobs: Vec<PendingObject>,
 }
 
-struct Job {
+struct PendingObject {
     kind: Kind,
     json: Range<usize>,
     line: usize,
@@ -32,26 +33,20 @@ pub struct Decoded {
     pub kind: Kind,
     pub line: usize,
     pub in_list: bool,
-    pub record: Result<Record, String>,
+    pub record: Result<StoredObject, String>,
     pub heartbeat: Time,
 }
 
-impl Batch {
-    pub fn push(&mut self, kind: Kind, document: &Document) {
+impl DecodeBatch {
+    pub fn push(&mut self, kind: Kind, document: &RawObject) {
         let start = self.text.len();
         self.text.extend_from_slice(document.json);
-        let Document {
-            line,
-            in_list,
-            open_ended,
-            ..
-        } = *document;
-        self.jobs.push(Job {
+        self.jobs.push(PendingObject {
             kind,
             json: start..self.text.len(),
-            line,
-            in_list,
-            open_ended,
+            line: document.line,
+            in_list: document.in_list,
+            open_ended: document.open_ended,
         });
     }
 
@@ -61,7 +56,7 @@ impl Batch {
 
     /// Empties the batch. The objects keep their order.
     pub fn decode(&mut self) -> Vec<Decoded> {
-        let threads = match self.text.len() / LEAST_SHARE_BYTES {
+        let threads = match self.text.len() / MIN_BYTES_PER_THREAD {
             0 | 1 => 1,
             shares => thread::available_parallelism()
                 .map_or(1, usize::from)
@@ -77,11 +72,7 @@ impl Batch {
                 .collect();
             let mut decoded = decode_all(own, text);
             for worker in workers {
-                decoded.extend(
-                    worker
-                        .join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                );
+                decoded.extend(worker.join().unwrap_or_else(|it| resume_unwind(it)));
             }
             decoded
         });
@@ -91,15 +82,15 @@ impl Batch {
     }
 }
 
-fn decode_all(jobs: &[Job], text: &[u8]) -> Vec<Decoded> {
+fn decode_all(jobs: &[PendingObject], text: &[u8]) -> Vec<Decoded> {
     let mut json = Vec::new();
-    let decode = |job: &Job| {
+    let decode = |job: &PendingObject| {
         unindent(&text[job.json.clone()], &mut json);
         Decoded {
             kind: job.kind,
             line: job.line,
             in_list: job.in_list,
-            record: with_object_type!(job.kind, T => whole::<T>(&json, job.open_ended).map(|object| Record::of(&object))),
+            record: with_object_type!(job.kind, T => decode_whole::<T>(&json, job.open_ended).map(|object| StoredObject::of(&object))),
             heartbeat: if job.kind == Kind::Node {
                 last_heartbeat(&json)
             } else {

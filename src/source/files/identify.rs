@@ -10,30 +10,21 @@ use crate::model::Kind;
 /// Any version will do, but not any group: Longhorn and OpenShift have a `Node` of their own.
 pub fn by_type(declared: &TypeMeta) -> Option<Kind> {
     let kind = named(&declared.kind)?;
-    let group = declared
-        .api_version
-        .split_once('/')
-        .map_or("", |(group, _)| group);
-    let is_other_home = match group {
+    let group = declared.api_version.split_once('/').map_or("", |it| it.0);
+    let is_other_group = match group {
         "extensions" | "metrics" => !kind.group().is_empty(),
         "events.k8s.io" => kind == Kind::Event,
         _ => false,
     };
-    (declared.api_version.is_empty() || group == kind.group() || is_other_home).then_some(kind)
+    (declared.api_version.is_empty() || group == kind.group() || is_other_group).then_some(kind)
 }
 
 pub fn named(name: &str) -> Option<Kind> {
-    Kind::ALL
-        .iter()
-        .copied()
-        .find(|kind| kind.name().eq_ignore_ascii_case(name))
+    find(|kind| kind.name().eq_ignore_ascii_case(name))
 }
 
-fn by_plural(plural: &str) -> Option<Kind> {
-    Kind::ALL
-        .iter()
-        .copied()
-        .find(|kind| kind.plural() == plural)
+fn find(test: impl Fn(&Kind) -> bool) -> Option<Kind> {
+    Kind::ALL.iter().copied().find(test)
 }
 
 /// The kind and namespace in a path such as `/api/v1/namespaces/shop/pods`.
@@ -49,17 +40,16 @@ pub fn by_list_link(link: &str) -> Option<(Kind, Option<&str>)> {
         [plural] => (None, plural),
         _ => return None,
     };
-    let kind = Kind::ALL
-        .iter()
-        .find(|kind| kind.plural() == plural && kind.group() == group)?;
-    Some((*kind, namespace))
+    let kind = find(|kind| kind.plural() == plural && kind.group() == group)?;
+    Some((kind, namespace))
 }
 
-/// What `pods.json` or `pods/shop.yaml` was meant to hold. Only for content that cannot say.
+/// What `pods.json` or `pods/shop.yaml` was meant to hold. Used only where the content cannot tell.
 pub fn by_file_name(path: &str) -> Option<Kind> {
     let mut parts = input::unpacked_name(path).rsplit(['/', '\\']);
     let (stem, ending) = parts.next()?.rsplit_once('.')?;
     let is_data = matches!(ending, "json" | "yaml" | "yml") && !stem.starts_with('.');
+    let by_plural = |plural| find(|kind| kind.plural() == plural);
     by_plural(stem)
         .or_else(|| by_plural(parts.next()?))
         .filter(|_| is_data)
@@ -67,10 +57,10 @@ pub fn by_file_name(path: &str) -> Option<Kind> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Shape {
+struct ObjectShape {
     metadata: Option<IgnoredAny>,
-    spec: Option<Part>,
-    status: Option<Part>,
+    spec: Option<SpecOrStatus>,
+    status: Option<SpecOrStatus>,
     usage: Option<IgnoredAny>,
     containers: Option<IgnoredAny>,
     timestamp: Option<IgnoredAny>,
@@ -79,7 +69,7 @@ struct Shape {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Part {
+struct SpecOrStatus {
     containers: Option<IgnoredAny>,
     allocatable: Option<IgnoredAny>,
     node_info: Option<IgnoredAny>,
@@ -87,28 +77,24 @@ struct Part {
     finalizers: Option<IgnoredAny>,
 }
 
-/// For an object that states no kind, in a list that states none. Fails if it is not JSON.
+/// Guesses from the fields of an object that states no kind. Fails if the object is not JSON.
 pub fn by_shape(json: &[u8]) -> Result<Option<Kind>, serde_json::Error> {
-    let Ok(shape) = serde_json::from_slice::<Shape>(json) else {
+    let Ok(shape) = serde_json::from_slice::<ObjectShape>(json) else {
         return serde_json::from_slice::<IgnoredAny>(json).map(|_| None);
     };
-    let (spec, status) = (
-        shape.spec.unwrap_or_default(),
-        shape.status.unwrap_or_default(),
-    );
+    let spec = shape.spec.unwrap_or_default();
+    let status = shape.status.unwrap_or_default();
     let signs = [
-        (spec.containers, "Pod"),
-        (status.allocatable.or(status.node_info), "Node"),
-        (shape.timestamp.and(shape.usage), "NodeMetrics"),
-        (shape.timestamp.and(shape.containers), "PodMetrics"),
-        (shape.involved_object, "Event"),
-        (spec.hard, "ResourceQuota"),
-        (spec.finalizers, "Namespace"),
+        (spec.containers, Kind::Pod),
+        (status.allocatable.or(status.node_info), Kind::Node),
+        (shape.timestamp.and(shape.usage), Kind::NodeMetrics),
+        (shape.timestamp.and(shape.containers), Kind::PodMetrics),
+        (shape.involved_object, Kind::Event),
+        (spec.hard, Kind::ResourceQuota),
+        (spec.finalizers, Kind::Namespace),
     ];
-    Ok(signs
-        .iter()
-        .find(|(sign, _)| sign.and(shape.metadata).is_some())
-        .and_then(|(_, name)| named(name)))
+    let found = signs.iter().find(|(sign, _)| sign.is_some());
+    Ok(shape.metadata.and(found).map(|&(_, kind)| kind))
 }
 
 /// What a piece of JSON or YAML that does not parse seems to be part of.

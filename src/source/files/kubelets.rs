@@ -1,14 +1,13 @@
 //! Saved answers of kubelets: `stats/summary`, which names its node, and `configz`, which does not.
 
+use super::entry::SavedFile;
 use crate::error::{Error, Result};
 use crate::model::Time;
 use crate::model::kubelet::{Configz, KubeletPage, Summary};
 use crate::source::decode::json::fields;
 
-use super::walk::Entry;
-
 #[derive(Default)]
-pub struct Kubelets {
+pub struct KubeletPages {
     pages: Vec<SavedPage>,
 }
 
@@ -17,18 +16,18 @@ struct SavedPage {
     /// `None` for a `configz`.
     node: Option<String>,
     time: Time,
-    file: Entry,
+    file: SavedFile,
     /// Only the fields that kres reads.
     json: Result<Vec<u8>>,
 }
 
-impl Kubelets {
+impl KubeletPages {
     /// Keeps the document if it is a kubelet's, and then returns its time, which may be unset.
-    pub fn keep(&mut self, json: &[u8], file: &Entry) -> Option<Time> {
+    pub fn keep(&mut self, json: &[u8], file: &SavedFile) -> Option<Time> {
         let page = if member(json, br#""kubeletconfig""#).is_some() {
             SavedPage::read(json, file, None, |_: &Configz| Time::default())
         } else {
-            // Read apart, so that a damaged summary is reported for its own node.
+            // The name is read separately, so that a damaged summary is reported for its own node.
             let node = member(member(json, br#""node""#)?, br#""nodeName""#)?;
             let node: String = serde_json::from_slice(node).unwrap_or_default();
             SavedPage::read(json, file, Some(node), |it: &Summary| it.node.cpu.time)
@@ -53,17 +52,11 @@ impl Kubelets {
         if let Some(name) = &page.node {
             return name == node;
         }
-        let earlier = self
-            .pages
-            .iter()
-            .take_while(|other| !std::ptr::eq(*other, page));
+        let earlier = self.pages.iter().take_while(|it| !std::ptr::eq(*it, page));
         let in_file =
             |other: &&SavedPage| other.file.path == page.file.path && other.node.is_some();
-        let neighbour = earlier
-            .filter(in_file)
-            .last()
-            .or_else(|| self.pages.iter().find(in_file));
-        if let Some(summary) = neighbour {
+        let before = earlier.filter(in_file).last();
+        if let Some(summary) = before.or_else(|| self.pages.iter().find(in_file)) {
             return summary.node.as_deref() == Some(node);
         }
         let is_only = self.pages.iter().filter(|it| it.path == page.path).count() == 1;
@@ -76,7 +69,7 @@ impl Kubelets {
 impl SavedPage {
     fn read<T: KubeletPage>(
         json: &[u8],
-        file: &Entry,
+        file: &SavedFile,
         node: Option<String>,
         time: impl Fn(&T) -> Time,
     ) -> Self {
@@ -97,7 +90,8 @@ fn member<'a>(object: &'a [u8], quoted_key: &[u8]) -> Option<&'a [u8]> {
     Some(fields(object).find(|(key, _)| *key == quoted_key)?.1)
 }
 
-/// `NODE/configz.json`, `NODE.json`, `NODE-configz.json` or `configz-NODE.json`.
+/// Whether the path is like `NODE/configz.json`, `NODE.json`, `NODE-configz.json` or
+/// `configz-NODE.json`.
 fn names_node(path: &str, node: &str) -> bool {
     path.split(['/', '\\']).any(|name| {
         let name = name.trim_end_matches(".gz").trim_end_matches(".json");

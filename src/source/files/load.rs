@@ -4,53 +4,53 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::Read;
 use std::mem;
 
-use super::batch::Batch;
-use super::gaps::{Gaps, ListMetadata};
+use super::batch::DecodeBatch;
+use super::coverage::{ListMetadata, PodCoverage, SnapshotHeader};
+use super::entry::SavedFile;
 use super::identify;
 use super::inspect::is_manifest;
-use super::split::{Document, Fault, List, Receiver, split};
+use super::split::{RawList, RawObject, SplitError, Visitor, split};
 use super::spool::{Spool, SpoolRange};
-use super::store::{Record, Store};
+use super::store::{ObjectStore, StoredObject};
 use super::top_text::TopTables;
-use super::walk::Entry;
 use crate::error::{Error, Result};
 use crate::model::{Kind, PodMetrics, Time, Version};
 use crate::source::decode::version;
 
-/// A file that was only found is unrelated if it starts with more lines of other text than this.
+/// A file that the user did not name is skipped if it starts with more unrelated lines than this.
 const MAX_STRAY_LINES: usize = 20;
 const FORMATS: &str = "--from reads the output of `kubectl get nodes,pods -A -o json`, cluster dumps and kres snapshots.";
 
 #[derive(Default)]
 pub struct Loader {
-    store: Store,
-    pub gaps: Gaps,
+    store: ObjectStore,
+    pub coverage: PodCoverage,
     pod_rows: Vec<PodMetrics>,
     /// How many files held something that kres reads.
     pub useful_files: usize,
 }
 
 impl Loader {
-    pub fn read(&mut self, entry: &Entry, reader: &mut dyn Read) -> Result<()> {
+    pub fn read(&mut self, entry: &SavedFile, reader: &mut dyn Read) -> Result<()> {
         let mut file = FileLoad::new(self, entry);
         let outcome = split(reader, &mut file);
         file.finish(outcome)
     }
 
-    /// A file that was only found. Its name is all that says how much that matters.
-    pub fn could_not_read(&mut self, entry: &Entry, error: Error) {
+    /// Notes an unreadable file that the user did not name. Only its name tells what is lost.
+    pub fn could_not_read(&mut self, entry: &SavedFile, error: Error) {
         match identify::by_file_name(&entry.path) {
             Some(kind) => {
                 self.useful_files += 1;
                 self.store.mark_damaged(kind, error);
             }
-            None => self.gaps.could_not_read(&error.message),
+            None => self.coverage.could_not_read(&error.message),
         }
     }
 
-    pub fn finish(mut self) -> Result<(Store, Gaps)> {
+    pub fn finish(mut self) -> Result<(ObjectStore, PodCoverage)> {
         self.place_pod_rows()?;
-        Ok((self.store, self.gaps))
+        Ok((self.store, self.coverage))
     }
 
     /// `kubectl top pods` names no namespace without `-A`. A row then goes to the one pod of its name.
@@ -61,10 +61,9 @@ impl Loader {
             .map(|row| (row.metadata.name.clone(), Vec::new()))
             .collect();
         for (namespace, name) in self.store.keys(Kind::Pod) {
-            homes
-                .get_mut(name)
-                .into_iter()
-                .for_each(|homes| homes.push(namespace.to_owned()));
+            if let Some(homes) = homes.get_mut(name) {
+                homes.push(namespace.to_owned());
+            }
         }
         for row in &mut rows {
             if row.metadata.namespace.is_empty() {
@@ -73,7 +72,7 @@ impl Loader {
                 };
                 row.metadata.namespace = home.clone();
             }
-            self.store.add(Record::of(row))?;
+            self.store.add(StoredObject::of(row))?;
         }
         Ok(())
     }
@@ -81,19 +80,20 @@ impl Loader {
 
 struct FileLoad<'a> {
     loader: &'a mut Loader,
-    entry: &'a Entry,
-    batch: Batch,
+    entry: &'a SavedFile,
+    batch: DecodeBatch,
     top: TopTables,
     kinds: BTreeSet<Kind>,
-    /// It holds Kubernetes objects, though perhaps none that kres reads.
+    /// The file holds Kubernetes objects, though perhaps none that kres reads.
     recognised: bool,
-    strays: usize,
+    /// How many objects and unrelated lines have been read.
+    pieces_read: usize,
     pod_lists: usize,
-    /// Those of them that are empty, and do not say what they were taken from.
+    /// How many of those are empty, and do not say what they were taken from.
     blank_pod_lists: usize,
-    list: Group,
+    list: ObjectGroup,
     /// The objects outside any list.
-    loose: Group,
+    loose: ObjectGroup,
     /// Items that wait for the end of their list to learn their kind, with their lines.
     waiting: (Spool, Vec<(SpoolRange, usize)>),
     failure: Option<Error>,
@@ -101,26 +101,26 @@ struct FileLoad<'a> {
 
 /// Objects that were saved together.
 #[derive(Default)]
-struct Group {
+struct ObjectGroup {
     items: usize,
     last_kind: Option<Kind>,
     pod_namespaces: BTreeSet<String>,
 }
 
 impl<'a> FileLoad<'a> {
-    fn new(loader: &'a mut Loader, entry: &'a Entry) -> Self {
+    fn new(loader: &'a mut Loader, entry: &'a SavedFile) -> Self {
         Self {
             loader,
             entry,
-            batch: Batch::default(),
+            batch: DecodeBatch::default(),
             top: TopTables::default(),
             kinds: BTreeSet::new(),
             recognised: false,
-            strays: 0,
+            pieces_read: 0,
             pod_lists: 0,
             blank_pod_lists: 0,
-            list: Group::default(),
-            loose: Group::default(),
+            list: ObjectGroup::default(),
+            loose: ObjectGroup::default(),
             waiting: Default::default(),
             failure: None,
         }
@@ -138,6 +138,16 @@ impl<'a> FileLoad<'a> {
         *known = version.max(*known);
     }
 
+    fn saw_snapshot(&mut self, header: &SnapshotHeader) {
+        self.saw_version(header.server_version.as_deref().and_then(Version::parse));
+        for kind in header.kinds.iter().filter_map(|name| identify::named(name)) {
+            self.saw_kind(kind);
+        }
+        let time = header.time.map(Time::from).unwrap_or_default();
+        self.loader.store.saw_time(time);
+        self.loader.coverage.saw_snapshot(header);
+    }
+
     fn keep_kubelet_page(&mut self, json: &[u8]) {
         if let Some(time) = self.loader.store.kubelets.keep(json, self.entry) {
             self.recognised = true;
@@ -146,7 +156,7 @@ impl<'a> FileLoad<'a> {
         }
     }
 
-    fn add(&mut self, kind: Kind, document: &Document) -> Result<()> {
+    fn add(&mut self, kind: Kind, document: &RawObject) -> Result<()> {
         if kind == Kind::Pod
             && !self.entry.is_named
             && !document.in_list
@@ -157,19 +167,17 @@ impl<'a> FileLoad<'a> {
         self.saw_kind(kind);
         self.batch.push(kind, document);
         if self.batch.is_full() {
-            self.store_batch()
-        } else {
-            Ok(())
+            self.store_batch()?;
         }
+        Ok(())
     }
 
     fn store_batch(&mut self) -> Result<()> {
         let store = &mut self.loader.store;
         for decoded in self.batch.decode() {
-            let group = if decoded.in_list {
-                &mut self.list
-            } else {
-                &mut self.loose
+            let group = match decoded.in_list {
+                true => &mut self.list,
+                false => &mut self.loose,
             };
             group.last_kind = Some(decoded.kind);
             store.saw_time(decoded.heartbeat);
@@ -196,16 +204,14 @@ impl<'a> FileLoad<'a> {
         let Some(kind) = kind else { return Ok(()) };
         let mut replay = spool.replay();
         waiting.into_iter().try_for_each(|(span, line)| {
-            self.add(
-                kind,
-                &Document {
-                    json: replay.get(span)?,
-                    declared: Default::default(),
-                    line,
-                    in_list: true,
-                    open_ended: false,
-                },
-            )
+            let document = RawObject {
+                json: replay.get(span)?,
+                declared: Default::default(),
+                line,
+                in_list: true,
+                open_ended: false,
+            };
+            self.add(kind, &document)
         })
     }
 
@@ -219,21 +225,18 @@ impl<'a> FileLoad<'a> {
     }
 
     /// What is wrong with the file, and which kind it seems to have held besides those seen.
-    fn diagnose(&self, outcome: Result<(), Fault>) -> Option<(Error, Option<Kind>)> {
+    fn diagnose(&self, outcome: Result<(), SplitError>) -> Option<(Error, Option<Kind>)> {
         let path = &self.entry.path;
         let by_name = identify::by_file_name(path);
         let (message, hint, suspect) = match outcome {
-            Err(fault) => {
+            Err(error) => {
                 let is_plain_log = self.entry.is_log() && self.kinds.is_empty();
-                let by_content = identify::by_excerpt(&fault.excerpt).filter(|_| !is_plain_log);
-                (
-                    format!("{path}, {fault}"),
-                    "save or copy the file again.",
-                    by_content.or(by_name),
-                )
+                let by_content = identify::by_excerpt(&error.excerpt).filter(|_| !is_plain_log);
+                let hint = "save or copy the file again.";
+                (format!("{path}, {error}"), hint, by_content.or(by_name))
             }
             Ok(()) if self.recognised => return None,
-            Ok(()) if self.strays == 0 => (format!("{path} is empty"), FORMATS, by_name),
+            Ok(()) if self.pieces_read == 0 => (format!("{path} is empty"), FORMATS, by_name),
             Ok(()) => {
                 let error = Error::unreadable(format!("{path} holds no Kubernetes objects"));
                 let of_logs = "a kernel log goes straight after kres oom, with no --from.";
@@ -243,7 +246,7 @@ impl<'a> FileLoad<'a> {
         Some((Error::unreadable(message).hint(hint), suspect))
     }
 
-    fn finish(mut self, outcome: Result<(), Fault>) -> Result<()> {
+    fn finish(mut self, outcome: Result<(), SplitError>) -> Result<()> {
         let stored = self.store_batch();
         self.note_failure(stored);
         let path = &self.entry.path;
@@ -262,26 +265,24 @@ impl<'a> FileLoad<'a> {
             }
             // Collectors leave an error message where they could not save the pods.
             if self.kinds.is_empty() && identify::by_file_name(path) == Some(Kind::Pod) {
-                loader.gaps.could_not_read(&error.message);
+                loader.coverage.could_not_read(&error.message);
             }
         }
-        loader.gaps.saw_pods(self.loose.pod_namespaces);
+        loader.coverage.saw_pods(self.loose.pod_namespaces);
         match (self.blank_pod_lists, self.pod_lists) {
-            (1, 1) => loader.gaps.saw_empty_file(path),
-            (lists, _) => loader.gaps.saw_empty_lists(lists),
+            (1, 1) => loader.coverage.saw_empty_file(path),
+            (lists, _) => loader.coverage.saw_empty_lists(lists),
         }
-        loader.gaps.is_must_gather |= path.contains("cluster-scoped-resources");
+        loader.coverage.is_must_gather |= path.contains("cluster-scoped-resources");
         loader.pod_rows.append(&mut self.top.pods);
-        self.top
-            .nodes
-            .iter()
-            .try_for_each(|node| loader.store.add(Record::of(node)))
+        let mut nodes = self.top.nodes.iter();
+        nodes.try_for_each(|node| loader.store.add(StoredObject::of(node)))
     }
 }
 
-impl Receiver for FileLoad<'_> {
-    fn object(&mut self, document: Document) -> Result<(), String> {
-        self.strays += 1;
+impl Visitor for FileLoad<'_> {
+    fn object(&mut self, document: RawObject) -> Result<(), String> {
+        self.pieces_read += 1;
         if self.entry.is_log() && !document.in_list {
             return Ok(());
         }
@@ -317,7 +318,7 @@ impl Receiver for FileLoad<'_> {
         Ok(())
     }
 
-    fn list_end(&mut self, list: &List) {
+    fn list_end(&mut self, list: &RawList) {
         let metadata: ListMetadata = list.metadata();
         let link = identify::by_list_link(&metadata.self_link);
         let is_typed = !list.item_type.kind.is_empty();
@@ -328,38 +329,27 @@ impl Receiver for FileLoad<'_> {
         };
         let outcome = self.add_waiting(stated).and_then(|()| self.store_batch());
         self.note_failure(outcome);
-        let Group {
+        let ObjectGroup {
             items,
             last_kind,
             pod_namespaces,
         } = mem::take(&mut self.list);
         self.recognised |= is_typed;
         if let Some(header) = &metadata.kres_snapshot {
-            self.saw_version(header.server_version.as_deref().and_then(Version::parse));
-            header
-                .kinds
-                .iter()
-                .filter_map(|name| identify::named(name))
-                .for_each(|kind| self.saw_kind(kind));
-            self.loader
-                .store
-                .saw_time(header.time.map(Time::from).unwrap_or_default());
-            return self.loader.gaps.saw_snapshot(header);
+            return self.saw_snapshot(header);
         }
         let is_blank = list.is_empty && !is_typed && metadata.self_link.is_empty();
-        let Some(kind) = stated
-            .or(last_kind)
-            .or_else(|| self.kind_of_empty_list().filter(|_| is_blank))
-        else {
-            return self.loader.gaps.saw_pod_list(pod_namespaces);
+        let guessed = || self.kind_of_empty_list().filter(|_| is_blank);
+        let Some(kind) = stated.or(last_kind).or_else(guessed) else {
+            return self.loader.coverage.saw_pod_list(pod_namespaces);
         };
         self.saw_kind(kind);
-        let gaps = &mut self.loader.gaps;
-        gaps.saw_page(kind, &metadata, items);
-        gaps.saw_pod_list(pod_namespaces);
+        let coverage = &mut self.loader.coverage;
+        coverage.saw_page(kind, &metadata, items);
+        coverage.saw_pod_list(pod_namespaces);
         self.pod_lists += usize::from(kind == Kind::Pod);
         match link {
-            Some((Kind::Pod, namespace)) => gaps.saw_scope(namespace),
+            Some((Kind::Pod, namespace)) => coverage.saw_scope(namespace),
             _ if kind == Kind::Pod && items == 0 => self.blank_pod_lists += 1,
             _ => {}
         }
@@ -370,7 +360,7 @@ impl Receiver for FileLoad<'_> {
         for line in line.split_inclusive('\r').filter(|part| *part != "\n") {
             match self.top.read(line)? {
                 Some(kind) => self.saw_kind(kind),
-                None => self.strays += 1,
+                None => self.pieces_read += 1,
             }
         }
         Ok(())
@@ -378,12 +368,9 @@ impl Receiver for FileLoad<'_> {
 
     fn wants_more(&self) -> bool {
         // A container's log may quote whole pods, so there only a list at the very start counts.
-        let patience = if self.entry.is_log() {
-            0
-        } else {
-            MAX_STRAY_LINES
-        };
+        let is_log = self.entry.is_log();
+        let allowed = if is_log { 0 } else { MAX_STRAY_LINES };
         self.failure.is_none()
-            && (self.entry.is_named || self.recognised || self.strays <= patience)
+            && (self.entry.is_named || self.recognised || self.pieces_read <= allowed)
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::identify;
-use super::split::{Document, Receiver, split};
+use super::split::{RawObject, Visitor, split};
 use crate::error::{Error, Result};
 use crate::input::{self, name_of};
 use crate::model::{
@@ -17,7 +17,7 @@ use crate::model::{
 use crate::source::decode::json::fields;
 use crate::source::decode::{Encoded, decode};
 
-/// Each is judged against every node.
+/// Bounds the work, since each workload is judged against every node.
 const MAX_WORKLOADS: usize = 1000;
 
 #[derive(Default)]
@@ -45,7 +45,7 @@ pub struct Autoscaler {
 }
 
 impl Autoscaler {
-    fn of(document: &Document) -> Self {
+    fn of(document: &RawObject) -> Self {
         let object = field(document, "");
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let (spec, target) = (&object["spec"], &object["spec"]["scaleTargetRef"]);
@@ -121,21 +121,22 @@ impl Manifest {
             let ending = child.extension().and_then(|ending| ending.to_str());
             child.is_file() && matches!(ending, Some("yaml" | "yml" | "json"))
         };
-        (children.iter().filter(is_manifest)).try_for_each(|child| self.read_path(child))
+        let mut manifests = children.iter().filter(is_manifest);
+        manifests.try_for_each(|child| self.read_path(child))
     }
 
     fn read_text(&mut self, path: &Path, text: impl Read) -> Result<()> {
         self.planned_earlier = self.planned.len();
-        split(text, self).map_err(|fault| {
-            let error = cannot_read(path, &fault);
-            match fault.excerpt.contains("{{") {
+        split(text, self).map_err(|cause| {
+            let error = cannot_read(path, &cause);
+            match cause.excerpt.contains("{{") {
                 true => error.hint(RENDER_FIRST),
                 false => error,
             }
         })
     }
 
-    /// The later of two namesakes wins, as it does with `kubectl apply`.
+    /// The later of two objects with one name wins, as it does with `kubectl apply`.
     fn plan(&mut self, new: Planned) -> Result<(), String> {
         let (kind, meta) = (new.kind().name(), new.meta());
         let containers = match &new {
@@ -143,15 +144,14 @@ impl Manifest {
             Planned::Set(set) => &set.template.spec.containers,
         };
         if containers.is_empty() {
-            return Err(format!(
-                "{kind} {} has no containers; check its indentation",
-                meta.name
-            ));
+            let name = &meta.name;
+            let problem = format!("{kind} {name} has no containers; check its indentation");
+            return Err(problem);
         }
         if self.planned.len() == MAX_WORKLOADS {
             return Err(format!("there are more than {MAX_WORKLOADS} workloads"));
         }
-        (self.planned)
+        self.planned
             .retain(|old| meta.name.is_empty() || !old.is(kind, &meta.namespace, &meta.name));
         self.planned.push(new);
         Ok(())
@@ -160,12 +160,12 @@ impl Manifest {
     /// Whether another object here makes this one, as in the output of `kubectl get all`.
     pub fn is_derived(&self, planned: &Planned) -> bool {
         let meta = planned.meta();
-        meta.controller().is_some_and(|owner| {
-            (self.planned.iter()).any(|it| it.is(&owner.kind, &meta.namespace, &owner.name))
-        })
+        let mut all = self.planned.iter();
+        meta.controller()
+            .is_some_and(|owner| all.any(|it| it.is(&owner.kind, &meta.namespace, &owner.name)))
     }
 
-    fn pass_over(&mut self, document: &Document) -> Result<(), String> {
+    fn other_kind(&mut self, document: &RawObject) -> Result<(), String> {
         let kind = &document.declared.kind;
         let has_containers = memchr::memmem::find(document.json, br#""containers""#).is_some();
         if has_containers && kind.is_empty() {
@@ -184,7 +184,8 @@ impl Manifest {
         }
         if has_containers && kind != "CustomResourceDefinition" {
             let name = field(document, "/metadata/name");
-            (self.unknown).push(format!("{kind}/{}", name.as_str().unwrap_or_default()));
+            let name = name.as_str().unwrap_or_default();
+            self.unknown.push(format!("{kind}/{name}"));
         }
         Ok(())
     }
@@ -192,18 +193,16 @@ impl Manifest {
 
 const RENDER_FIRST: &str = "if this is a template, render it: helm template CHART | kres fit -f -";
 
-impl Receiver for Manifest {
-    fn object(&mut self, document: Document) -> Result<(), String> {
+impl Visitor for Manifest {
+    fn object(&mut self, document: RawObject) -> Result<(), String> {
         let Some(kind) = identify::by_type(&document.declared) else {
-            return self.pass_over(&document);
+            return self.other_kind(&document);
         };
         if let Some(set) = with_workload_type!(kind, T => PodSet::from(parsed::<T>(&document)?)) {
-            if (field(&document, "/spec/replicas").as_i64()).is_some_and(i64::is_negative) {
-                return Err(format!(
-                    "{} {} has negative replicas",
-                    kind.name(),
-                    set.metadata.name
-                ));
+            let replicas = field(&document, "/spec/replicas").as_i64();
+            if replicas.is_some_and(i64::is_negative) {
+                let name = &set.metadata.name;
+                return Err(format!("{} {name} has negative replicas", kind.name()));
             }
             return self.plan(Planned::Set(Box::new(set)));
         }
@@ -226,11 +225,11 @@ impl Receiver for Manifest {
     }
 }
 
-fn parsed<T: Object>(document: &Document) -> Result<T, String> {
+fn parsed<T: Object>(document: &RawObject) -> Result<T, String> {
     decode(Encoded::Json(document.json)).map_err(|error| error.to_string())
 }
 
-fn field(document: &Document, pointer: &str) -> Value {
+fn field(document: &RawObject, pointer: &str) -> Value {
     let object: Value = serde_json::from_slice(document.json).unwrap_or_default();
     object.pointer(pointer).cloned().unwrap_or_default()
 }

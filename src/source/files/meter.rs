@@ -1,4 +1,4 @@
-//! Stops a file that expands without end.
+//! Stops a decompression bomb.
 
 use std::cell::Cell;
 use std::io::{self, Read, Seek};
@@ -11,12 +11,12 @@ pub const FREE_BYTES: u64 = 256 << 20;
 
 /// Compares all that decompression has produced with what was read from the disk.
 #[derive(Default)]
-pub struct Meter {
+pub struct ExpansionMeter {
     packed: Cell<u64>,
     pub unpacked: Cell<u64>,
 }
 
-impl Meter {
+impl ExpansionMeter {
     pub fn packed<R>(self: &Rc<Self>, reader: R) -> Metered<R> {
         Metered {
             reader,
@@ -37,7 +37,7 @@ impl Meter {
         self.unpacked.get() > FREE_BYTES.max(self.packed.get().saturating_mul(MAX_EXPANSION))
     }
 
-    pub fn refusal() -> io::Error {
+    pub fn error() -> io::Error {
         io::Error::other(format!(
             "it expands more than {MAX_EXPANSION} times; unpack it first if that is right"
         ))
@@ -46,14 +46,14 @@ impl Meter {
 
 pub struct Metered<R> {
     reader: R,
-    meter: Rc<Meter>,
-    counter: fn(&Meter) -> &Cell<u64>,
+    meter: Rc<ExpansionMeter>,
+    counter: fn(&ExpansionMeter) -> &Cell<u64>,
 }
 
 impl<R: Read> Read for Metered<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.meter.is_exceeded() {
-            return Err(Meter::refusal());
+            return Err(ExpansionMeter::error());
         }
         let length = self.reader.read(buffer)?;
         (self.counter)(&self.meter).update(|total| total + length as u64);

@@ -1,7 +1,8 @@
 //! SavedCluster clusters: files, folders and archives, and the built-in samples.
 
 mod batch;
-mod gaps;
+mod coverage;
+mod entry;
 mod identify;
 mod inspect;
 mod kubelets;
@@ -19,11 +20,11 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-pub use self::gaps::SnapshotHeader;
+pub use self::coverage::SnapshotHeader;
+use self::entry::SavedFile;
 use self::load::Loader;
 pub use self::manifest::{Manifest, Planned};
-use self::store::Store;
-use self::walk::Entry;
+use self::store::ObjectStore;
 use super::backend::{Backend, Sink};
 use super::query::Query;
 use super::settings::Sample;
@@ -35,8 +36,8 @@ use crate::model::{Kind, Origin, Version};
 /// Everything is read once, at the start, because standard input cannot be read again.
 pub struct SavedCluster {
     origin: Origin,
-    store: Store,
-    gaps: gaps::Gaps,
+    store: ObjectStore,
+    coverage: coverage::PodCoverage,
 }
 
 impl SavedCluster {
@@ -53,37 +54,35 @@ impl SavedCluster {
         let (context, files) = samples::content(sample);
         let mut loader = Loader::default();
         for mut text in files.iter().copied() {
-            loader.read(&Entry::named("the sample"), &mut text)?;
+            loader.read(&SavedFile::named("the sample"), &mut text)?;
         }
         Self::new(Origin::Context(context.to_owned()), loader)
     }
 
     fn new(origin: Origin, loader: Loader) -> Result<Self> {
-        let (store, gaps) = loader.finish()?;
+        let (store, coverage) = loader.finish()?;
         Ok(Self {
             origin,
             store,
-            gaps,
+            coverage,
         })
     }
 }
 
 impl Backend for SavedCluster {
     fn read(&self, kind: Kind, query: &Query, sink: &mut dyn Sink) -> Result<()> {
-        // Missing pods have their own notes. Of any other kind, none saved is not none there.
+        // A snapshot of another namespace must not make this one look empty. Missing pods are
+        // reported by `missing_pod_notes` instead.
         if let Some(namespace) = query.namespace.as_deref()
             && kind.is_namespaced()
             && kind != Kind::Pod
-            && self.gaps.leaves_out(namespace)
+            && self.coverage.leaves_out(namespace)
             && !self.store.keys(kind).any(|(own, _)| own == namespace)
         {
-            let message = format!(
-                "the snapshot holds no {} of namespace {namespace}",
-                kind.plural()
-            );
-            return Err(
-                Error::not_found(message).hint("it was taken with -n, of another namespace")
-            );
+            let plural = kind.plural();
+            let message = format!("the snapshot holds no {plural} of namespace {namespace}");
+            let error = Error::not_found(message);
+            return Err(error.hint("it was taken with -n, of another namespace"));
         }
         self.store.deliver(kind, sink)
     }
@@ -106,7 +105,7 @@ impl Backend for SavedCluster {
     }
 
     fn missing_pod_notes(&self, namespace: Option<&str>) -> Vec<String> {
-        self.gaps.notes(&self.store, namespace)
+        self.coverage.notes(&self.store, namespace)
     }
 }
 
@@ -122,22 +121,9 @@ mod tests {
         let names: Vec<&str> = pods.iter().map(|pod| pod.metadata.name.as_str()).collect();
         assert_eq!(names[4..], ["web-1", "prometheus-0", "loki-0"]);
         assert_eq!(source.list::<Node>(Query::all()).wait().unwrap().len(), 3);
-        assert_eq!(
-            source
-                .list::<NodeMetrics>(Query::all())
-                .wait()
-                .unwrap()
-                .len(),
-            3
-        );
-        assert_eq!(
-            source
-                .list::<PodMetrics>(Query::all())
-                .wait()
-                .unwrap()
-                .len(),
-            4
-        );
+        let node_usage = source.list::<NodeMetrics>(Query::all()).wait().unwrap();
+        let pod_usage = source.list::<PodMetrics>(Query::all()).wait().unwrap();
+        assert_eq!((node_usage.len(), pod_usage.len()), (3, 4));
         assert_eq!(source.now().to_string(), "2026-01-12T09:30:00Z");
         assert_eq!(source.missing_pod_notes(None), [""; 0]);
     }

@@ -1,11 +1,12 @@
 //! Bytes put aside for later: in memory while they are few, then in a nameless temporary file.
 
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use tempfile::SpooledTempFile;
 
 use crate::error::{Error, Result};
+use crate::source::access::lock;
 
 const MAX_IN_MEMORY: usize = 24 << 20;
 const CHUNK_BYTES: usize = 32 << 10;
@@ -45,16 +46,11 @@ impl Spool {
         })
     }
 
-    /// Several of these may run at once.
-    pub fn replay(&self) -> Replay<'_> {
-        Replay {
-            reader: BufReader::with_capacity(
-                CHUNK_BYTES,
-                Cursor {
-                    spool: self,
-                    offset: 0,
-                },
-            ),
+    /// Reads the bytes back. Several readers may run at once.
+    pub fn replay(&self) -> SpoolReader<'_> {
+        let (spool, offset) = (self, 0);
+        SpoolReader {
+            reader: BufReader::with_capacity(CHUNK_BYTES, SpoolCursor { spool, offset }),
             bytes: Vec::new(),
         }
     }
@@ -67,19 +63,19 @@ impl Spool {
     }
 
     fn file_at(&self, offset: u64) -> io::Result<MutexGuard<'_, SpooledTempFile>> {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = lock(&self.file);
         file.seek(SeekFrom::Start(offset))?;
         Ok(file)
     }
 }
 
-/// Fastest when spans are asked for in the order in which they were pushed.
-pub struct Replay<'a> {
-    reader: BufReader<Cursor<'a>>,
+/// It is fastest when ranges are asked for in the order in which they were pushed.
+pub struct SpoolReader<'a> {
+    reader: BufReader<SpoolCursor<'a>>,
     bytes: Vec<u8>,
 }
 
-impl Replay<'_> {
+impl SpoolReader<'_> {
     pub fn get(&mut self, span: SpoolRange) -> Result<&[u8]> {
         let buffered = self.reader.buffer().len();
         if self.reader.get_ref().offset - buffered as u64 != span.offset {
@@ -92,12 +88,12 @@ impl Replay<'_> {
     }
 }
 
-struct Cursor<'a> {
+struct SpoolCursor<'a> {
     spool: &'a Spool,
     offset: u64,
 }
 
-impl Read for Cursor<'_> {
+impl Read for SpoolCursor<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = match self.offset.checked_sub(self.spool.written) {
             Some(at) => (&self.spool.pending[at as usize..]).read(buffer)?,

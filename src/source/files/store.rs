@@ -1,9 +1,9 @@
 //! The newest version of each saved object, slimmed down and put aside.
 
-use std::collections::hash_map::Entry;
+use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::collections::{BTreeMap, HashMap};
 
-use super::kubelets::Kubelets;
+use super::kubelets::KubeletPages;
 use super::spool::{Spool, SpoolRange};
 use crate::error::{Error, Result};
 use crate::model::{Kind, Object, ObjectMeta, Time, Version};
@@ -11,41 +11,41 @@ use crate::source::backend::Sink;
 use crate::source::decode::{Encoded, decode};
 
 #[derive(Default)]
-pub struct Store {
+pub struct ObjectStore {
     spool: Spool,
-    shelves: BTreeMap<Kind, Shelf>,
-    pub kubelets: Kubelets,
+    kinds: BTreeMap<Kind, KindStore>,
+    pub kubelets: KubeletPages,
     pub newest: Time,
     pub server_version: Option<Version>,
 }
 
 /// The objects of one kind.
 #[derive(Default)]
-struct Shelf {
+struct KindStore {
     /// From `namespace/name` to a position in `slots`.
     index: HashMap<Box<str>, usize>,
     /// In the order in which the objects first appeared.
-    slots: Vec<Slot>,
+    slots: Vec<StoreSlot>,
     damage: Option<Error>,
 }
 
 /// The resource version, then the newest time, which is all that usage samples have.
 type Recency = (u64, Time);
 
-struct Slot {
+struct StoreSlot {
     version: Recency,
     span: SpoolRange,
 }
 
 /// An object of any kind, slimmed down and encoded.
-pub struct Record {
+pub struct StoredObject {
     kind: Kind,
     key: Box<str>,
     version: Recency,
     bytes: Vec<u8>,
 }
 
-impl Record {
+impl StoredObject {
     pub fn of<T: Object>(object: &T) -> Self {
         let meta = object.meta();
         // `encode_to_vec` would measure the whole object once more.
@@ -67,26 +67,25 @@ impl Record {
     }
 }
 
-impl Store {
-    pub fn add(&mut self, record: Record) -> Result<()> {
-        let Record {
-            kind,
-            key,
-            version,
-            bytes,
-        } = record;
+impl ObjectStore {
+    pub fn add(&mut self, record: StoredObject) -> Result<()> {
+        let StoredObject { version, bytes, .. } = record;
         self.saw_time(version.1);
-        let Shelf { index, slots, .. } = self.shelves.entry(kind).or_default();
-        let mut keep = || self.spool.push(&bytes).map(|span| Slot { version, span });
-        match index.entry(key) {
-            Entry::Vacant(entry) => {
+        let KindStore { index, slots, .. } = self.kinds.entry(record.kind).or_default();
+        let mut keep = || {
+            self.spool
+                .push(&bytes)
+                .map(|span| StoreSlot { version, span })
+        };
+        match index.entry(record.key) {
+            Vacant(entry) => {
                 slots.push(keep()?);
                 entry.insert(slots.len() - 1);
             }
-            Entry::Occupied(entry) if slots[*entry.get()].version <= version => {
+            Occupied(entry) if slots[*entry.get()].version <= version => {
                 slots[*entry.get()] = keep()?
             }
-            Entry::Occupied(_) => {}
+            Occupied(_) => {}
         }
         Ok(())
     }
@@ -97,53 +96,45 @@ impl Store {
 
     /// Records that the kind was saved, even if there were none of it.
     pub fn saw_kind(&mut self, kind: Kind) {
-        self.shelves.entry(kind).or_default();
+        self.kinds.entry(kind).or_default();
     }
 
-    /// The error waits for a command that reads this kind.
+    /// Keeps the error until a command reads this kind, so that other commands still work.
     pub fn mark_damaged(&mut self, kind: Kind, error: Error) {
-        self.shelves
-            .entry(kind)
-            .or_default()
-            .damage
-            .get_or_insert(error);
+        let stored = self.kinds.entry(kind).or_default();
+        stored.damage.get_or_insert(error);
     }
 
     pub fn has(&self, kind: Kind, namespace: &str, name: &str) -> bool {
-        self.shelves
-            .get(&kind)
-            .is_some_and(|shelf| shelf.index.contains_key(&key(namespace, name)))
+        let stored = self.kinds.get(&kind);
+        stored.is_some_and(|stored| stored.index.contains_key(&key(namespace, name)))
     }
 
     pub fn count(&self, kind: Kind) -> usize {
-        self.shelves.get(&kind).map_or(0, |shelf| shelf.slots.len())
+        self.kinds.get(&kind).map_or(0, |stored| stored.slots.len())
     }
 
     /// Namespaces and names, in no order.
     pub fn keys(&self, kind: Kind) -> impl Iterator<Item = (&str, &str)> {
-        let keys = self
-            .shelves
-            .get(&kind)
-            .into_iter()
-            .flat_map(|shelf| shelf.index.keys());
+        let stored = self.kinds.get(&kind).into_iter();
+        let keys = stored.flat_map(|stored| stored.index.keys());
         keys.filter_map(|key| key.split_once('/'))
     }
 
-    /// Decodes only as many as are taken.
+    /// Decodes the objects lazily.
     pub fn objects<T: Object>(&self) -> impl Iterator<Item = T> {
-        let shelf = self.shelves.get(&T::KIND);
-        let mut replay = self.spool.replay();
-        (shelf.into_iter().flat_map(|shelf| &shelf.slots))
-            .filter_map(move |slot| decode(Encoded::Protobuf(replay.get(slot.span).ok()?)).ok())
+        let stored = self.kinds.get(&T::KIND).into_iter();
+        let (slots, mut replay) = (stored.flat_map(|it| &it.slots), self.spool.replay());
+        slots.filter_map(move |slot| decode(Encoded::Protobuf(replay.get(slot.span).ok()?)).ok())
     }
 
     pub fn deliver(&self, kind: Kind, sink: &mut dyn Sink) -> Result<()> {
-        let shelf = self.shelves.get(&kind).ok_or_else(|| self.absent(kind))?;
-        if let Some(error) = &shelf.damage {
+        let stored = self.kinds.get(&kind).ok_or_else(|| self.absent(kind))?;
+        if let Some(error) = &stored.damage {
             return Err(error.clone());
         }
         let mut replay = self.spool.replay();
-        shelf.slots.iter().try_for_each(|slot| {
+        stored.slots.iter().try_for_each(|slot| {
             sink.accept(Encoded::Protobuf(replay.get(slot.span)?))
                 .map_err(|error| Error::unreadable(error.to_string()))
         })
@@ -178,10 +169,7 @@ fn key(namespace: &str, name: &str) -> Box<str> {
 
 fn last_change(meta: &ObjectMeta) -> Time {
     // With no grace period to take off, the deadline may lie in the future.
-    (meta
-        .deletion_grace_period_seconds
-        .and(meta.deletion_asked()))
-    .map(Time::from)
-    .unwrap_or_default()
-    .max(meta.creation_timestamp)
+    let grace = meta.deletion_grace_period_seconds;
+    let deleted = grace.and(meta.deletion_asked()).map(Time::from);
+    deleted.unwrap_or_default().max(meta.creation_timestamp)
 }

@@ -1,24 +1,25 @@
-//! Finds the tables of `kubectl top` among other lines of text.
+//! Finds the tables of `kubectl top` among other lines of text. The headings are those of
+//! kubectl's `pkg/metricsutil/metrics_printer.go`.
 
 use crate::model::{Kind, NodeMetrics, PodMetrics};
 use crate::source::decode::top::{PodColumns, add_pod_row, node_row};
 
 #[derive(Default)]
 pub struct TopTables {
-    table: Option<Table>,
+    table: Option<TopTable>,
     pub nodes: Vec<NodeMetrics>,
     /// The namespace is empty where the table had no such column.
     pub pods: Vec<PodMetrics>,
 }
 
 #[derive(Clone, Copy)]
-enum Table {
+enum TopTable {
     Nodes,
     Pods(PodColumns<'static>),
 }
 
-impl Table {
-    /// By the titles of the columns before the figures.
+impl TopTable {
+    /// Tells the layout by the titles of the columns before the figures.
     fn of_pods(titles: &[&str]) -> Option<Self> {
         let (namespace, rest) = match titles {
             ["NAMESPACE", rest @ ..] => (None, rest),
@@ -38,7 +39,7 @@ impl Table {
         }
     }
 
-    /// After `--no-headers`. Two names are taken for a namespace and a pod.
+    /// Guesses the layout after `--no-headers`. Two names are taken for a namespace and a pod.
     fn from_row(line: &str, cells: &[&str]) -> Option<Self> {
         if node_row(line).is_ok() {
             return Some(Self::Nodes);
@@ -60,7 +61,7 @@ impl TopTables {
     /// The kind of usage on this line, if it belongs to a table.
     pub fn read(&mut self, line: &str) -> Result<Option<Kind>, String> {
         let cells: Vec<&str> = line.split_whitespace().collect();
-        if let Some(table) = Table::from_header(&cells) {
+        if let Some(table) = TopTable::from_header(&cells) {
             self.table = Some(table);
         } else if !cells.first().is_some_and(|cell| is_name(cell)) || is_total(&cells) {
             // A prompt ends the table. A warning in the middle does not.
@@ -69,7 +70,7 @@ impl TopTables {
         } else if !self.add(self.table, line) {
             let is_cut = cells.iter().any(|cell| is_millicores(cell))
                 || !line.ends_with(['\n', '\r']) && cells.iter().all(|cell| is_name(cell));
-            let table = Table::from_row(line, &cells);
+            let table = TopTable::from_row(line, &cells);
             if self.add(table, line) {
                 self.table = table;
             } else if self.table.take().is_some() && is_cut {
@@ -77,15 +78,15 @@ impl TopTables {
             }
         }
         Ok(self.table.map(|table| match table {
-            Table::Nodes => Kind::NodeMetrics,
-            Table::Pods(_) => Kind::PodMetrics,
+            TopTable::Nodes => Kind::NodeMetrics,
+            TopTable::Pods(_) => Kind::PodMetrics,
         }))
     }
 
-    fn add(&mut self, table: Option<Table>, line: &str) -> bool {
+    fn add(&mut self, table: Option<TopTable>, line: &str) -> bool {
         match table {
-            Some(Table::Nodes) => node_row(line).map(|node| self.nodes.push(node)).is_ok(),
-            Some(Table::Pods(columns)) => add_pod_row(&mut self.pods, line, columns).is_ok(),
+            Some(TopTable::Nodes) => node_row(line).map(|node| self.nodes.push(node)).is_ok(),
+            Some(TopTable::Pods(columns)) => add_pod_row(&mut self.pods, line, columns).is_ok(),
             None => false,
         }
     }

@@ -8,64 +8,19 @@ use std::rc::Rc;
 
 use flate2::read::MultiGzDecoder;
 
+use super::entry::SavedFile;
 use super::identify;
 use super::load::Loader;
-use super::meter::Meter;
+use super::meter::ExpansionMeter;
 use crate::error::{Error, Result};
 use crate::input::{self, Packing, head, name_of};
 
-/// Archives and compression inside one another. A `.tar.gz` counts as two.
+/// How deep archives and compression may nest. A `.tar.gz` counts as two.
 const MAX_LAYERS: usize = 8;
 const TAR_BLOCK: u64 = 512;
 
-#[derive(Clone)]
-pub struct Entry {
-    /// With the names of any archives as if they were folders.
-    pub path: String,
-    /// The user asked for this very file, so it may not be passed over.
-    pub is_named: bool,
-    layers: usize,
-}
-
-impl Entry {
-    pub fn named(path: &str) -> Self {
-        Self {
-            path: path.to_owned(),
-            is_named: true,
-            layers: 0,
-        }
-    }
-
-    /// A log that was only found. One that the user names is read like any other file.
-    pub fn is_log(&self) -> bool {
-        !self.is_named && input::unpacked_name(&self.path).ends_with(".log")
-    }
-
-    /// For content that cannot be seen. Bundles hold many compressed logs and kernel modules.
-    fn may_hold_objects(&self) -> bool {
-        let ending = input::unpacked_name(&self.path).rsplit('.').next();
-        self.is_named
-            || matches!(
-                ending,
-                Some("json" | "jsonl" | "yaml" | "yml" | "txt" | "tar" | "txz" | "tbz2")
-            )
-    }
-
-    fn member(&self, name: &str) -> Self {
-        Self {
-            path: format!("{}/{}", self.path, name.trim_start_matches("./")),
-            is_named: false,
-            layers: self.layers + 1,
-        }
-    }
-
-    fn error(&self, cause: impl Display) -> Error {
-        Error::unreadable(format!("cannot read {}: {cause}", self.path))
-    }
-}
-
 pub fn walk(path: &Path, loader: &mut Loader) -> Result<()> {
-    let entry = Entry::named(&name_of(path));
+    let entry = SavedFile::named(&name_of(path));
     let mut walk = Walk {
         loader,
         meter: Rc::default(),
@@ -81,7 +36,7 @@ pub fn walk(path: &Path, loader: &mut Loader) -> Result<()> {
 
 struct Walk<'a> {
     loader: &'a mut Loader,
-    meter: Rc<Meter>,
+    meter: Rc<ExpansionMeter>,
 }
 
 impl Walk<'_> {
@@ -90,21 +45,18 @@ impl Walk<'_> {
         let listing = fs::read_dir(folder)
             .and_then(|children| children.map(|child| Ok(child?.path())).collect());
         let mut children: Vec<_> =
-            listing.map_err(|error| Entry::named(&name_of(folder)).error(error))?;
+            listing.map_err(|error| SavedFile::named(&name_of(folder)).error(error))?;
         children.sort();
         for path in children {
-            let entry = Entry {
-                is_named: false,
-                ..Entry::named(&name_of(&path))
-            };
+            let entry = SavedFile::found(name_of(&path), 0);
             let is_unpacked_too = input::without_foreign_ending(&entry.path)
                 .is_some_and(|twin| Path::new(twin).is_file());
             let is_lost = || !path.exists() && identify::by_file_name(&entry.path).is_some();
             if path.is_dir() && !path.is_symlink() {
                 self.container(&entry, |walk| walk.folder(&path, root))?;
             } else if path.is_dir() && !lies_in(&path, root) {
-                let doubt = format!("{} links to a folder, which is not read", entry.path);
-                self.loader.gaps.could_not_read(&doubt);
+                let reason = format!("{} links to a folder, which is not read", entry.path);
+                self.loader.coverage.could_not_read(&reason);
             } else if path.is_file() && !is_unpacked_too || is_lost() {
                 self.container(&entry, |walk| walk.file(&entry, &path))?;
             }
@@ -112,11 +64,11 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Something that was only found and never yielded an object may be unrelated, so failing to
-    /// read it does not end the walk.
+    /// Reads a file, folder or archive. One that the user did not name and that yielded no object
+    /// may be unrelated, so failing to read it does not end the walk.
     fn container(
         &mut self,
-        entry: &Entry,
+        entry: &SavedFile,
         read: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
         let before = self.loader.useful_files;
@@ -135,7 +87,7 @@ impl Walk<'_> {
         }
     }
 
-    fn file(&mut self, entry: &Entry, path: &Path) -> Result<()> {
+    fn file(&mut self, entry: &SavedFile, path: &Path) -> Result<()> {
         let mut file = File::open(path).map_err(|error| entry.error(error))?;
         let head = head(&mut file).map_err(|error| entry.error(error))?;
         if Packing::of(&head) == Some(Packing::Zip) && path.is_file() {
@@ -144,7 +96,7 @@ impl Walk<'_> {
         self.stream(entry, &mut self.meter.packed(Cursor::new(head).chain(file)))
     }
 
-    fn stream(&mut self, entry: &Entry, reader: &mut dyn Read) -> Result<()> {
+    fn stream(&mut self, entry: &SavedFile, reader: &mut dyn Read) -> Result<()> {
         if entry.layers > MAX_LAYERS {
             return Err(entry.error(format!("archives nest more than {MAX_LAYERS} deep")));
         }
@@ -152,7 +104,7 @@ impl Walk<'_> {
         let mut whole = head.as_slice().chain(reader);
         match Packing::of(&head) {
             Some(Packing::Gzip) => {
-                let inner = Entry {
+                let inner = SavedFile {
                     layers: entry.layers + 1,
                     ..entry.clone()
                 };
@@ -175,14 +127,14 @@ impl Walk<'_> {
             None => {
                 self.loader.read(entry, &mut whole)?;
                 if self.meter.is_exceeded() {
-                    return Err(entry.error(Meter::refusal()));
+                    return Err(entry.error(ExpansionMeter::error()));
                 }
                 Ok(())
             }
         }
     }
 
-    fn tar(&mut self, entry: &Entry, reader: &mut dyn Read) -> Result<()> {
+    fn tar(&mut self, entry: &SavedFile, reader: &mut dyn Read) -> Result<()> {
         let mut archive = tar::Archive::new(reader);
         let mut last = String::from("its start");
         let damaged = |last: &str, error: &dyn Display| {
@@ -206,19 +158,14 @@ impl Walk<'_> {
         }
     }
 
-    fn zip(&mut self, entry: &Entry, file: impl Read + Seek) -> Result<()> {
+    fn zip(&mut self, entry: &SavedFile, file: impl Read + Seek) -> Result<()> {
         let mut archive = zip::ZipArchive::new(file)
             .map_err(|error| entry.error(format!("the archive is cut or damaged: {error}")))?;
         for index in 0..archive.len() {
-            let name = archive
-                .name_for_index(index)
-                .and_then(Result::ok)
-                .unwrap_or_default();
-            let inner = entry.member(&name);
+            let name = archive.name_for_index(index).and_then(Result::ok);
+            let inner = entry.member(&name.unwrap_or_default());
             self.container(&inner, |walk| {
-                let member = archive
-                    .by_index(index)
-                    .map_err(|error| inner.error(error))?;
+                let member = archive.by_index(index).map_err(|it| inner.error(it))?;
                 if !member.is_file() {
                     return Ok(());
                 }
@@ -229,7 +176,7 @@ impl Walk<'_> {
     }
 }
 
-/// A link to such a folder hides nothing, because the walk reaches it anyway.
+/// Whether a link points inside `root`, where the walk reaches its target anyway.
 fn lies_in(link: &Path, root: &Path) -> bool {
     let paths = link.canonicalize().ok().zip(root.canonicalize().ok());
     paths.is_some_and(|(target, root)| target.starts_with(root))
@@ -255,15 +202,11 @@ mod tests {
                 meter: Rc::default(),
             };
             walk.meter.unpacked.set(already_unpacked);
-            let entry = Entry::named("bundle").member("log.gz");
+            let entry = SavedFile::named("bundle").member("log.gz");
             walk.container(&entry, |walk| walk.stream(&entry, &mut &packed[..]))
         };
         assert!(read_after(FREE_BYTES - 9000).is_ok());
-        assert!(
-            read_after(FREE_BYTES - 8000)
-                .unwrap_err()
-                .message
-                .contains("expands more than 500 times")
-        );
+        let error = read_after(FREE_BYTES - 8000).unwrap_err();
+        assert!(error.message.contains("expands more than 500 times"));
     }
 }

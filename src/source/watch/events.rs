@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::model::Object;
-use crate::source::decode::json::Scanner;
+use crate::source::decode::json::JsonScanner;
 use crate::source::decode::protobuf::{self, is_protobuf};
 use crate::source::decode::{DecodeError, Encoded, MAX_OBJECT_BYTES, decode};
 
@@ -38,7 +38,7 @@ pub fn read_object<T: Object>(body: &mut dyn BufRead) -> Result<T> {
         let object = protobuf::read_object(body, T::KIND.name())?;
         decode(Encoded::Protobuf(&object))?
     } else {
-        decode(Encoded::Json(Scanner::new(body).value()?))?
+        decode(Encoded::Json(JsonScanner::new(body).value()?))?
     })
 }
 
@@ -66,7 +66,7 @@ fn read_json<T: Object>(
     body: &mut dyn BufRead,
     mut each: impl FnMut(WatchEvent<T>) -> bool,
 ) -> Result<()> {
-    let mut scanner = Scanner::new(body);
+    let mut scanner = JsonScanner::new(body);
     let malformed = |_| DecodeError::Expected("a watch event");
     while scanner.peek()?.is_some() {
         let sent: JsonEvent = serde_json::from_slice(scanner.value()?).map_err(malformed)?;

@@ -95,8 +95,8 @@ fn limits_stop_an_endless_value() {
 
 #[test]
 fn places_are_counted_across_reads() {
-    let mut scanner = Scanner::new(Trickle(b"[1,\n 2]\n\n  true ", 2));
+    let mut scanner = JsonScanner::new(Trickle(b"[1,\n 2]\n\n  true ", 2));
     scanner.value().unwrap();
     scanner.peek().unwrap();
-    assert_eq!(scanner.place(), Place { line: 4, column: 3 });
+    assert_eq!(scanner.place(), TextPosition { line: 4, column: 3 });
 }

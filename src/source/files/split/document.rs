@@ -1,13 +1,10 @@
-//! What JSON and YAML documents have in common once their members are JSON text.
+//! The objects and lists that splitting yields, as JSON text whatever they were saved as.
 
 use serde::Deserialize;
 
-use super::{Fault, Receiver};
-use crate::source::decode::DecodeError;
-use crate::source::decode::MAX_OBJECT_BYTES;
 use crate::source::decode::json::fields;
 
-pub struct Document<'a> {
+pub struct RawObject<'a> {
     pub json: &'a [u8],
     /// What the object says that it is, or else what its list has said so far.
     pub declared: TypeMeta,
@@ -25,7 +22,7 @@ pub struct TypeMeta {
 }
 
 impl TypeMeta {
-    fn of(json: &[u8]) -> Self {
+    pub fn of(json: &[u8]) -> Self {
         let mut declared = Self::default();
         for (key, value) in fields(json) {
             declared.learn(key, value);
@@ -36,7 +33,7 @@ impl TypeMeta {
         declared
     }
 
-    fn learn(&mut self, quoted_key: &[u8], value: &[u8]) {
+    pub fn learn(&mut self, quoted_key: &[u8], value: &[u8]) {
         let field = match quoted_key {
             br#""kind""# => &mut self.kind,
             br#""apiVersion""# => &mut self.api_version,
@@ -45,27 +42,24 @@ impl TypeMeta {
         *field = serde_json::from_slice(value).unwrap_or_default();
     }
 
-    fn of_items(&self) -> Self {
+    pub fn of_items(&self) -> Self {
+        let kind = self.kind.strip_suffix("List").unwrap_or_default();
         Self {
             api_version: self.api_version.clone(),
-            kind: self
-                .kind
-                .strip_suffix("List")
-                .unwrap_or_default()
-                .to_owned(),
+            kind: kind.to_owned(),
         }
     }
 }
 
 /// A list without its items.
-pub struct List<'a> {
+pub struct RawList<'a> {
     /// The kind is empty for a list that may mix kinds.
     pub item_type: TypeMeta,
     pub is_empty: bool,
-    json: &'a [u8],
+    pub json: &'a [u8],
 }
 
-impl<'a> List<'a> {
+impl<'a> RawList<'a> {
     pub fn metadata<T: Deserialize<'a> + Default>(&self) -> T {
         let found = fields(self.json).find(|(key, _)| *key == br#""metadata""#);
         found
@@ -74,94 +68,21 @@ impl<'a> List<'a> {
     }
 }
 
-/// Gathers the members of one document, but passes the items of a list straight on.
-pub struct Assembly {
-    pub declared: TypeMeta,
-    pub json: Vec<u8>,
-    pub is_list: bool,
-    pub has_items: bool,
-    line: usize,
-}
+/// An `Err` stops the reading, and becomes the cause of the error.
+pub trait Visitor {
+    /// An object that stands alone, or an item of a list.
+    fn object(&mut self, document: RawObject) -> Result<(), String>;
 
-impl Assembly {
-    pub fn new(line: usize) -> Self {
-        Self {
-            declared: TypeMeta::default(),
-            json: b"{".to_vec(),
-            is_list: false,
-            has_items: false,
-            line,
-        }
-    }
+    /// Follows the items of a list or an array.
+    fn list_end(&mut self, _list: &RawList) {}
 
-    pub fn holds_items(&self, key: &str) -> bool {
-        let kind = &self.declared.kind;
-        key == "items" && (kind.is_empty() || kind.ends_with("List"))
-    }
-
-    pub fn member(&mut self, key: &str, value: &[u8]) -> Result<(), DecodeError> {
-        if self.json.len() + key.len() + value.len() > MAX_OBJECT_BYTES {
-            return Err(DecodeError::TooLarge);
-        }
-        let key = serde_json::Value::from(key).to_string();
-        self.declared.learn(key.as_bytes(), value);
-        let comma: &[u8] = if self.json.len() > 1 { b"," } else { b"" };
-        for part in [comma, key.as_bytes(), b":", value] {
-            self.json.extend_from_slice(part);
-        }
+    /// A line that is part of no document, with its line ending.
+    fn text(&mut self, _line: &str) -> Result<(), String> {
         Ok(())
     }
 
-    pub fn item(
-        &mut self,
-        json: &[u8],
-        line: usize,
-        open_ended: bool,
-        receiver: &mut dyn Receiver,
-    ) -> Result<(), Fault> {
-        self.has_items = true;
-        let inherited = self.declared.of_items();
-        // The API leaves the kind out of a typed list's items, and looking for it costs a pass.
-        let starts_with_metadata = json
-            .get(1..)
-            .is_some_and(|rest| rest.trim_ascii_start().starts_with(br#""metadata""#));
-        let declared = (inherited.kind.is_empty() || !starts_with_metadata)
-            .then(|| TypeMeta::of(json))
-            .filter(|own| !own.kind.is_empty())
-            .unwrap_or(inherited);
-        if declared.kind.ends_with("List") {
-            return super::json::read_nested(json, line, receiver);
-        }
-        receiver
-            .object(Document {
-                json,
-                declared,
-                line,
-                in_list: true,
-                open_ended,
-            })
-            .map_err(|cause| Fault::on_line(line, cause).after(json))
-    }
-
-    pub fn finish(mut self, open_ended: bool, receiver: &mut dyn Receiver) -> Result<(), Fault> {
-        self.json.push(b'}');
-        let (json, line) = (&self.json[..], self.line);
-        if self.is_list || self.declared.kind.ends_with("List") {
-            receiver.list_end(&List {
-                item_type: self.declared.of_items(),
-                is_empty: !self.has_items,
-                json,
-            });
-            return Ok(());
-        }
-        receiver
-            .object(Document {
-                json,
-                declared: self.declared,
-                line,
-                in_list: false,
-                open_ended,
-            })
-            .map_err(|cause| Fault::on_line(line, cause).after(json))
+    /// Asked between documents and between lines of text.
+    fn wants_more(&self) -> bool {
+        true
     }
 }

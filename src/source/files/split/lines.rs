@@ -1,5 +1,9 @@
 //! Tells from one line what starts there.
 
+pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+/// Enough to see what follows an opening bracket, however it is indented.
+pub const LOOK_AHEAD: usize = 1024;
+/// The markers of kubectl's `pkg/cmd/clusterinfo/clusterinfo_dump.go`.
 const LOG_START: &[u8] = b"==== START logs for ";
 const LOG_END: &[u8] = b"==== END logs for ";
 /// Programs start their messages with these, which makes them look like YAML keys.
@@ -7,7 +11,7 @@ const MESSAGE_PREFIXES: [&[u8]; 7] = [
     b"warning", b"error", b"bash", b"zsh", b"sh", b"kubectl", b"kres",
 ];
 
-pub enum Line {
+pub enum LineKind {
     Json,
     Yaml,
     /// `kubectl cluster-info dump` puts each container's log between two markers.
@@ -20,7 +24,7 @@ pub enum Line {
     Text,
 }
 
-impl Line {
+impl LineKind {
     pub fn of(line: &[u8]) -> Self {
         let text = line.trim_ascii();
         let has_json_key = memchr::memmem::find(text, b"\":").is_some();
@@ -77,7 +81,7 @@ fn is_json_member(line: &[u8]) -> bool {
         && (!line.starts_with(b"\"") || matches!(text, [.., b',' | b'{' | b'[' | b'}' | b']']))
 }
 
-/// A key as Kubernetes spells them, which `Warning:` and `user@host:` are not.
+/// The line's key, if it is spelled as Kubernetes spells them. `Warning:` and `user@host:` are not.
 pub fn yaml_key(text: &[u8]) -> Option<&[u8]> {
     let (quote, text) = text.split_at(usize::from(matches!(text, [b'"' | b'\'', ..])));
     let length = text

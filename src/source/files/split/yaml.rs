@@ -8,13 +8,14 @@ use std::io::Read;
 use serde_json::value::RawValue;
 use serde_saphyr::granit_parser::{BufferedInput, Event, Parser, ScalarStyle};
 
-use self::feed::{Feed, Progress};
-use super::document::Assembly;
-use super::{Fault, Receiver};
+use self::feed::{YamlFeed, YamlProgress};
+use super::document::Visitor;
+use super::error::SplitError;
+use super::json::DocumentBuilder;
 use crate::source::decode::MAX_DEPTH;
-use crate::source::decode::json::Scanner;
+use crate::source::decode::json::JsonScanner;
 
-/// The text that one document's anchors and aliases may stand for.
+/// Bounds the text that one document's anchors and aliases may stand for.
 const MAX_ALIAS_BYTES: usize = 32 << 20;
 /// These hold text, or maps of text, even where a value looks like a number or `true`.
 const TEXT_KEYS: [&str; 13] = [
@@ -33,12 +34,15 @@ const TEXT_KEYS: [&str; 13] = [
     "values",
 ];
 
-pub fn read<R: Read>(scanner: &mut Scanner<R>, receiver: &mut dyn Receiver) -> Result<(), Fault> {
+pub fn read<R: Read>(
+    scanner: &mut JsonScanner<R>,
+    visitor: &mut dyn Visitor,
+) -> Result<(), SplitError> {
     let first_line = scanner.place().line;
-    let progress = Progress::default();
-    let mut feed = Feed::new(scanner, &progress);
-    let mut assembly = Assembly::new(first_line);
-    let mut converter = Converter {
+    let progress = YamlProgress::default();
+    let mut feed = YamlFeed::new(scanner, &progress);
+    let mut builder = DocumentBuilder::new(first_line);
+    let mut converter = YamlToJson {
         parser: Parser::new_from_iter(&mut feed),
         anchors: HashMap::new(),
         alias_bytes: 0,
@@ -46,52 +50,50 @@ pub fn read<R: Read>(scanner: &mut Scanner<R>, receiver: &mut dyn Receiver) -> R
         first_line,
         line: first_line,
     };
-    let outcome = converter.document(&mut assembly, receiver);
+    let outcome = converter.document(&mut builder, visitor);
     let last_line = converter.line;
     drop(converter);
-    // When the feed gives up, the parser sees a cut document, so the feed knows better.
-    let outcome = match feed.fault.take().map_or(outcome, Err) {
-        Ok(Ending::Items)
-            if assembly.declared.kind.is_empty() && !assembly.declared.api_version.is_empty() =>
+    // The feed's error comes first, because to the parser it only looks like a cut document.
+    let outcome = match feed.error.take().map_or(outcome, Err) {
+        Ok(LastMember::Items)
+            if builder.declared.kind.is_empty() && !builder.declared.api_version.is_empty() =>
         {
-            Err(Fault::on_line(
-                last_line,
-                "the YAML stops before the `kind` that ends its list",
-            ))
+            let cause = "the YAML stops before the `kind` that ends its list";
+            Err(SplitError::on_line(last_line, cause))
         }
-        Ok(_) => return assembly.finish(progress.reached_end.get(), receiver),
-        Err(fault) => Err(fault),
+        Ok(_) => return builder.finish(progress.reached_end.get(), visitor),
+        Err(error) => Err(error),
     };
-    outcome.map_err(|fault| fault.after(&feed.opening))
+    outcome.map_err(|error| error.after(&feed.opening))
 }
 
 /// What came last in a document. kubectl writes a list's `kind` after its items.
-enum Ending {
+enum LastMember {
     Items,
     Other,
 }
 
-struct Converter<'a, I: Iterator<Item = char>> {
+struct YamlToJson<'a, I: Iterator<Item = char>> {
     parser: Parser<'static, BufferedInput<I>>,
     anchors: HashMap<usize, String>,
     alias_bytes: usize,
-    progress: &'a Progress,
+    progress: &'a YamlProgress,
     first_line: usize,
     line: usize,
 }
 
-impl<I: Iterator<Item = char>> Converter<'_, I> {
+impl<I: Iterator<Item = char>> YamlToJson<'_, I> {
     fn document(
         &mut self,
-        assembly: &mut Assembly,
-        receiver: &mut dyn Receiver,
-    ) -> Result<Ending, Fault> {
-        let mut ending = Ending::Other;
+        builder: &mut DocumentBuilder,
+        visitor: &mut dyn Visitor,
+    ) -> Result<LastMember, SplitError> {
+        let mut ending = LastMember::Other;
         loop {
             match self.next()? {
                 Event::StreamEnd => return Ok(ending),
-                Event::SequenceStart(..) => self.items(assembly, receiver)?,
-                Event::MappingStart(..) => ending = self.members(assembly, receiver)?,
+                Event::SequenceStart(..) => self.items(builder, visitor)?,
+                Event::MappingStart(..) => ending = self.members(builder, visitor)?,
                 _ => {}
             }
         }
@@ -99,31 +101,35 @@ impl<I: Iterator<Item = char>> Converter<'_, I> {
 
     fn members(
         &mut self,
-        assembly: &mut Assembly,
-        receiver: &mut dyn Receiver,
-    ) -> Result<Ending, Fault> {
-        let mut ending = Ending::Other;
+        builder: &mut DocumentBuilder,
+        visitor: &mut dyn Visitor,
+    ) -> Result<LastMember, SplitError> {
+        let mut ending = LastMember::Other;
         while let Some(key) = self.key()? {
             ending = match self.next()? {
-                Event::SequenceStart(..) if assembly.holds_items(&key) => {
-                    self.items(assembly, receiver)?;
-                    Ending::Items
+                Event::SequenceStart(..) if builder.holds_items(&key) => {
+                    self.items(builder, visitor)?;
+                    LastMember::Items
                 }
                 event => {
                     let value = self.node(event, 1, false)?;
-                    assembly.is_list |= assembly.holds_items(&key) && value == "null";
-                    assembly
+                    builder.is_list |= builder.holds_items(&key) && value == "null";
+                    builder
                         .member(&key, value.as_bytes())
-                        .map_err(|error| self.fault(error))?;
-                    Ending::Other
+                        .map_err(|error| self.error(error))?;
+                    LastMember::Other
                 }
             };
         }
         Ok(ending)
     }
 
-    fn items(&mut self, assembly: &mut Assembly, receiver: &mut dyn Receiver) -> Result<(), Fault> {
-        assembly.is_list = true;
+    fn items(
+        &mut self,
+        builder: &mut DocumentBuilder,
+        visitor: &mut dyn Visitor,
+    ) -> Result<(), SplitError> {
+        builder.is_list = true;
         let mut event = self.next()?;
         while !matches!(event, Event::SequenceEnd) {
             let line = self.line;
@@ -132,16 +138,16 @@ impl<I: Iterator<Item = char>> Converter<'_, I> {
             let next = self.next();
             let open_ended =
                 matches!(next, Ok(Event::SequenceEnd)) && self.progress.reached_end.get();
-            assembly.item(json.as_bytes(), line, open_ended, receiver)?;
+            builder.item(json.as_bytes(), line, open_ended, visitor)?;
             event = next?;
         }
         Ok(())
     }
 
     /// The JSON for the node that this event starts.
-    fn node(&mut self, event: Event, depth: usize, as_text: bool) -> Result<String, Fault> {
+    fn node(&mut self, event: Event, depth: usize, as_text: bool) -> Result<String, SplitError> {
         if depth > MAX_DEPTH {
-            return Err(self.fault(format!("the YAML nests more than {MAX_DEPTH} deep")));
+            return Err(self.error(format!("the YAML nests more than {MAX_DEPTH} deep")));
         }
         let (json, anchor) = match event {
             Event::Scalar(text, style, anchor, tag) => {
@@ -156,19 +162,19 @@ impl<I: Iterator<Item = char>> Converter<'_, I> {
             Event::MappingStart(_, anchor, _) => (self.mapping(depth, as_text)?, anchor),
             Event::Alias(anchor) => {
                 let json = self.anchors.get(&anchor).cloned();
-                let json = json.ok_or_else(|| self.fault("a YAML alias has no finished anchor"))?;
-                return self.charge(&json).map(|()| json);
+                let json = json.ok_or_else(|| self.error("a YAML alias has no finished anchor"))?;
+                return self.count_alias(&json).map(|()| json);
             }
-            _ => return Err(self.fault("expected a YAML value")),
+            _ => return Err(self.error("expected a YAML value")),
         };
         if anchor != 0 {
-            self.charge(&json)?;
+            self.count_alias(&json)?;
             self.anchors.insert(anchor, json.clone());
         }
         Ok(json)
     }
 
-    fn sequence(&mut self, depth: usize, as_text: bool) -> Result<String, Fault> {
+    fn sequence(&mut self, depth: usize, as_text: bool) -> Result<String, SplitError> {
         let mut json = String::from("[");
         loop {
             match self.next()? {
@@ -178,7 +184,7 @@ impl<I: Iterator<Item = char>> Converter<'_, I> {
         }
     }
 
-    fn mapping(&mut self, depth: usize, as_text: bool) -> Result<String, Fault> {
+    fn mapping(&mut self, depth: usize, as_text: bool) -> Result<String, SplitError> {
         let (mut json, mut merges) = (String::from("{"), Vec::new());
         while let Some(key) = self.key()? {
             let event = self.next()?;
@@ -196,19 +202,19 @@ impl<I: Iterator<Item = char>> Converter<'_, I> {
         if merges.is_empty() {
             return Ok(json);
         }
-        merged(&json, &merges).map_err(|_| self.fault("`<<` needs a map or a list of maps"))
+        merged(&json, &merges).map_err(|_| self.error("`<<` needs a map or a list of maps"))
     }
 
     /// `None` at the end of the mapping.
-    fn key(&mut self) -> Result<Option<String>, Fault> {
+    fn key(&mut self) -> Result<Option<String>, SplitError> {
         match self.next()? {
             Event::MappingEnd => Ok(None),
             Event::Scalar(key, ..) => Ok(Some(key.into_owned())),
-            _ => Err(self.fault("a YAML key is not text")),
+            _ => Err(self.error("a YAML key is not text")),
         }
     }
 
-    fn next(&mut self) -> Result<Event<'static>, Fault> {
+    fn next(&mut self) -> Result<Event<'static>, SplitError> {
         loop {
             match self.parser.next_event() {
                 Some(Ok((event, span))) => {
@@ -219,26 +225,24 @@ impl<I: Iterator<Item = char>> Converter<'_, I> {
                 }
                 Some(Err(error)) => {
                     self.line = self.first_line + error.marker().line().saturating_sub(1);
-                    return Err(self.fault(format!("the YAML is not valid: {}", error.info())));
+                    return Err(self.error(format!("the YAML is not valid: {}", error.info())));
                 }
-                None => return Err(self.fault("the YAML stops before its end")),
+                None => return Err(self.error("the YAML stops before its end")),
             }
         }
     }
 
-    fn charge(&mut self, json: &str) -> Result<(), Fault> {
+    fn count_alias(&mut self, json: &str) -> Result<(), SplitError> {
         self.alias_bytes += json.len();
         if self.alias_bytes > MAX_ALIAS_BYTES {
-            return Err(self.fault(format!(
-                "YAML aliases stand for more than {} MiB",
-                MAX_ALIAS_BYTES >> 20
-            )));
+            let limit = MAX_ALIAS_BYTES >> 20;
+            return Err(self.error(format!("YAML aliases stand for more than {limit} MiB")));
         }
         Ok(())
     }
 
-    fn fault(&self, cause: impl ToString) -> Fault {
-        Fault::on_line(self.line, cause)
+    fn error(&self, cause: impl ToString) -> SplitError {
+        SplitError::on_line(self.line, cause)
     }
 }
 

@@ -91,7 +91,8 @@ fn report(number: usize) -> impl Iterator<Item = String> {
             "Out of memory: Killed process {victim} (java) total-vm:3600000kB, anon-rss:204800kB, file-rss:0kB, shmem-rss:0kB, UID:1000 pgtables:148kB oom_score_adj:900"
         ),
     ];
-    (head.map(String::from).into_iter())
+    head.map(String::from)
+        .into_iter()
         .chain((victim..victim + TABLE_ROWS).map(row))
         .chain(tail)
 }

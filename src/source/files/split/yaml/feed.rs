@@ -4,25 +4,26 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::io::Read;
 
-use crate::source::decode::DecodeError;
-use crate::source::decode::MAX_OBJECT_BYTES;
-use crate::source::decode::json::Scanner;
-use crate::source::files::split::lines::{Line, starts_json, yaml_key};
-use crate::source::files::split::{BYTE_ORDER_MARK, EXCERPT_BYTES, Fault, LOOK_AHEAD};
+use crate::source::decode::json::JsonScanner;
+use crate::source::decode::{DecodeError, MAX_OBJECT_BYTES};
+use crate::source::files::split::error::{EXCERPT_BYTES, SplitError};
+use crate::source::files::split::lines::{
+    BYTE_ORDER_MARK, LOOK_AHEAD, LineKind, starts_json, yaml_key,
+};
 
 const INTERRUPTED: &str = "this line interrupts the YAML, or the start of the YAML is missing";
 
-/// Shared with the converter, since the parser between the two holds the feed.
+/// The feed shares this with the converter, which cannot reach the feed through the parser.
 #[derive(Default)]
-pub struct Progress {
+pub struct YamlProgress {
     /// Bytes fed since the converter last finished an object.
     pub object_bytes: Cell<usize>,
     pub reached_end: Cell<bool>,
 }
 
-pub struct Feed<'a, R> {
-    scanner: &'a mut Scanner<R>,
-    progress: &'a Progress,
+pub struct YamlFeed<'a, R> {
+    scanner: &'a mut JsonScanner<R>,
+    progress: &'a YamlProgress,
     line: String,
     position: usize,
     /// The indentation of the first line, and whether that line opened a flow mapping.
@@ -30,18 +31,19 @@ pub struct Feed<'a, R> {
     keys: HashSet<Vec<u8>>,
     done: bool,
     pub opening: Vec<u8>,
-    pub fault: Option<Fault>,
+    pub error: Option<SplitError>,
 }
 
-enum Verdict {
+/// Where a line stands relative to the document.
+enum LinePosition {
     Inside,
     Last,
     Outside,
     Interrupted,
 }
 
-impl<'a, R: Read> Feed<'a, R> {
-    pub fn new(scanner: &'a mut Scanner<R>, progress: &'a Progress) -> Self {
+impl<'a, R: Read> YamlFeed<'a, R> {
+    pub fn new(scanner: &'a mut JsonScanner<R>, progress: &'a YamlProgress) -> Self {
         Self {
             scanner,
             progress,
@@ -51,7 +53,7 @@ impl<'a, R: Read> Feed<'a, R> {
             keys: HashSet::new(),
             done: false,
             opening: Vec::new(),
-            fault: None,
+            error: None,
         }
     }
 
@@ -64,14 +66,13 @@ impl<'a, R: Read> Feed<'a, R> {
             return Ok(());
         }
         let length = self.scanner.line()?.len();
-        match self.judge(length) {
-            Verdict::Inside => {}
-            Verdict::Last => self.done = true,
-            Verdict::Outside => return Ok(()),
-            Verdict::Interrupted => {
-                self.fault = Some(
-                    Fault::new(self.scanner.place(), INTERRUPTED).after(self.scanner.unread()),
-                );
+        match self.locate_line(length) {
+            LinePosition::Inside => {}
+            LinePosition::Last => self.done = true,
+            LinePosition::Outside => return Ok(()),
+            LinePosition::Interrupted => {
+                let error = SplitError::new(self.scanner.place(), INTERRUPTED);
+                self.error = Some(error.after(self.scanner.unread()));
                 return Ok(());
             }
         }
@@ -88,26 +89,30 @@ impl<'a, R: Read> Feed<'a, R> {
         Ok(())
     }
 
-    fn judge(&mut self, length: usize) -> Verdict {
+    fn locate_line(&mut self, length: usize) -> LinePosition {
         let (line, following) = self.scanner.unread().split_at(length);
         let (indent, text) = (indentation(line), line.trim_ascii());
         let (root, is_flow) = *self.root.get_or_insert((indent, text.starts_with(b"{")));
         match text {
-            _ if line.contains(&0) => Verdict::Interrupted,
-            [] | [b'#', ..] => Verdict::Inside,
-            _ if indent > root => Verdict::Inside,
-            [b'-', b'-', b'-', ..] | b"..." => Verdict::Outside,
-            [.., b'}'] if is_flow => Verdict::Last,
-            _ if is_flow => Verdict::Inside,
-            _ if indent < root && matches!(Line::of(line), Line::Yaml) => Verdict::Interrupted,
-            [b'-'] | [b'-', b' ', ..] | [b']' | b'}', ..] => Verdict::Inside,
+            _ if line.contains(&0) => LinePosition::Interrupted,
+            [] | [b'#', ..] => LinePosition::Inside,
+            _ if indent > root => LinePosition::Inside,
+            [b'-', b'-', b'-', ..] | b"..." => LinePosition::Outside,
+            [.., b'}'] if is_flow => LinePosition::Last,
+            _ if is_flow => LinePosition::Inside,
+            _ if indent < root && matches!(LineKind::of(line), LineKind::Yaml) => {
+                LinePosition::Interrupted
+            }
+            [b'-'] | [b'-', b' ', ..] | [b']' | b'}', ..] => LinePosition::Inside,
             _ => match yaml_key(text) {
                 // A key that comes again starts the next document, as after `>>` in a shell.
-                Some(key) if !self.keys.insert(key.to_vec()) => Verdict::Outside,
-                Some(_) => Verdict::Inside,
-                None if matches!(Line::of(line), Line::LogStart { .. }) => Verdict::Outside,
-                None if resumes(following, root) => Verdict::Interrupted,
-                None => Verdict::Outside,
+                Some(key) if !self.keys.insert(key.to_vec()) => LinePosition::Outside,
+                Some(_) => LinePosition::Inside,
+                None if matches!(LineKind::of(line), LineKind::LogStart { .. }) => {
+                    LinePosition::Outside
+                }
+                None if resumes(following, root) => LinePosition::Interrupted,
+                None => LinePosition::Outside,
             },
         }
     }
@@ -123,18 +128,20 @@ fn indentation(line: &[u8]) -> usize {
 fn resumes(following: &[u8], root: usize) -> bool {
     let mut lines = following.split(|byte| *byte == b'\n').take(20);
     let next = lines.find(|line| {
-        line.starts_with(b"---") || starts_json(line) || !matches!(Line::of(line), Line::Text)
+        line.starts_with(b"---")
+            || starts_json(line)
+            || !matches!(LineKind::of(line), LineKind::Text)
     });
     next.is_some_and(|line| {
         let text = line.trim_ascii();
         let starts_document = matches!(yaml_key(text), Some(b"apiVersion" | b"kind"));
         !starts_json(line)
-            && matches!(Line::of(line), Line::Yaml)
+            && matches!(LineKind::of(line), LineKind::Yaml)
             && (indentation(line) > root || !starts_document)
     })
 }
 
-impl<R: Read> Iterator for Feed<'_, R> {
+impl<R: Read> Iterator for YamlFeed<'_, R> {
     type Item = char;
 
     fn next(&mut self) -> Option<char> {
@@ -142,7 +149,7 @@ impl<R: Read> Iterator for Feed<'_, R> {
             self.line.clear();
             self.position = 0;
             if let Err(error) = self.load_line() {
-                self.fault = Some(Fault::of_scanner(self.scanner, error));
+                self.error = Some(SplitError::of_scanner(self.scanner, error));
             }
             self.done |= self.line.is_empty();
         }

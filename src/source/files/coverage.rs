@@ -4,41 +4,49 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::store::Store;
+use super::store::ObjectStore;
 use crate::input;
 use crate::model::text::{count, join_some};
 use crate::model::{Kind, Node, Pod};
 
 /// Every cluster has these.
 const STANDARD_NAMESPACES: [&str; 2] = ["default", "kube-system"];
-/// `kubectl cluster-info dump` saves this many namespaces unless it is told otherwise.
+/// `kubectl cluster-info dump` saves this many namespaces unless it is told otherwise: see
+/// kubectl's `pkg/cmd/clusterinfo/clusterinfo_dump.go`.
 const DEFAULT_DUMP_NAMESPACES: usize = 2;
 const NAMES_SHOWN: usize = 5;
 
 #[derive(Default)]
-pub struct Gaps {
-    /// Some list was taken across all namespaces.
-    cluster_wide: bool,
+pub struct PodCoverage {
+    widest: ListScope,
     /// Namespaces that have pods, or a list that says they have none.
     listed: BTreeSet<String>,
-    has_namespace_lists: bool,
     /// The namespaces that the paths of empty pod lists name.
     empty: BTreeSet<String>,
     /// Empty pod lists in a stream. Each may be that of any namespace.
     unplaced: usize,
     /// Pages of one list share a resource version.
     pages: BTreeMap<(Kind, String), Pages>,
-    has_snapshot: bool,
-    has_namespace_snapshot: bool,
+    /// The scope of any kres snapshot among the files. One of all namespaces also sets `widest`.
+    snapshot: ListScope,
     pub is_must_gather: bool,
-    /// Whole sentences, which hold for every namespace.
-    doubts: Vec<String>,
+    /// Finished notes, which hold for every namespace.
+    general_notes: Vec<String>,
+}
+
+/// What a list of pods was taken from, narrowest first.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum ListScope {
+    #[default]
+    Unknown,
+    Namespace,
+    Cluster,
 }
 
 #[derive(Default)]
 struct Pages {
     has_last: bool,
-    least_total: usize,
+    min_total: usize,
 }
 
 #[derive(Default, serde::Deserialize)]
@@ -65,25 +73,31 @@ pub struct SnapshotHeader {
     pub missing_pod_notes: Vec<String>,
 }
 
-impl Gaps {
-    /// The namespaces of pods that were saved together.
+impl PodCoverage {
+    /// Notes the namespaces of pods that were saved together.
     pub fn saw_pods(&mut self, namespaces: BTreeSet<String>) {
-        self.cluster_wide |= namespaces.len() > 1;
+        if namespaces.len() > 1 {
+            self.widest = ListScope::Cluster;
+        }
         self.listed.extend(namespaces);
     }
 
     pub fn saw_pod_list(&mut self, namespaces: BTreeSet<String>) {
-        self.has_namespace_lists |= namespaces.len() == 1;
+        if namespaces.len() == 1 {
+            self.widest = self.widest.max(ListScope::Namespace);
+        }
         self.saw_pods(namespaces);
     }
 
-    /// A pod list that says what it was taken from: one namespace, or all.
+    /// Notes a pod list that says what it was taken from: one namespace, or all.
     pub fn saw_scope(&mut self, namespace: Option<&str>) {
-        self.cluster_wide |= namespace.is_none();
-        self.saw_pod_list(namespace.map(str::to_owned).into_iter().collect());
+        match namespace {
+            Some(namespace) => self.saw_pod_list([namespace.to_owned()].into()),
+            None => self.widest = ListScope::Cluster,
+        }
     }
 
-    /// A file whose only pod list is empty.
+    /// Notes a file whose only pod list is empty.
     pub fn saw_empty_file(&mut self, path: &str) {
         match namespace_in(path) {
             Some(namespace) => _ = self.empty.insert(namespace.to_owned()),
@@ -96,52 +110,48 @@ impl Gaps {
     }
 
     pub fn saw_page(&mut self, kind: Kind, metadata: &ListMetadata, items: usize) {
-        let pages = self
-            .pages
-            .entry((kind, metadata.resource_version.clone()))
-            .or_default();
-        pages.has_last |= metadata
-            .continue_token
-            .as_ref()
-            .is_none_or(String::is_empty);
+        let list = (kind, metadata.resource_version.clone());
+        let pages = self.pages.entry(list).or_default();
+        let token = metadata.continue_token.as_ref();
+        pages.has_last |= token.is_none_or(String::is_empty);
         if let Some(remaining) = metadata.remaining_item_count {
-            pages.least_total = pages.least_total.max(items.saturating_add(remaining));
+            pages.min_total = pages.min_total.max(items.saturating_add(remaining));
         }
     }
 
     pub fn saw_snapshot(&mut self, header: &SnapshotHeader) {
         self.saw_scope(header.namespace.as_deref());
-        self.has_snapshot = true;
-        self.has_namespace_snapshot |= header.namespace.is_some();
-        self.doubts.extend_from_slice(&header.missing_pod_notes);
+        self.snapshot = self.snapshot.max(match header.namespace {
+            Some(_) => ListScope::Namespace,
+            None => ListScope::Cluster,
+        });
+        self.general_notes
+            .extend_from_slice(&header.missing_pod_notes);
     }
 
     pub fn could_not_read(&mut self, what: &str) {
-        self.doubts.push(too_low(what));
+        self.general_notes.push(too_low(what));
     }
 
-    pub fn notes(&self, store: &Store, namespace: Option<&str>) -> Vec<String> {
+    pub fn notes(&self, store: &ObjectStore, namespace: Option<&str>) -> Vec<String> {
+        let is_cluster_wide = self.widest == ListScope::Cluster;
         let gap = match namespace {
-            _ if self.cluster_wide => None,
+            _ if is_cluster_wide => None,
             Some(namespace) => (!self.covers(namespace))
                 .then(|| format!("the saved files have no pod list for namespace {namespace}")),
             None => self.namespace_gap(store),
         };
         // A snapshot's lists are whole, even if a pod left between its reads.
-        let gap = gap.or_else(|| match self.has_snapshot {
-            true => None,
-            false => measured_but_absent(store, namespace)
-                .or_else(|| self.cluster_wide.then(|| only_node(store))?),
+        let gap = gap.or_else(|| match self.snapshot {
+            ListScope::Unknown => measured_but_absent(store, namespace)
+                .or_else(|| is_cluster_wide.then(|| only_node(store))?),
+            _ => None,
         });
-        let mut notes: Vec<String> = self
-            .missing_page(store)
-            .iter()
-            .chain(&gap)
-            .map(|gap| too_low(gap))
-            .collect();
-        for doubt in &self.doubts {
-            if !notes.contains(doubt) {
-                notes.push(doubt.clone());
+        let gaps = self.missing_page(store).into_iter().chain(gap);
+        let mut notes: Vec<String> = gaps.map(|gap| too_low(&gap)).collect();
+        for note in &self.general_notes {
+            if !notes.contains(note) {
+                notes.push(note.clone());
             }
         }
         notes
@@ -149,70 +159,57 @@ impl Gaps {
 
     /// Whether the files are snapshots of other namespaces than this one.
     pub fn leaves_out(&self, namespace: &str) -> bool {
-        self.has_namespace_snapshot && !self.cluster_wide && !self.covers(namespace)
+        self.snapshot == ListScope::Namespace
+            && self.widest < ListScope::Cluster
+            && !self.covers(namespace)
     }
 
     fn covers(&self, namespace: &str) -> bool {
         self.listed.contains(namespace) || self.empty.contains(namespace)
     }
 
-    fn namespace_gap(&self, store: &Store) -> Option<String> {
-        let known = self.known_namespaces(store);
-        let missing: Vec<&str> = known
-            .iter()
-            .copied()
-            .filter(|namespace| !self.covers(namespace))
-            .collect();
+    fn namespace_gap(&self, store: &ObjectStore) -> Option<String> {
+        let mut missing = Vec::from_iter(self.known_namespaces(store));
+        missing.retain(|namespace| !self.covers(namespace));
         let listed: Vec<&String> = self.listed.iter().collect();
         let lists = listed.len() + self.empty.difference(&self.listed).count() + self.unplaced;
         if listed.is_empty() {
             Some("the saved files hold no pods".to_owned())
-        } else if lists <= DEFAULT_DUMP_NAMESPACES || self.has_namespace_snapshot {
-            Some(format!(
-                "the saved pods come only from {}",
-                namespaces(&listed)
-            ))
+        } else if lists <= DEFAULT_DUMP_NAMESPACES || self.snapshot == ListScope::Namespace {
+            let listed = namespaces(&listed);
+            Some(format!("the saved pods come only from {listed}"))
         } else if missing.len() > self.unplaced {
-            Some(format!(
-                "the saved files have no pod list for {}",
-                namespaces(&missing)
-            ))
+            let missing = namespaces(&missing);
+            Some(format!("the saved files have no pod list for {missing}"))
         } else {
             self.is_must_gather
                 .then(|| "a must-gather holds only the platform's own namespaces".to_owned())
         }
     }
 
-    fn known_namespaces<'a>(&self, store: &'a Store) -> BTreeSet<&'a str> {
-        let inhabited = Kind::ALL
-            .iter()
-            .flat_map(|kind| store.keys(*kind))
-            .map(|(namespace, _)| namespace);
-        let declared = store.keys(Kind::Namespace).map(|(_, name)| name);
-        let standard = STANDARD_NAMESPACES
-            .into_iter()
-            .filter(|_| self.has_namespace_lists);
-        inhabited
-            .chain(declared)
-            .chain(standard)
-            .filter(|name| !name.is_empty())
-            .collect()
+    fn known_namespaces<'a>(&self, store: &'a ObjectStore) -> BTreeSet<&'a str> {
+        let keys = Kind::ALL.iter().flat_map(|kind| store.keys(*kind));
+        let mut known: BTreeSet<&str> = keys.map(|(namespace, _)| namespace).collect();
+        known.extend(store.keys(Kind::Namespace).map(|(_, name)| name));
+        if self.widest == ListScope::Namespace {
+            known.extend(STANDARD_NAMESPACES);
+        }
+        known.remove("");
+        known
     }
 
-    fn missing_page(&self, store: &Store) -> Option<String> {
+    fn missing_page(&self, store: &ObjectStore) -> Option<String> {
         let is_short =
-            |kind: Kind, pages: &Pages| !pages.has_last || store.count(kind) < pages.least_total;
+            |kind: Kind, pages: &Pages| !pages.has_last || store.count(kind) < pages.min_total;
         let ((kind, _), _) = self.pages.iter().find(|((kind, _), pages)| {
             matches!(kind, Kind::Pod | Kind::Node) && is_short(*kind, pages)
         })?;
-        Some(format!(
-            "a list of {} was saved without all its pages",
-            kind.plural()
-        ))
+        let kind = kind.plural();
+        Some(format!("a list of {kind} was saved without all its pages"))
     }
 }
 
-fn measured_but_absent(store: &Store, wanted: Option<&str>) -> Option<String> {
+fn measured_but_absent(store: &ObjectStore, wanted: Option<&str>) -> Option<String> {
     let mut absent: Vec<String> = store
         .keys(Kind::PodMetrics)
         .filter(|(namespace, name)| {
@@ -227,15 +224,16 @@ fn measured_but_absent(store: &Store, wanted: Option<&str>) -> Option<String> {
         .then(|| format!("the saved files lack {number} whose usage they hold ({some})"))
 }
 
-/// A list that was filtered by node. A DaemonSet would have put pods on the other nodes too.
-fn only_node(store: &Store) -> Option<String> {
+/// Detects a list that was filtered by node. A DaemonSet would have pods on other nodes too.
+fn only_node(store: &ObjectStore) -> Option<String> {
     let (mut only, mut has_daemon) = (None, false);
     for pod in store.objects::<Pod>() {
         let Some(node) = pod.node() else { continue };
         if only.get_or_insert_with(|| node.to_owned()) != node {
             return None;
         }
-        has_daemon |= (pod.metadata.controller()).is_some_and(|owner| owner.kind == "DaemonSet");
+        let owner = pod.metadata.controller();
+        has_daemon |= owner.is_some_and(|owner| owner.kind == "DaemonSet");
     }
     let only = only.filter(|_| has_daemon)?;
     (store.objects::<Node>())
@@ -253,7 +251,7 @@ fn namespace_in(path: &str) -> Option<&str> {
         let is_group = folder == "core" && parts.next() == Some("namespaces");
         return if is_group { above } else { Some(folder) };
     }
-    let bare = (stem.strip_prefix("pods")).or(stem.strip_suffix("pods"));
+    let bare = stem.strip_prefix("pods").or(stem.strip_suffix("pods"));
     Some(bare.unwrap_or(stem).trim_matches(['-', '_']))
 }
 

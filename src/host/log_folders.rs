@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::analysis::names::{Identity, Names};
+use crate::model::names::{Identity, Names};
 use crate::model::{ContainerId, PodUid};
 
 /// Returns a note for each folder that exists and cannot be listed.

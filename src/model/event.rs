@@ -1,9 +1,17 @@
 //! An event, in the core API's shape.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::wire::wire;
 use super::{Field, Kind, Object, ObjectKey, ObjectMeta, Time};
+
+/// The API keeps most times in whole seconds, and the clocks of a cluster differ a little.
+pub const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(2);
+/// How long after a pod's deletion the `ScalingReplicaSet` events that explain it can come. Every
+/// source supplies those, and the ones back to the last scale-up, so that all give the same cause.
+pub const SCALING_REACH: SignedDuration = SignedDuration::from_mins(10);
+/// The start of a `ScalingReplicaSet` message, from `pkg/controller/deployment/sync.go`.
+pub const SCALED_UP: &str = "Scaled up";
 
 wire! {
     pub struct Event {

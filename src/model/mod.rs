@@ -2,6 +2,7 @@
 
 mod admission;
 mod cgroup;
+pub mod ending;
 mod event;
 mod ids;
 mod kind;
@@ -10,6 +11,7 @@ mod legacy;
 mod meta;
 mod metrics;
 pub mod moment;
+pub mod names;
 mod node;
 pub mod oom;
 mod origin;
@@ -35,7 +37,7 @@ mod workload;
 
 pub use admission::{LimitRange, LimitRangeItem, RuntimeClass};
 pub use cgroup::{Cgroup, CgroupLevel};
-pub use event::Event;
+pub use event::{CLOCK_SKEW, Event, SCALED_UP, SCALING_REACH};
 pub use ids::{ContainerId, Ids, PodUid};
 pub(crate) use kind::with_object_type;
 pub use kind::{Field, Kind, Object};
@@ -43,7 +45,8 @@ pub use meta::{Condition, Labels, Namespace, ObjectKey, ObjectMeta, OwnerReferen
 pub use metrics::{ContainerMetrics, NodeMetrics, PodMetrics};
 pub use node::{Node, Taint};
 pub use origin::Origin;
-pub use past::{ContainerRun, Gap, NodeChange, Past, PastQuery, Span, Stay, Subject, UsageSample};
+pub use past::query::{PastQuery, SiblingQuery, Subject};
+pub use past::{ContainerRun, Gap, NodeChange, Past, Span, Stay, UsageSample};
 pub use pod::{Container, ContainerStatus, Phase, Pod, PodSpec, Requirements, Terminated};
 pub use process::{CpuTicks, Machine, Pid, Process};
 pub use quantity::Quantity;

@@ -3,8 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::Seen;
-use crate::analysis::departure::{finished, last_exit};
 use crate::model::Pod;
+use crate::model::ending::{finished, last_exit};
 
 const REST_OF_A_SECOND: SignedDuration = SignedDuration::from_millis(999);
 /// A change that arrives later than this says nothing about the fraction of its second.

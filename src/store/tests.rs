@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
-use crate::analysis::history::subject;
 use crate::model::{
     ContainerId, Event, Gap, Kind, Node, Past, PastQuery, Pod, PodUid, ResourceName, Subject,
 };
@@ -299,7 +298,7 @@ fn each_subject_finds_its_own_stays() {
         let past = store.between(subject.clone(), None, None);
         assert_eq!(names(&past).join(" "), expected, "{subject:?}");
         let mut all = store.everything();
-        all.stays.retain(|it| subject::includes(&subject, &it.pod));
+        all.stays.retain(|it| subject.includes(&it.pod));
         assert_eq!(
             names(&all),
             names(&past),

@@ -2,15 +2,14 @@
 
 use std::collections::HashMap;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::family::{Family, Member};
 use super::scalings::Scaling;
+pub use crate::model::CLOCK_SKEW as SLACK;
 use crate::model::owners::Workload;
 use crate::model::{Event, NodeChange, Past, Stay};
 
-/// The API keeps most times in whole seconds, and the clocks of a cluster differ a little.
-pub const SLACK: SignedDuration = SignedDuration::from_secs(2);
 /// With these a controller says that it made or deleted a pod.
 pub const OWNERS_REASONS: [&str; 2] = ["SuccessfulCreate", "SuccessfulDelete"];
 

@@ -3,7 +3,13 @@
 use jiff::Timestamp;
 
 use super::sign::Sign;
-use crate::model::{Condition, Event, Pod, Stay};
+pub use crate::model::ending::{disruption, finished, last_exit};
+use crate::model::{Event, Pod, Stay};
+
+// The model has these rules now. These two items go when `mod.rs` and `sign.rs` drop their copies.
+#[expect(unused_imports)]
+use super::{SCALED_UP, SCALING_REACH, SLACK, SiblingQuery, last_exit as _};
+const _: fn(&Sign) -> bool = Sign::is_refusal;
 
 /// Their containers are restarted in place, so these pods never finish of their own accord.
 const LONG_RUNNING: [&str; 4] = [
@@ -12,32 +18,6 @@ const LONG_RUNNING: [&str; 4] = [
     "StatefulSet",
     "DaemonSet",
 ];
-
-/// When a Failed or Succeeded pod stopped, if its status says.
-pub fn finished(pod: &Pod) -> Option<Timestamp> {
-    if !pod.is_finished() {
-        return None;
-    }
-    let unready = pod.condition("Ready").filter(|ready| !ready.is_true());
-    let conditions = disruption(pod).into_iter().chain(unready);
-    let changes = conditions.filter_map(|condition| condition.last_transition_time.get());
-    let is_refused =
-        Sign::read(&pod.status.reason, &pod.status.message).is_some_and(|it| it.is_refusal());
-    let arrival = (pod.status.start_time.get()).or(pod.metadata.creation_timestamp.get());
-    (last_exit(pod).or(changes.max())).or(arrival.filter(|_| is_refused))
-}
-
-/// When the last of its containers stopped, init containers included.
-pub fn last_exit(pod: &Pod) -> Option<Timestamp> {
-    let ends = (pod.container_statuses())
-        .filter_map(|status| status.state.terminated.as_ref()?.finished_at.get());
-    ends.max()
-}
-
-/// A disruption that was called off leaves its condition behind, set to False.
-pub(super) fn disruption(pod: &Pod) -> Option<&Condition> {
-    pod.condition("DisruptionTarget").filter(|it| it.is_true())
-}
 
 /// The events that end a pod, newest first, without those that were called off.
 pub(super) fn final_events<'a>(events: &[&'a Event]) -> impl Iterator<Item = (Sign, &'a Event)> {

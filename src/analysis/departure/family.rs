@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::scalings::Scaling;
 use super::{Departure, Dossier, born};
 use crate::analysis::cause::Cause;
-use crate::analysis::history::subject;
+pub use crate::model::SiblingQuery;
 use crate::model::owners::Workload;
 use crate::model::{Pod, Span, Stay, Subject};
 
@@ -25,16 +25,6 @@ pub(super) struct Member<'a> {
     pub stay: &'a Stay,
     pub born: Timestamp,
     pub revision: Option<&'a str>,
-}
-
-/// Asks for the pods that could change the cause of one pod's end.
-pub struct SiblingQuery {
-    pub workload: Workload,
-    pub subject: Subject,
-    /// In which they reached their nodes.
-    pub span: Span,
-    /// The UID of the pod's ReplicaSet, if nothing changes unless some pod came from another.
-    pub unless_all_from: Option<String>,
 }
 
 impl<'a> Member<'a> {
@@ -78,7 +68,7 @@ impl<'a> Dossier<'a> {
             let is_enough = is_firm && workload.kind == "Deployment" && !owner.uid.is_empty();
             Some(SiblingQuery {
                 span: Span::at(departure.time?).widened(ROLLOUT_REACH),
-                subject: subject::family_of(&stay.pod),
+                subject: Subject::siblings_of(&stay.pod),
                 unless_all_from: is_enough.then(|| owner.uid.clone()),
                 workload,
             })

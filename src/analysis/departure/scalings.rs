@@ -1,16 +1,12 @@
 //! What a Deployment says of growing and shrinking its ReplicaSets.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::dossier::{Order, order, order_at};
 use super::eviction::{after, word};
 use crate::analysis::cause::Evidence;
 use crate::model::Event;
-
-/// How long after a deletion the scalings that explain it can come. Before it they reach back to
-/// the last scale-up. Every source gives at least these, so that all come to the same cause.
-pub const SCALING_REACH: SignedDuration = SignedDuration::from_mins(10);
-pub const SCALED_UP: &str = "Scaled up";
+pub use crate::model::{SCALED_UP, SCALING_REACH};
 
 /// `Scaled up replica set web-5d9 from 0 to 3`.
 pub(super) struct Scaling<'a> {

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use jiff::Timestamp;
 
-use super::subject;
 use crate::analysis::departure::sign::Sign;
 use crate::analysis::departure::{OWNERS_REASONS, finished, is_stop_order, pod_made_or_deleted};
 use crate::model::owners::template_hash;
@@ -55,7 +54,7 @@ impl Remains<'_> {
             present(pod, rumour.and_then(Rumour::end), self.now)
         }));
         stays.retain(|stay| {
-            subject::includes(&query.subject, &stay.pod) && stay.overlaps(query.since, query.until)
+            query.subject.includes(&stay.pod) && stay.overlaps(query.since, query.until)
         });
         let oldest = self.events.iter().filter_map(Event::last_seen).min();
         Past {

@@ -1,12 +1,11 @@
 //! What ran where, and what was said about it. This is evidence only: causes are worked out later.
 
 mod merge;
+pub mod query;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{
-    Condition, ContainerId, Event, Kind, Node, ObjectKey, Pod, PodUid, Resources, Taint, Terminated,
-};
+use super::{Condition, ContainerId, Event, Node, ObjectKey, Pod, Resources, Taint, Terminated};
 
 /// One pod's time on its node. A name that is used again is another stay, with another UID.
 #[derive(Clone, Debug, PartialEq)]
@@ -71,7 +70,7 @@ pub struct UsageSample {
     pub usage: Resources,
 }
 
-/// The answer to a [`PastQuery`].
+/// The answer to a [`query::PastQuery`].
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Past {
     /// Those that overlap the time asked for.
@@ -88,43 +87,6 @@ pub struct Past {
     pub covered: Option<Span>,
     /// How far off a time can be, where the source took samples.
     pub resolution: Option<SignedDuration>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct PastQuery {
-    pub subject: Subject,
-    pub since: Option<Timestamp>,
-    pub until: Option<Timestamp>,
-}
-
-/// Whose stays are wanted. No namespace means any.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Subject {
-    Everything,
-    Node(String),
-    Pod {
-        namespace: Option<String>,
-        name: String,
-    },
-    /// The pods that it controls, itself or through its ReplicaSets or Jobs.
-    Workload {
-        namespace: Option<String>,
-        kind: Kind,
-        name: String,
-    },
-    /// The pods of a controller whose kind kres does not know.
-    Owner {
-        namespace: String,
-        kind: String,
-        name: String,
-    },
-    /// The pods in which a container was OOM-killed. Every node's OOM events come with them.
-    OomKilled,
-    /// The pods with any of these. A UID can be a config hash, and an id can be shortened.
-    Ids {
-        pods: Vec<PodUid>,
-        containers: Vec<ContainerId>,
-    },
 }
 
 impl Span {
@@ -241,17 +203,6 @@ impl NodeChange {
             allocatable: node.allocatable(),
             gone: false,
             is_sampled: false,
-        }
-    }
-}
-
-impl PastQuery {
-    /// With no limit of time.
-    pub fn about(subject: Subject) -> Self {
-        Self {
-            subject,
-            since: None,
-            until: None,
         }
     }
 }

@@ -5,8 +5,8 @@ use super::grid::{Grid, MOST_POINTS};
 use super::promql::{any_of, quoted, starting_with};
 use super::scope::{CONTAINER, Exporter, Filter, Label, POD};
 use super::stays::POD_INFO;
-use crate::analysis::names::Identity;
 use crate::error::Result;
+use crate::model::names::Identity;
 use crate::model::{ContainerId, PodUid};
 
 const CONTAINER_INFO: &str = "kube_pod_container_info";

@@ -9,9 +9,8 @@ use super::grid::{Grid, MOST_POINTS};
 use super::promql::{quoted, starting_with};
 use super::scope::{Exporter, Filter, Label, Scope};
 use super::{Prometheus, details, kills, nodes};
-use crate::analysis::departure::SiblingQuery;
 use crate::error::Result;
-use crate::model::{Gap, Past, PastQuery, Pod, Span, Stay, Subject};
+use crate::model::{Gap, Past, PastQuery, Pod, SiblingQuery, Span, Stay, Subject};
 
 pub const POD_INFO: &str = "kube_pod_info";
 /// Seconds back from now, for a question that names no start. Prometheus keeps 15 days by default.

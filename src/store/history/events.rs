@@ -6,9 +6,10 @@ use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, Result, Row};
 
 use super::all;
-use crate::analysis::departure::{SCALED_UP, SCALING_REACH, SLACK};
 use crate::model::owners::Workload;
-use crate::model::{Event, Object, OwnerReference, Span, Stay, Subject};
+use crate::model::{
+    CLOCK_SKEW, Event, Object, OwnerReference, SCALED_UP, SCALING_REACH, Span, Stay, Subject,
+};
 use crate::store::rows::{Json, Ms};
 
 /// How long before its effect a cause can be. A lost node's pods are evicted after five minutes.
@@ -121,7 +122,7 @@ pub fn read(
         } else if let Some(departure) = time_of_departure(stay) {
             events.extend(deletion(connection, stay, owner, departure)?);
             if workload.kind == "Deployment" {
-                let span = departure.widened(SCALING_REACH + SLACK);
+                let span = departure.widened(SCALING_REACH + CLOCK_SKEW);
                 wanted.add(&workload.kind, namespace, &workload.name, span);
             }
         }
@@ -158,7 +159,9 @@ fn deletion(
         ORDER BY last_ms DESC LIMIT 1";
     let meta = &stay.pod.metadata;
     let from = Ms(departure.widened(REACH).from);
-    let to = Ms(departure.widened(if stay.gone { SLACK } else { REACH }).to);
+    let to = Ms(departure
+        .widened(if stay.gone { CLOCK_SKEW } else { REACH })
+        .to);
     let values = (
         &owner.name,
         from,

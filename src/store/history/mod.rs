@@ -11,10 +11,11 @@ use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 use super::rows::{Json, Ms, resources};
 use super::{Batch, Cluster, WriteError, file, schema};
-use crate::analysis::departure::SiblingQuery;
 use crate::error::{Error, Result};
 use crate::model::text::shell_word;
-use crate::model::{Gap, Node, NodeChange, Past, PastQuery, Span, Stay, Subject, UsageSample};
+use crate::model::{
+    Gap, Node, NodeChange, Past, PastQuery, SiblingQuery, Span, Stay, Subject, UsageSample,
+};
 
 pub struct History {
     connection: Connection,

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use rusqlite::{Connection, Result, Row, ToSql};
 
 use super::all;
-use crate::analysis::departure::SiblingQuery;
 use crate::model::owners::SCHEDULE_DIGITS;
 use crate::model::{
-    ContainerId, ContainerRun, Kind, OwnerReference, Pod, Span, Stay, Subject, Terminated,
+    ContainerId, ContainerRun, Kind, OwnerReference, Pod, SiblingQuery, Span, Stay, Subject,
+    Terminated,
 };
 use crate::store::rows::{Json, Ms};
 

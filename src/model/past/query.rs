@@ -1,0 +1,146 @@
+//! Questions about the past, and which pods each is about.
+
+use jiff::Timestamp;
+
+use super::{ContainerRun, Span};
+use crate::model::owners::{Workload, cron_job_of};
+use crate::model::{ContainerId, Kind, Pod, PodUid, Target};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PastQuery {
+    pub subject: Subject,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
+/// Whose stays are wanted. No namespace means any.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Subject {
+    Everything,
+    Node(String),
+    Pod {
+        namespace: Option<String>,
+        name: String,
+    },
+    /// The pods that it controls, itself or through its ReplicaSets or Jobs.
+    Workload {
+        namespace: Option<String>,
+        kind: Kind,
+        name: String,
+    },
+    /// The pods of a controller whose kind kres does not know.
+    Owner {
+        namespace: String,
+        kind: String,
+        name: String,
+    },
+    /// The pods in which a container was OOM-killed. Every node's OOM events come with them.
+    OomKilled,
+    /// The pods with any of these. A UID can be a config hash, and an id can be shortened.
+    Ids {
+        pods: Vec<PodUid>,
+        containers: Vec<ContainerId>,
+    },
+}
+
+/// Asks for the other pods of a workload, whose creation can change the cause of one pod's end.
+pub struct SiblingQuery {
+    pub workload: Workload,
+    pub subject: Subject,
+    /// When the siblings reached their nodes.
+    pub span: Span,
+    /// The UID of the pod's ReplicaSet, if the siblings matter only where some came from another.
+    pub unless_all_from: Option<String>,
+}
+
+impl PastQuery {
+    /// With no limit of time.
+    pub fn about(subject: Subject) -> Self {
+        Self {
+            subject,
+            since: None,
+            until: None,
+        }
+    }
+}
+
+impl Subject {
+    pub fn of_target(target: &Target) -> Self {
+        let (namespace, name) = (target.namespace.clone(), target.name.clone());
+        match target.kind {
+            Kind::Node => Self::Node(name),
+            Kind::Pod => Self::Pod { namespace, name },
+            kind => Self::Workload {
+                namespace,
+                kind,
+                name,
+            },
+        }
+    }
+
+    /// The pods among which this one's predecessor and successor are.
+    pub fn siblings_of(pod: &Pod) -> Self {
+        let workload = Workload::guessed_from(pod);
+        let (namespace, name) = (Some(workload.namespace), workload.name);
+        let kind = Kind::ALL.iter().find(|kind| kind.name() == workload.kind);
+        match (kind, pod.metadata.controller()) {
+            (Some(Kind::Pod), _) | (_, None) => Self::Pod { namespace, name },
+            (Some(&kind), _) => Self::Workload {
+                namespace,
+                kind,
+                name,
+            },
+            (None, Some(owner)) => Self::Owner {
+                namespace: pod.metadata.namespace.clone(),
+                kind: owner.kind.clone(),
+                name,
+            },
+        }
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        match self {
+            Self::Pod { namespace, .. } | Self::Workload { namespace, .. } => namespace.as_deref(),
+            Self::Owner { namespace, .. } => Some(namespace),
+            _ => None,
+        }
+    }
+
+    pub fn includes(&self, pod: &Pod) -> bool {
+        let (meta, owner) = (&pod.metadata, pod.metadata.controller());
+        let is_named = match self {
+            Self::Everything => true,
+            Self::OomKilled => ContainerRun::all_in(pod).any(|run| run.oom_kill().is_some()),
+            Self::Node(node) => pod.spec.node_name == *node,
+            Self::Pod { name, .. } => meta.name == *name,
+            Self::Owner { kind, name, .. } => {
+                owner.is_some_and(|it| it.kind == *kind && it.name == *name)
+            }
+            Self::Workload {
+                kind: Kind::CronJob,
+                name,
+                ..
+            } => {
+                let job = owner.filter(|owner| owner.kind == "Job");
+                job.and_then(|job| cron_job_of(&job.name)) == Some(name)
+            }
+            Self::Workload { kind, name, .. } => {
+                let workload = Workload::guessed_from(pod);
+                (workload.kind == kind.name() && workload.name == *name)
+                    || owner.is_some_and(|owner| owner.kind == kind.name() && owner.name == *name)
+            }
+            Self::Ids { pods, containers } => {
+                let mut uids = [pod.uid_on_node(), PodUid::parse(&meta.uid)]
+                    .into_iter()
+                    .flatten();
+                let mut ids = ContainerRun::all_in(pod).filter_map(|run| run.id);
+                uids.any(|uid| pods.contains(&uid))
+                    || ids.any(|id| containers.iter().any(|it| it.matches(&id)))
+            }
+        };
+        is_named
+            && self
+                .namespace()
+                .is_none_or(|namespace| meta.namespace == namespace)
+    }
+}

@@ -201,10 +201,10 @@ impl Measured {
 type Sums = BTreeMap<(String, HolderName), Sum>;
 
 pub fn report(held: &Held, by: Holder, listing: &Listing) -> Report<Holders> {
-    let (mut placed, mut waiting, mut inferred) = (Sums::new(), Sums::new(), false);
+    let (mut placed, mut waiting, mut bases) = (Sums::new(), Sums::new(), BTreeSet::new());
     for (parentage, siblings) in &held.holdings.0 {
-        let (workload, basis) = held.owners.workload(parentage);
-        inferred |= by == Holder::Workload && basis == Basis::ReplicaSetName;
+        let (workload, basis) = held.owners.top_level(parentage);
+        bases.extend((by == Holder::Workload).then_some(basis));
         let namespace = workload.namespace.clone();
         let (label, kind, name) = match by {
             Holder::Namespace => (namespace.clone(), "Namespace".to_owned(), namespace.clone()),
@@ -254,10 +254,7 @@ pub fn report(held: &Held, by: Holder, listing: &Listing) -> Report<Holders> {
         unscheduled.iter().map(|row| row.pods).sum(),
         held.namespace,
     ));
-    let mut notes = Vec::new();
-    if inferred {
-        notes.push("some ReplicaSets could not be read, so their Deployments are inferred from their names.".to_owned());
-    }
+    let mut notes = Vec::from_iter(bases.into_iter().filter_map(inference_note));
     let omitted = listing.cut(&mut groups, by.noun(), &mut notes);
     listing.cut(
         &mut unscheduled,
@@ -275,6 +272,17 @@ pub fn report(held: &Held, by: Holder, listing: &Listing) -> Report<Holders> {
         extras,
     };
     Report::new(held.origin.clone(), body).with(findings, notes)
+}
+
+fn inference_note(basis: Basis) -> Option<String> {
+    let (unread, inferred) = match basis {
+        Basis::OwnerReferences => return None,
+        Basis::ReplicaSetName => ("ReplicaSets", "Deployments"),
+        Basis::JobName => ("Jobs", "CronJobs"),
+    };
+    Some(format!(
+        "some {unread} could not be read, so their {inferred} are inferred from their names."
+    ))
 }
 
 fn rows(

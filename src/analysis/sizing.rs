@@ -139,7 +139,7 @@ pub fn suggest(asks: &[Ask], measured: &Measurements, owners: &Owners) -> Sizing
         .iter()
         .map(|ask| (ask.pod.clone(), ask.parentage.clone()));
     let workloads: HashMap<ObjectKey, Workload> = (past.chain(present))
-        .map(|(pod, parentage)| (pod, owners.workload(&parentage).0))
+        .map(|(pod, parentage)| (pod, owners.top_level(&parentage).0))
         .collect();
     let name = |pod: &ObjectKey, container: &str| Some((workloads.get(pod)?, container.to_owned()));
     let killed: HashSet<_> = (measured.oom_killed.iter())

@@ -50,6 +50,11 @@ wire! {
         pub uid: String,
         #[prost(bool, tag = 6)]
         pub controller: bool,
+        /// Not an API field. A source that has lost a pod's labels names its ReplicaSet's Deployment
+        /// here. prost cannot skip a field, so this has a tag that Kubernetes does not use.
+        #[prost(string, optional, tag = 10_000)]
+        #[serde(skip)]
+        pub deployment: Option<String>,
     }
 
     /// A condition of a pod or a node.
@@ -109,6 +114,19 @@ impl ObjectMeta {
             .remove_entry(CONFIG_HASH)
             .into_iter()
             .collect();
+    }
+}
+
+impl OwnerReference {
+    /// For a pod that is rebuilt from events, metrics or the history file.
+    pub fn controller(kind: &str, name: &str, uid: &str) -> Self {
+        Self {
+            kind: kind.to_owned(),
+            name: name.to_owned(),
+            uid: uid.to_owned(),
+            controller: true,
+            deployment: None,
+        }
     }
 }
 

@@ -5,11 +5,13 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::model::{Kind, ObjectKey, ObjectMeta, Pod, ReplicaSet};
+use super::{Kind, Object, ObjectKey, ObjectMeta, Pod};
 
+pub const TEMPLATE_HASH_LABEL: &str = "pod-template-hash";
+pub const REVISION_HASH_LABEL: &str = "controller-revision-hash";
 /// A CronJob ends a Job's name with the minutes since 1970, which have this many digits.
-pub const SCHEDULE_DIGITS: usize = 8;
-/// Deployments make a template's hash from these, so that it spells no word.
+const SCHEDULE_DIGITS: usize = 8;
+/// A template's hash has no vowels: see `SafeEncodeString` in apimachinery's `pkg/util/rand/rand.go`.
 const HASH_ALPHABET: &str = "0123456789bcdfghjklmnpqrstvwxz";
 
 /// Any controller can own pods, so the kind is whatever the owner reference says.
@@ -35,7 +37,7 @@ impl Workload {
         Self::new(&meta.namespace, kind.name(), &meta.name)
     }
 
-    /// From the pod alone, for when its ReplicaSet was not read or is long gone.
+    /// [`Owners::workload`] from the pod alone, whose ReplicaSet was not read or is long gone.
     pub fn guessed_from(pod: &Pod) -> Self {
         Owners::default().workload(&Parentage::of(pod)).0
     }
@@ -69,83 +71,178 @@ impl fmt::Display for Workload {
     }
 }
 
-/// What a pod itself says of its owner.
+/// A pod's controller, and the Deployment above it if the pod shows one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Parentage {
     controller: Workload,
-    template_hash: Option<String>,
+    deployment: Option<String>,
 }
 
 impl Parentage {
+    pub fn of(pod: &Pod) -> Self {
+        let set = pod.metadata.controller();
+        let deployment = set.filter(|it| it.kind == "ReplicaSet").and_then(|set| {
+            let by_label = || {
+                let hash = pod.metadata.labels.get(TEMPLATE_HASH_LABEL)?;
+                Some(set.name.strip_suffix(hash)?.strip_suffix('-')?.to_owned())
+            };
+            set.deployment.clone().or_else(by_label)
+        });
+        Self {
+            controller: Workload::controlling("Pod", &pod.metadata),
+            deployment,
+        }
+    }
+
     pub fn controller(&self) -> &Workload {
         &self.controller
     }
 
-    pub fn of(pod: &Pod) -> Self {
-        Self {
-            controller: Workload::controlling("Pod", &pod.metadata),
-            template_hash: pod.metadata.labels.get("pod-template-hash").cloned(),
-        }
+    /// The controller, and then its Deployment or CronJob if it seems to have one.
+    pub fn lineage(self) -> impl Iterator<Item = Workload> {
+        let parent = self.inferred_parent().map(|(parent, _)| parent);
+        [self.controller].into_iter().chain(parent)
+    }
+
+    fn inferred_parent(&self) -> Option<(Workload, Basis)> {
+        let (kind, name, basis) = match self.controller.kind.as_str() {
+            "Job" => (
+                "CronJob",
+                cron_job_of(&self.controller.name)?,
+                Basis::JobName,
+            ),
+            _ => (
+                "Deployment",
+                self.deployment.as_deref()?,
+                Basis::ReplicaSetName,
+            ),
+        };
+        Some((Workload::new(&self.controller.namespace, kind, name), basis))
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Basis {
     OwnerReferences,
     /// The ReplicaSet was not read, but has the name that a Deployment would give it.
     ReplicaSetName,
+    /// The Job was not read, but has the name that a CronJob would give it.
+    JobName,
 }
 
-/// The owner of each ReplicaSet.
+/// The owner of each ReplicaSet and Job that was read. One with no owner maps to itself.
 #[derive(Clone, Debug, Default)]
-pub struct Owners(HashMap<ObjectKey, Workload>);
+pub struct Owners(HashMap<Workload, Workload>);
 
 impl Owners {
-    pub fn add(&mut self, set: &ReplicaSet) {
-        self.0.insert(
-            set.metadata.key(),
-            Workload::controlling("ReplicaSet", &set.metadata),
-        );
+    /// Takes a ReplicaSet or a Job.
+    pub fn add<T: Object>(&mut self, controller: &T) {
+        let meta = controller.meta();
+        let owner = Workload::controlling(T::KIND.name(), meta);
+        self.0.insert(Workload::of(T::KIND, meta), owner);
     }
 
+    /// The workload that someone wrote, and whose template sets the pod's requests.
+    pub fn top_level(&self, parentage: &Parentage) -> (Workload, Basis) {
+        let stated = |owner: &Workload| (owner.clone(), Basis::OwnerReferences);
+        let read = self.0.get(&parentage.controller).map(stated);
+        read.or_else(|| parentage.inferred_parent())
+            .unwrap_or_else(|| stated(&parentage.controller))
+    }
+
+    /// The workload whose pods replace each other. That is [`Self::top_level`] except for a Job,
+    /// since each run of a CronJob succeeds or fails by itself.
     pub fn workload(&self, parentage: &Parentage) -> (Workload, Basis) {
-        let Workload {
-            namespace,
-            kind,
-            name,
-        } = &parentage.controller;
-        if kind == "ReplicaSet" {
-            if let Some(owner) = self.0.get(&ObjectKey {
-                namespace: namespace.clone(),
-                name: name.clone(),
-            }) {
-                return (owner.clone(), Basis::OwnerReferences);
-            }
-            let hash = parentage.template_hash.as_ref();
-            if let Some(deployment) =
-                hash.and_then(|hash| name.strip_suffix(hash)?.strip_suffix('-'))
-            {
-                return (
-                    Workload::new(namespace, "Deployment", deployment),
-                    Basis::ReplicaSetName,
-                );
-            }
+        match parentage.controller.kind.as_str() {
+            "Job" => (parentage.controller.clone(), Basis::OwnerReferences),
+            _ => self.top_level(parentage),
         }
-        (parentage.controller.clone(), Basis::OwnerReferences)
     }
 }
 
-/// The end of a ReplicaSet's name, if a Deployment could have made it.
-pub fn template_hash(replica_set: &str) -> Option<&str> {
-    let (_, hash) = replica_set.rsplit_once('-')?;
+/// Which template the pod was made from.
+pub fn revision(pod: &Pod) -> Option<&str> {
+    let label = |key| pod.metadata.labels.get(key).map(String::as_str);
+    match pod.metadata.controller() {
+        Some(set) if set.deployment.is_some() => Some(set.name.rsplit_once('-')?.1),
+        _ => label(TEMPLATE_HASH_LABEL).or_else(|| label(REVISION_HASH_LABEL)),
+    }
+}
+
+/// The Deployment that could have given a ReplicaSet this name, for a pod whose labels are not
+/// known. Follows `pkg/controller/deployment/sync.go`.
+pub fn deployment_of(replica_set: &str) -> Option<&str> {
+    let (deployment, hash) = replica_set.rsplit_once('-')?;
     let is_hash = (6..=10).contains(&hash.len()) && hash.chars().all(|c| HASH_ALPHABET.contains(c));
     let is_minute = hash.len() == SCHEDULE_DIGITS && cron_job_of(replica_set).is_some();
-    (is_hash && !is_minute).then_some(hash)
+    (is_hash && !is_minute).then_some(deployment)
 }
 
-/// The start of a Job's name, if a CronJob could have made it.
-pub fn cron_job_of(job: &str) -> Option<&str> {
-    let (start, minute) = job.rsplit_once('-')?;
+/// Follows `getJobName` in `pkg/controller/cronjob/cronjob_controllerv2.go`.
+fn cron_job_of(job: &str) -> Option<&str> {
+    let (cron_job, minute) = job.rsplit_once('-')?;
     (minute.len() >= SCHEDULE_DIGITS && minute.bytes().all(|it| it.is_ascii_digit()))
-        .then_some(start)
+        .then_some(cron_job)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::model::{Job, ReplicaSet};
+    use crate::testing::object;
+
+    fn owned(name: &str, owner: &str) -> Value {
+        let owner = owner.split_once('/');
+        let owners =
+            owner.map(|(kind, name)| [json!({"kind": kind, "name": name, "controller": true})]);
+        json!({"metadata": {"namespace": "shop", "name": name, "ownerReferences": owners,
+            "labels": {"pod-template-hash": "5d9c7b"}}})
+    }
+
+    #[test]
+    fn an_owner_that_was_read_wins_over_a_name() {
+        use Basis::*;
+        let mut owners = Owners::default();
+        owners.add::<ReplicaSet>(&object(owned("canary-5d9c7b", "Rollout/canary")));
+        owners.add::<Job>(&object(owned("by-hand", "CronJob/nightly")));
+        owners.add::<Job>(&object(owned("export-20260101", "")));
+        for (controller, expected, basis) in [
+            ("", "pod/p", OwnerReferences),
+            ("Node/a", "pod/p", OwnerReferences),
+            ("ReplicaSet/web-5d9c7b", "deployment/web", ReplicaSetName),
+            (
+                "ReplicaSet/web-7f8b9c",
+                "replicaset/web-7f8b9c",
+                OwnerReferences,
+            ),
+            (
+                "ReplicaSet/canary-5d9c7b",
+                "rollout/canary",
+                OwnerReferences,
+            ),
+            (
+                "StatefulSet/db-5d9c7b",
+                "statefulset/db-5d9c7b",
+                OwnerReferences,
+            ),
+            ("Job/nightly-29540220", "cronjob/nightly", JobName),
+            ("Job/by-hand", "cronjob/nightly", OwnerReferences),
+            (
+                "Job/export-20260101",
+                "job/export-20260101",
+                OwnerReferences,
+            ),
+            ("Job/migrate-2", "job/migrate-2", OwnerReferences),
+        ] {
+            let (found, how) = owners.top_level(&Parentage::of(&object(owned("p", controller))));
+            assert_eq!(
+                (found.to_string(), how),
+                (format!("shop/{expected}"), basis)
+            );
+        }
+        let run = Parentage::of(&object(owned("p", "Job/by-hand")));
+        assert_eq!(owners.workload(&run).0.to_string(), "shop/job/by-hand");
+    }
 }

@@ -14,6 +14,7 @@ mod host;
 mod layers;
 mod manual;
 mod oom;
+mod owners;
 #[cfg(unix)]
 mod pasting;
 #[cfg(unix)]

@@ -8,8 +8,8 @@ use super::scalings::Scaling;
 use super::{Departure, Dossier, born};
 use crate::analysis::cause::Cause;
 pub use crate::model::SiblingQuery;
-use crate::model::owners::Workload;
-use crate::model::{Pod, Span, Stay, Subject};
+use crate::model::owners::{Workload, revision};
+use crate::model::{Span, Stay, Subject};
 
 /// How far from a pod's end the rest of its rollout can reach their nodes.
 const ROLLOUT_REACH: SignedDuration = SignedDuration::from_mins(15);
@@ -83,14 +83,6 @@ fn depends_on_siblings(departure: &Departure) -> bool {
         Cause::ScaledDown | Cause::Rollout | Cause::Drained => departure.inferred,
         _ => false,
     }
-}
-
-/// Which template the pod was made from.
-pub(super) fn revision(pod: &Pod) -> Option<&str> {
-    let labels = &pod.metadata.labels;
-    let hash = labels.get("pod-template-hash");
-    hash.or(labels.get("controller-revision-hash"))
-        .map(String::as_str)
 }
 
 /// The part of a list, which is in order of time, that lies in these seconds.

@@ -5,11 +5,12 @@ use std::ops::RangeInclusive;
 use jiff::Timestamp;
 
 use super::dossier::{Order, order};
-use super::family::{Member, revision, within};
+use super::family::{Member, within};
 use super::scalings::{SCALING_REACH, Scaling};
 use super::{Case, Departure};
 use crate::analysis::cause::{Cause, Evidence};
 use crate::model::Event;
+use crate::model::owners::revision;
 
 /// In seconds from a deletion: when the pod that a rollout puts in its place is created.
 /// It comes first by default, and last under `Recreate` or in a StatefulSet.

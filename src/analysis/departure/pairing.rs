@@ -5,10 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
 
-use super::family::revision;
 use super::{Departure, Dossier, born};
 use crate::analysis::cause::Cause;
-use crate::model::owners::Workload;
+use crate::model::owners::{Workload, revision};
 use crate::model::{Gap, Object, Stay};
 
 /// Seconds by which a replacement can seem to come first, since a kubelet has its own clock.

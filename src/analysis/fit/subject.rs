@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::admission;
-use crate::model::owners::Workload;
+use crate::model::owners::{Parentage, REVISION_HASH_LABEL, TEMPLATE_HASH_LABEL, Workload};
 use crate::model::requests;
 use crate::model::text::{count, join_and};
 use crate::model::{
@@ -12,9 +12,9 @@ use crate::model::{
 
 /// The labels by which controllers tell one version of a template from the next.
 const REVISION_LABELS: [(Kind, &str); 3] = [
-    (Kind::Deployment, "pod-template-hash"),
-    (Kind::StatefulSet, "controller-revision-hash"),
-    (Kind::DaemonSet, "controller-revision-hash"),
+    (Kind::Deployment, TEMPLATE_HASH_LABEL),
+    (Kind::StatefulSet, REVISION_HASH_LABEL),
+    (Kind::DaemonSet, REVISION_HASH_LABEL),
 ];
 
 #[derive(Clone, Debug)]
@@ -283,16 +283,11 @@ impl Lookout {
         if !self.names.iter().any(may_be_wanted) {
             return;
         }
-        let mut owners = vec![Workload::guessed_from(&pod)];
-        owners.extend(
-            controller.map(|owner| Workload::new(&meta.namespace, &owner.kind, &owner.name)),
-        );
+        let mut owners = Vec::from_iter(Parentage::of(&pod).lineage());
         owners.push(Workload::of(Kind::Pod, meta));
         owners.dedup();
-        for owner in owners
-            .into_iter()
-            .filter(|it| self.names.contains(&it.name))
-        {
+        owners.retain(|it| self.names.contains(&it.name));
+        for owner in owners {
             let running = self.seen.entry(owner).or_insert_with(|| Running {
                 pods: 0,
                 nodes: HashSet::new(),

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::analysis::departure::sign::Sign;
 use crate::analysis::departure::{OWNERS_REASONS, finished, is_stop_order, pod_made_or_deleted};
-use crate::model::owners::template_hash;
+use crate::model::owners::deployment_of;
 use crate::model::{
     ContainerRun, Event, ObjectKey, OwnerReference, Past, PastQuery, Pod, Span, Stay,
 };
@@ -224,13 +224,6 @@ impl Rumour<'_> {
             meta.creation_timestamp = first_heard.into();
         }
         meta.owner_references.extend(self.owner(key));
-        let set = meta.controller().filter(|owner| owner.kind == "ReplicaSet");
-        if let Some(hash) = set
-            .and_then(|set| template_hash(&set.name))
-            .map(str::to_owned)
-        {
-            meta.labels.insert("pod-template-hash".to_owned(), hash);
-        }
         let from = arrived.unwrap_or(first_heard);
         let is_missing = is_missing || self.succeeded.is_some();
         Some(Stay {
@@ -256,19 +249,17 @@ impl Rumour<'_> {
             .find(|event| is_owners(event))
             .or(self.owners_word)
             .map(|event| &event.involved_object);
-        let (kind, name, uid) = match said {
-            Some(owner) => (owner.kind.as_str(), owner.name.as_str(), owner.uid.as_str()),
+        let mut owner = match said {
+            Some(owner) => OwnerReference::controller(&owner.kind, &owner.name, &owner.uid),
             None => {
                 let (set, suffix) = key.name.rsplit_once('-')?;
-                template_hash(set).filter(|_| suffix.len() == 5)?;
-                ("ReplicaSet", set, "")
+                deployment_of(set).filter(|_| suffix.len() == 5)?;
+                OwnerReference::controller("ReplicaSet", set, "")
             }
         };
-        Some(OwnerReference {
-            kind: kind.to_owned(),
-            name: name.to_owned(),
-            uid: uid.to_owned(),
-            controller: true,
-        })
+        if owner.kind == "ReplicaSet" {
+            owner.deployment = deployment_of(&owner.name).map(str::to_owned);
+        }
+        Some(owner)
     }
 }

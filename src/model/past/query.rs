@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{ContainerRun, Span};
-use crate::model::owners::{Workload, cron_job_of};
+use crate::model::owners::{Parentage, Workload};
 use crate::model::{ContainerId, Kind, Pod, PodUid, Target};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -80,19 +80,20 @@ impl Subject {
 
     /// The pods among which this one's predecessor and successor are.
     pub fn siblings_of(pod: &Pod) -> Self {
-        let workload = Workload::guessed_from(pod);
-        let (namespace, name) = (Some(workload.namespace), workload.name);
-        let kind = Kind::ALL.iter().find(|kind| kind.name() == workload.kind);
-        match (kind, pod.metadata.controller()) {
-            (Some(Kind::Pod), _) | (_, None) => Self::Pod { namespace, name },
-            (Some(&kind), _) => Self::Workload {
+        let Workload {
+            namespace,
+            kind,
+            name,
+        } = Workload::guessed_from(pod);
+        match Kind::ALL.iter().find(|known| known.name() == kind) {
+            Some(&kind) => Self::of_target(&Target {
+                kind,
+                namespace: Some(namespace),
+                name,
+            }),
+            None => Self::Owner {
                 namespace,
                 kind,
-                name,
-            },
-            (None, Some(owner)) => Self::Owner {
-                namespace: pod.metadata.namespace.clone(),
-                kind: owner.kind.clone(),
                 name,
             },
         }
@@ -107,28 +108,18 @@ impl Subject {
     }
 
     pub fn includes(&self, pod: &Pod) -> bool {
-        let (meta, owner) = (&pod.metadata, pod.metadata.controller());
+        let meta = &pod.metadata;
+        let belongs_to = |kind: &str, name: &str| {
+            let mut lineage = Parentage::of(pod).lineage();
+            lineage.any(|owner| owner.kind == kind && owner.name == name)
+        };
         let is_named = match self {
             Self::Everything => true,
             Self::OomKilled => ContainerRun::all_in(pod).any(|run| run.oom_kill().is_some()),
             Self::Node(node) => pod.spec.node_name == *node,
             Self::Pod { name, .. } => meta.name == *name,
-            Self::Owner { kind, name, .. } => {
-                owner.is_some_and(|it| it.kind == *kind && it.name == *name)
-            }
-            Self::Workload {
-                kind: Kind::CronJob,
-                name,
-                ..
-            } => {
-                let job = owner.filter(|owner| owner.kind == "Job");
-                job.and_then(|job| cron_job_of(&job.name)) == Some(name)
-            }
-            Self::Workload { kind, name, .. } => {
-                let workload = Workload::guessed_from(pod);
-                (workload.kind == kind.name() && workload.name == *name)
-                    || owner.is_some_and(|owner| owner.kind == kind.name() && owner.name == *name)
-            }
+            Self::Owner { kind, name, .. } => belongs_to(kind, name),
+            Self::Workload { kind, name, .. } => belongs_to(kind.name(), name),
             Self::Ids { pods, containers } => {
                 let mut uids = [pod.uid_on_node(), PodUid::parse(&meta.uid)]
                     .into_iter()

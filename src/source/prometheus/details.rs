@@ -10,7 +10,7 @@ use super::promql::{any_of, quoted};
 use super::scope::{CONTAINER, Filter, Label, POD, Scope};
 use super::stays::{POD_INFO, Watch};
 use crate::error::Result;
-use crate::model::owners::template_hash;
+use crate::model::owners::deployment_of;
 use crate::model::{
     Condition, Container, ContainerId, ContainerRun, ContainerStatus, ObjectKey, OwnerReference,
     Pod, Quantity, ResourceName, Stay, Terminated,
@@ -42,12 +42,7 @@ fn set_owner(pod: &mut Pod, series: &Series) {
         .map(|(kind, name)| (series.label(kind), series.label(name)));
     let owner = owners.find(|(kind, _)| !["", NOBODY].contains(kind));
     if let Some((kind, name)) = owner.filter(|_| series.label("owner_is_controller") != "false") {
-        pod.metadata.owner_references = vec![OwnerReference {
-            kind: kind.to_owned(),
-            name: name.to_owned(),
-            uid: String::new(),
-            controller: true,
-        }];
+        pod.metadata.owner_references = vec![OwnerReference::controller(kind, name, "")];
     }
 }
 
@@ -72,7 +67,7 @@ pub fn owned_pods(scope: &Scope, filter: &Filter, grid: Grid) -> Result<Vec<Pod>
         .map(|it| named(scope, it))
         .collect();
     pods.retain(|pod| pod.metadata.controller().is_some());
-    add_template_hashes(scope, pods.iter_mut().collect(), grid)?;
+    add_deployments(scope, pods.iter_mut(), grid)?;
     Ok(pods)
 }
 
@@ -132,11 +127,7 @@ pub fn fill(scope: &Scope, stays: &mut [Stay], watch: &Watch) -> Result<()> {
             stay.pod.spec.containers.clear();
         }
     }
-    add_template_hashes(
-        scope,
-        stays.iter_mut().map(|it| &mut it.pod).collect(),
-        grid,
-    )
+    add_deployments(scope, stays.iter_mut().map(|it| &mut it.pod), grid)
 }
 
 fn learn(scope: &Scope, stay: &mut Stay, series: &Series, watch: &Watch) {
@@ -265,21 +256,22 @@ fn quantity(value: f64) -> Quantity {
     format!("{:.6}", value.max(0.0)).parse().unwrap_or_default()
 }
 
-/// A Deployment's pod is known by the hash that ends its ReplicaSet's name. That label is rarely
-/// exported, so it is put back where the ReplicaSet has an owner, or else a name of that form.
-fn add_template_hashes(scope: &Scope, pods: Vec<&mut Pod>, grid: Grid) -> Result<()> {
-    let set_of = |pod: &Pod| {
-        let owner = pod
-            .metadata
-            .controller()
-            .filter(|it| it.kind == "ReplicaSet")?;
-        Some((pod.metadata.namespace.clone(), owner.name.clone()))
-    };
-    let sets: Vec<_> = pods.iter().filter_map(|pod| set_of(pod)).collect();
+/// Pod labels are rarely exported, so a ReplicaSet's Deployment comes from `kube_replicaset_owner`,
+/// or from its name where that has no series.
+fn add_deployments<'a>(
+    scope: &Scope,
+    pods: impl Iterator<Item = &'a mut Pod>,
+    grid: Grid,
+) -> Result<()> {
+    let sets = pods.filter_map(|pod| {
+        let owner = pod.metadata.owner_references.first_mut()?;
+        (owner.kind == "ReplicaSet").then_some((pod.metadata.namespace.as_str(), owner))
+    });
+    let sets: Vec<(&str, &mut OwnerReference)> = sets.collect();
     if sets.is_empty() {
         return Ok(());
     }
-    let names = quoted(&any_of(sets.iter().map(|(_, name)| name.as_str())));
+    let names = quoted(&any_of(sets.iter().map(|(_, set)| set.name.as_str())));
     let filter = Filter::default().and(&format!("replicaset=~{names}"));
     let seen = scope.over(
         "last_over_time",
@@ -290,23 +282,21 @@ fn add_template_hashes(scope: &Scope, pods: Vec<&mut Pod>, grid: Grid) -> Result
     let by = scope.by(&[Label::Namespace]);
     let promql = format!("max by ({by},replicaset,owner_kind) ({seen})");
     let [owners] = scope.prometheus.ask([grid.at_end(promql)])?;
-    let mut is_deployed: HashMap<(String, String), bool> = HashMap::new();
+    let mut is_deployed: HashMap<(&str, &str), bool> = HashMap::new();
     for series in &owners {
         let set = (
-            scope.key(series).namespace,
-            series.label("replicaset").to_owned(),
+            scope.get(series, Label::Namespace),
+            series.label("replicaset"),
         );
         *is_deployed.entry(set).or_default() |= series.label("owner_kind") == "Deployment";
     }
-    for pod in pods {
-        let Some(set) = set_of(pod) else { continue };
-        let hash = set.1.rsplit_once('-').map_or("", |(_, hash)| hash);
-        let looks_hashed = || template_hash(&set.1).is_some();
-        if is_deployed.get(&set).copied().unwrap_or_else(looks_hashed) {
-            pod.metadata
-                .labels
-                .insert("pod-template-hash".to_owned(), hash.to_owned());
-        }
+    for (namespace, set) in sets {
+        let deployment = match is_deployed.get(&(namespace, set.name.as_str())) {
+            Some(true) => set.name.rsplit_once('-').map(|(start, _)| start),
+            Some(false) => None,
+            None => deployment_of(&set.name),
+        };
+        set.deployment = deployment.map(str::to_owned);
     }
     Ok(())
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use rusqlite::{Connection, Result, Row, ToSql};
 
 use super::all;
-use crate::model::owners::SCHEDULE_DIGITS;
 use crate::model::{
     ContainerId, ContainerRun, Kind, OwnerReference, Pod, SiblingQuery, Span, Stay, Subject,
     Terminated,
@@ -13,6 +12,9 @@ use crate::model::{
 use crate::store::rows::{Json, Ms};
 
 const OF_WORKLOAD: &str = "workload_name = ?3 AND workload_kind = ?4";
+/// A range of the index that holds a CronJob's Jobs: the names that go on with a dash and a digit.
+const OF_NUMBERED_JOB: &str =
+    "workload_name > ?3 || '-0' AND workload_name < ?3 || '-:' AND workload_kind = 'Job'";
 
 /// How a stay lies to the range.
 #[derive(Clone, Copy)]
@@ -57,7 +59,7 @@ fn searches(subject: &Subject) -> Vec<Search> {
         } => {
             let deployment = name.rsplit_once('-').map_or("", |(start, _)| start);
             let found = match kind {
-                Kind::CronJob => search(&job_of_a_cron_job(), &[name]),
+                Kind::CronJob => search(OF_NUMBERED_JOB, &[name]),
                 Kind::ReplicaSet => search(
                     "workload_name IN (?3, ?4) AND owner_kind = 'ReplicaSet' AND owner_name = ?3",
                     &[name, deployment],
@@ -80,15 +82,6 @@ fn searches(subject: &Subject) -> Vec<Search> {
     vec![only]
 }
 
-/// The rule of `cron_job_of`, in a form that can use the index.
-fn job_of_a_cron_job() -> String {
-    format!(
-        "workload_name > ?3 || '-0' AND workload_name < ?3 || '-:' AND workload_kind = 'Job'
-         AND length(workload_name) > length(?3) + {SCHEDULE_DIGITS}
-         AND substr(workload_name, length(?3) + 2) NOT GLOB '*[^0-9]*'"
-    )
-}
-
 fn statement(when: When, test: &str) -> String {
     let when = match when {
         When::Overlaps => "ifnull(to_ms, 9e18) >= ?1 AND from_ms <= ?2",
@@ -96,7 +89,7 @@ fn statement(when: When, test: &str) -> String {
     };
     format!(
         "SELECT id, pod, from_ms, from_uncertain, to_ms, to_uncertain, gone_ms NOTNULL,
-            owner_kind, owner_name, owner_uid, workload_name
+            owner_kind, owner_name, owner_uid, workload_kind, workload_name
          FROM stays WHERE {when} AND {test}"
     )
 }
@@ -114,6 +107,10 @@ pub fn read(
         let ends = ends.iter().map(|end| end as &dyn ToSql);
         let values: Vec<_> = ends.chain(values.iter().map(|it| it as _)).collect();
         found.extend(all(connection, &statement(when, &test), &*values, stay)?);
+    }
+    if matches!(subject, Subject::Workload { .. }) {
+        // SQL only narrows the search, so that the model alone says whose a pod is.
+        found.retain(|_, stay| subject.includes(&stay.pod));
     }
     let mut runs = connection.prepare_cached(
         "SELECT container, container_id, exit_code, reason, started_ms, finished_ms
@@ -183,15 +180,13 @@ fn restore_owner(pod: &mut Pod, row: &Row) -> Result<()> {
     let Some(kind) = row.get("owner_kind")? else {
         return Ok(());
     };
-    let (name, workload): (String, String) = (row.get("owner_name")?, row.get("workload_name")?);
-    if let Some(hash) = name.strip_prefix(&format!("{workload}-")) {
-        (pod.metadata.labels).insert("pod-template-hash".to_owned(), hash.to_owned());
-    }
+    let is_deployed = row.get::<_, String>("workload_kind")? == Kind::Deployment.name();
     pod.metadata.owner_references.push(OwnerReference {
         kind,
-        name,
+        name: row.get("owner_name")?,
         uid: row.get("owner_uid")?,
         controller: true,
+        deployment: is_deployed.then_some(row.get("workload_name")?),
     });
     Ok(())
 }

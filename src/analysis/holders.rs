@@ -1,4 +1,4 @@
-//! Who reserved it all: pods totalled by namespace or by workload.
+//! Requests and usage of pods, totalled by namespace or by workload.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -32,10 +32,10 @@ impl Holder {
 
 /// Pods summed by their direct owner. Of each pod it keeps only what a sample is compared with.
 #[derive(Clone, Debug, Default)]
-pub struct Holdings(HashMap<Parentage, Siblings>);
+pub struct Holdings(HashMap<Parentage, ControllerPods>);
 
 #[derive(Clone, Debug, Default)]
-struct Siblings {
+struct ControllerPods {
     placed: PodSum,
     waiting: PodSum,
     placed_pods: Vec<(String, Resources)>,
@@ -43,24 +43,24 @@ struct Siblings {
 
 impl Holdings {
     pub fn add(&mut self, pod: &Pod) {
+        if !pod.awaits_node() && pod.node().is_none() {
+            return;
+        }
+        let pods = self.0.entry(Parentage::of(pod)).or_default();
         if pod.awaits_node() {
-            self.0
-                .entry(Parentage::of(pod))
-                .or_default()
-                .waiting
-                .add(pod);
-        } else if pod.node().is_some() {
-            let siblings = self.0.entry(Parentage::of(pod)).or_default();
-            siblings.placed.add(pod);
-            siblings
-                .placed_pods
-                .push((pod.metadata.name.clone(), requests::held(pod)));
+            pods.waiting.add(pod);
+        } else {
+            pods.placed.add(pod);
+            let name = pod.metadata.name.clone();
+            pods.placed_pods.push((name, requests::held(pod)));
         }
     }
 }
 
+pub use self::HolderInputs as Held;
+
 /// All that the table is made from.
-pub struct Held<'a> {
+pub struct HolderInputs<'a> {
     pub origin: Origin,
     pub namespace: Option<&'a str>,
     pub holdings: &'a Holdings,
@@ -168,20 +168,20 @@ impl Row for HolderRow {
 }
 
 #[derive(Default)]
-struct Sum {
+struct GroupSum {
     all: PodSum,
-    latest: Measured,
-    peak: Measured,
+    latest: UsageSum,
+    peak: UsageSum,
 }
 
 /// The usage of the pods that have some, and what those pods request.
 #[derive(Default)]
-struct Measured {
+struct UsageSum {
     requests: Resources,
     used: Resources,
 }
 
-impl Measured {
+impl UsageSum {
     fn add(&mut self, requests: &Resources, used: Option<&Resources>) {
         if let Some(used) = used {
             self.requests.add_all(requests);
@@ -198,44 +198,37 @@ impl Measured {
     }
 }
 
-type Sums = BTreeMap<(String, HolderName), Sum>;
+type GroupSums = BTreeMap<(String, HolderName), GroupSum>;
 
-pub fn report(held: &Held, by: Holder, listing: &Listing) -> Report<Holders> {
-    let (mut placed, mut waiting, mut bases) = (Sums::new(), Sums::new(), BTreeSet::new());
-    for (parentage, siblings) in &held.holdings.0 {
-        let (workload, basis) = held.owners.top_level(parentage);
+pub fn report(inputs: &HolderInputs, by: Holder, listing: &Listing) -> Report<Holders> {
+    let (mut placed, mut waiting, mut bases) =
+        (GroupSums::new(), GroupSums::new(), BTreeSet::new());
+    for (parentage, pods) in &inputs.holdings.0 {
+        let (workload, basis) = inputs.owners.top_level(parentage);
         bases.extend((by == Holder::Workload).then_some(basis));
         let namespace = workload.namespace.clone();
         let (label, kind, name) = match by {
             Holder::Namespace => (namespace.clone(), "Namespace".to_owned(), namespace.clone()),
             Holder::Workload => (workload.to_string(), workload.kind, workload.name),
         };
-        let key = (
-            label,
-            HolderName {
-                namespace: namespace.clone(),
-                kind,
-                name,
-            },
-        );
-        waiting
-            .entry(key.clone())
-            .or_default()
-            .all
-            .merge(&siblings.waiting);
+        let holder = HolderName {
+            namespace: namespace.clone(),
+            kind,
+            name,
+        };
+        let key = (label, holder);
+        let unscheduled = waiting.entry(key.clone()).or_default();
+        unscheduled.all.merge(&pods.waiting);
         let sum = placed.entry(key).or_default();
-        sum.all.merge(&siblings.placed);
-        for (name, requests) in &siblings.placed_pods {
+        sum.all.merge(&pods.placed);
+        for (name, requests) in &pods.placed_pods {
             let pod = ObjectKey {
                 namespace: namespace.clone(),
                 name: name.clone(),
             };
-            sum.latest.add(requests, held.usage.get(&pod));
-            sum.peak.add(
-                requests,
-                held.peaks
-                    .and_then(|peaks| Some(&peaks.of.get(&pod)?.whole)),
-            );
+            sum.latest.add(requests, inputs.usage.get(&pod));
+            let peak = inputs.peaks.and_then(|peaks| peaks.of.get(&pod));
+            sum.peak.add(requests, peak.map(|it| &it.whole));
         }
     }
 
@@ -245,14 +238,14 @@ pub fn report(held: &Held, by: Holder, listing: &Listing) -> Report<Holders> {
         .flat_map(|sum| &sum.all.requests);
     let mut extras = listing.resources.choose(requested.map(|entry| &entry.name));
     extras.remove(&ResourceName::Pods);
-    let peak = held.peaks.map(|peaks| peaks.window);
+    let peak = inputs.peaks.map(|peaks| peaks.window);
     let (mut groups, mut unscheduled) = (
         rows(placed, &extras, listing, peak),
         rows(waiting, &extras, listing, peak),
     );
     let findings = Vec::from_iter(nodes::unscheduled(
         unscheduled.iter().map(|row| row.pods).sum(),
-        held.namespace,
+        inputs.namespace,
     ));
     let mut notes = Vec::from_iter(bases.into_iter().filter_map(inference_note));
     let omitted = listing.cut(&mut groups, by.noun(), &mut notes);
@@ -263,7 +256,7 @@ pub fn report(held: &Held, by: Holder, listing: &Listing) -> Report<Holders> {
     );
     let body = Holders {
         by,
-        namespace: held.namespace.map(str::to_owned),
+        namespace: inputs.namespace.map(str::to_owned),
         groups,
         unscheduled,
         omitted,
@@ -271,7 +264,7 @@ pub fn report(held: &Held, by: Holder, listing: &Listing) -> Report<Holders> {
         sizing: None,
         extras,
     };
-    Report::new(held.origin.clone(), body).with(findings, notes)
+    Report::new(inputs.origin.clone(), body).with(findings, notes)
 }
 
 fn inference_note(basis: Basis) -> Option<String> {
@@ -286,12 +279,12 @@ fn inference_note(basis: Basis) -> Option<String> {
 }
 
 fn rows(
-    sums: Sums,
+    sums: GroupSums,
     extras: &BTreeSet<ResourceName>,
     listing: &Listing,
     peak: Option<Window>,
 ) -> Vec<HolderRow> {
-    let row = |((label, holder), sum): ((String, HolderName), Sum)| HolderRow {
+    let row = |((label, holder), sum): ((String, HolderName), GroupSum)| HolderRow {
         holder,
         label,
         pods: sum.all.pods(),

@@ -1,4 +1,4 @@
-//! What each container of a workload should ask for, by what it and its predecessors used.
+//! What each container of a workload should request, by what it and its predecessors used.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -14,23 +14,25 @@ const MEMORY_UNIT: Amount = 1 << 20;
 const CPU_UNIT: Amount = 10;
 const HOUR: i64 = 3600;
 /// Less than a day can miss the busy hours. An hour is allowed for the edges of a one-day window.
-const LEAST_SECONDS: i64 = 23 * HOUR;
+const MIN_DATA_SECONDS: i64 = 23 * HOUR;
 
 /// What was measured over a window.
 pub struct Measurements {
     pub window: Window,
     pub uses: Vec<ContainerUse>,
-    /// Those that ran in the window, each with its owner.
+    /// The pods that ran in the window, each with its owner.
     pub pods: Vec<Pod>,
-    /// Pods and their containers.
+    /// The pod and the name of each container that was OOM-killed.
     pub oom_killed: Vec<(ObjectKey, String)>,
-    /// Some of it may be missing, and the missing part could hold the peak.
+    /// Prometheus warned that data may be missing, and the missing part could hold the peak.
     pub is_partial: bool,
 }
 
-/// What one container that runs now asks for.
+pub use self::ContainerRequests as Ask;
+
+/// The requests and limits of one container that runs now.
 #[derive(Clone)]
-pub struct Ask {
+pub struct ContainerRequests {
     parentage: Parentage,
     pod: ObjectKey,
     container: String,
@@ -39,7 +41,7 @@ pub struct Ask {
     was_oom_killed: bool,
 }
 
-impl Ask {
+impl ContainerRequests {
     /// An init container that finishes holds nothing that a smaller request would free.
     pub fn all_in(pod: &Pod) -> impl Iterator<Item = Self> {
         let sidecars = pod.sidecars();
@@ -111,7 +113,7 @@ pub struct WorkloadSize {
     /// `None` unless every container has a suggestion.
     pub cpu: Option<Amount>,
     pub memory: Option<Amount>,
-    /// Of the container that has least.
+    /// The shortest time for which one of its containers was measured.
     pub data_seconds: Option<i64>,
     pub oom_killed: bool,
 }
@@ -124,20 +126,20 @@ impl Size {
 }
 
 #[derive(Default)]
-struct Case<'a> {
-    asks: Vec<&'a Ask>,
+struct ContainerSamples<'a> {
+    running: Vec<&'a ContainerRequests>,
     uses: Vec<&'a ContainerUse>,
     oom_killed: bool,
 }
 
-pub fn suggest(asks: &[Ask], measured: &Measurements, owners: &Owners) -> Sizing {
+pub fn suggest(running: &[ContainerRequests], measured: &Measurements, owners: &Owners) -> Sizing {
     let past = measured
         .pods
         .iter()
         .map(|pod| (pod.metadata.key(), Parentage::of(pod)));
-    let present = asks
+    let present = running
         .iter()
-        .map(|ask| (ask.pod.clone(), ask.parentage.clone()));
+        .map(|current| (current.pod.clone(), current.parentage.clone()));
     let workloads: HashMap<ObjectKey, Workload> = (past.chain(present))
         .map(|(pod, parentage)| (pod, owners.top_level(&parentage).0))
         .collect();
@@ -145,19 +147,19 @@ pub fn suggest(asks: &[Ask], measured: &Measurements, owners: &Owners) -> Sizing
     let killed: HashSet<_> = (measured.oom_killed.iter())
         .filter_map(|(pod, container)| name(pod, container))
         .collect();
-    let mut cases: BTreeMap<(&Workload, String), Case> = BTreeMap::new();
-    for (ask, name) in asks
+    let mut samples: BTreeMap<(&Workload, String), ContainerSamples> = BTreeMap::new();
+    for (current, name) in running
         .iter()
         .filter_map(|it| Some((it, name(&it.pod, &it.container)?)))
     {
-        let was_killed = ask.was_oom_killed || killed.contains(&name);
-        let case = cases.entry(name).or_default();
-        case.oom_killed |= was_killed;
-        case.asks.push(ask);
+        let was_killed = current.was_oom_killed || killed.contains(&name);
+        let found = samples.entry(name).or_default();
+        found.oom_killed |= was_killed;
+        found.running.push(current);
     }
     for used in &measured.uses {
-        if let Some(case) = name(&used.pod, &used.container).and_then(|it| cases.get_mut(&it)) {
-            case.uses.push(used);
+        if let Some(found) = name(&used.pod, &used.container).and_then(|it| samples.get_mut(&it)) {
+            found.uses.push(used);
         }
     }
     let mut sizing = Sizing {
@@ -171,11 +173,11 @@ pub fn suggest(asks: &[Ask], measured: &Measurements, owners: &Owners) -> Sizing
         freed: Totals::default(),
         added: Totals::default(),
     };
-    for ((workload, container), case) in cases {
-        let suggestion = case.suggestion(workload.clone(), container, measured);
-        case.asks
-            .iter()
-            .for_each(|ask| sizing.count(ask, &suggestion));
+    for ((workload, container), found) in samples {
+        let suggestion = found.suggestion(workload.clone(), container, measured);
+        for current in &found.running {
+            sizing.count(current, &suggestion);
+        }
         sizing.suggestions.push(suggestion);
     }
     sizing
@@ -204,10 +206,10 @@ impl Sizing {
         workloads.map(size).collect()
     }
 
-    fn count(&mut self, ask: &Ask, suggestion: &Suggestion) {
+    fn count(&mut self, current: &ContainerRequests, suggestion: &Suggestion) {
         let fall = |resource, size: Size| {
             size.suggested
-                .map_or(0, |it| ask.requests.of(resource) - it)
+                .map_or(0, |it| current.requests.of(resource) - it)
         };
         let (cpu, memory) = (fall(&Cpu, suggestion.cpu), fall(&Memory, suggestion.memory));
         for (totals, sign) in [(&mut self.freed, 1), (&mut self.added, -1)] {
@@ -217,7 +219,7 @@ impl Sizing {
     }
 }
 
-impl Case<'_> {
+impl ContainerSamples<'_> {
     fn suggestion(
         &self,
         workload: Workload,
@@ -225,16 +227,16 @@ impl Case<'_> {
         measured: &Measurements,
     ) -> Suggestion {
         let data_seconds = self.data_seconds().min(measured.window.0);
-        let is_enough = data_seconds >= LEAST_SECONDS && !measured.is_partial;
+        let is_enough = data_seconds >= MIN_DATA_SECONDS && !measured.is_partial;
         let requests = |resource| {
-            self.asks
+            self.running
                 .iter()
                 .map(|it| it.requests.of(resource))
                 .max()
                 .unwrap_or(0)
         };
         let limits = |resource| {
-            let stated = self.asks.iter().filter_map(|it| it.limits.get(resource));
+            let stated = self.running.iter().filter_map(|it| it.limits.get(resource));
             stated.filter(|limit| *limit > 0).min()
         };
         let (cpu, memory) = (self.cpu(), self.uses.iter().map(|it| it.memory_peak).max());
@@ -247,7 +249,7 @@ impl Case<'_> {
         Suggestion {
             workload,
             container,
-            pods: self.asks.len(),
+            pods: self.running.len(),
             pods_measured: self.uses.len(),
             data_seconds,
             oom_killed: self.oom_killed,
@@ -283,7 +285,7 @@ impl Case<'_> {
         spans.into_iter().fold((0, i64::MIN), add).0
     }
 
-    /// A pod that lived for minutes has shown only how it starts.
+    /// Prefers pods that ran for an hour, since a shorter run shows only the cpu of a start.
     fn cpu(&self) -> Option<Amount> {
         let highest = |least: i64| {
             let uses = self.uses.iter().filter(|it| it.seconds >= least);
@@ -314,11 +316,11 @@ mod tests {
                 age_seconds: age * HOUR,
             };
             let uses: Vec<_> = spans.iter().map(used).collect();
-            let case = Case {
+            let found = ContainerSamples {
                 uses: uses.iter().collect(),
-                ..Case::default()
+                ..ContainerSamples::default()
             };
-            case.data_seconds() / HOUR
+            found.data_seconds() / HOUR
         };
         assert_eq!(hours(&[(2, 2); 50]), 2);
         assert_eq!(hours(&[(40, 10), (35, 10), (5, 5)]), 20);

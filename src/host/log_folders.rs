@@ -38,7 +38,8 @@ fn name(path: &Path) -> Option<&str> {
     path.file_name()?.to_str()
 }
 
-/// `NAMESPACE_POD_UID`, or a bare `UID` from old kubelets.
+/// `NAMESPACE_POD_UID` as in `pkg/kubelet/kuberuntime/helpers.go`, or a bare `UID` from old
+/// kubelets.
 fn pod_folder(name: &str) -> Option<Identity> {
     let mut parts = name.rsplitn(3, '_');
     Some(Identity {
@@ -50,6 +51,7 @@ fn pod_folder(name: &str) -> Option<Identity> {
 }
 
 /// `POD_NAMESPACE_CONTAINER-ID.log`, a link into the pod's folder. A long name cuts the id short.
+/// Follows `pkg/kubelet/kuberuntime/legacy.go`.
 fn container_link(path: &Path) -> Option<Identity> {
     let (names, id) = name(path)?.strip_suffix(".log")?.rsplit_once('-')?;
     let mut names = names.splitn(3, '_').map(str::to_owned);

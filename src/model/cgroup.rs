@@ -1,4 +1,5 @@
-//! Whose cgroup a path names.
+//! The pod, container or systemd unit that a cgroup path names.
+//! The kubelet's names follow `pkg/kubelet/cm/cgroup_manager_linux.go`.
 
 use super::{ContainerId, Ids, PodUid};
 

@@ -80,6 +80,9 @@ wire! {
     }
 }
 
+/// A second since 1970 and a nanosecond in it, by which events sort.
+pub type EventOrder = (Option<i64>, i64);
+
 impl Event {
     pub fn first_seen(&self) -> Option<Timestamp> {
         [
@@ -99,11 +102,26 @@ impl Event {
             .or(self.first_seen())
     }
 
-    /// The last time up to `moment` at which it is known to have come. Of repeats that were
-    /// merged, only the first and the last keep their time.
+    /// The event's last known occurrence up to `moment`. client-go's `tools/record/events_cache.go`
+    /// merges repeats, so only the first and the last keep their time.
     pub fn last_seen_by(&self, moment: Timestamp) -> Option<Timestamp> {
         let times = [self.last_seen(), self.first_seen()];
         times.into_iter().flatten().find(|time| *time <= moment)
+    }
+
+    pub fn order(&self) -> EventOrder {
+        self.order_at(self.last_seen())
+    }
+
+    /// The order of the occurrence at `time`. Timestamps have whole seconds, but client-go's
+    /// `tools/record/util/util.go` ends an event's name with the nanoseconds, in hex.
+    pub fn order_at(&self, time: Option<Timestamp>) -> EventOrder {
+        const BILLION: i64 = 1_000_000_000;
+        let second = time.map(Timestamp::as_second);
+        let suffix = self.metadata.name.rsplit('.').next().unwrap_or_default();
+        let nanos = i64::from_str_radix(suffix, 16).ok();
+        let nanos = nanos.filter(|it| Some(it / BILLION) == second);
+        (second, nanos.map_or(BILLION, |it| it % BILLION))
     }
 
     pub fn occurrences(&self) -> usize {

@@ -1,4 +1,4 @@
-//! What a node calls a pod and a container.
+//! Pod UIDs and container ids, as cgroup paths and logs on a node spell them.
 
 use std::fmt;
 

@@ -53,7 +53,7 @@ impl Field {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Scope {
+enum ResourceScope {
     Cluster,
     Namespaced,
 }
@@ -82,7 +82,7 @@ macro_rules! kinds {
             }
 
             pub fn is_namespaced(self) -> bool {
-                Scope::Namespaced == match self { $(Self::$kind => Scope::$scope,)* }
+                ResourceScope::Namespaced == match self { $(Self::$kind => ResourceScope::$scope,)* }
             }
         }
 

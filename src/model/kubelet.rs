@@ -1,4 +1,5 @@
 //! What a kubelet tells about its node. It answers only in JSON, and any figure may be absent.
+//! The summary follows `pkg/apis/stats/v1alpha1/types.go` in `k8s.io/kubelet`.
 
 use std::collections::BTreeMap;
 
@@ -77,25 +78,25 @@ lenient! {
     pub struct CpuStats {
         pub time: Time,
         pub usage_nano_cores: Option<u64>,
-        pub psi: Stalls,
+        pub psi: PsiStats,
     }
 
     pub struct MemoryStats {
         pub available_bytes: Option<u64>,
         pub working_set_bytes: Option<u64>,
-        pub psi: Stalls,
+        pub psi: PsiStats,
     }
 
     pub struct IoStats {
-        pub psi: Stalls,
+        pub psi: PsiStats,
     }
 
-    pub struct Stalls {
+    pub struct PsiStats {
         /// The time in which at least one task had to wait.
-        pub some: StallAverages,
+        pub some: PsiData,
     }
 
-    pub struct StallAverages {
+    pub struct PsiData {
         /// A percentage of the last minute.
         pub avg60: Option<f64>,
     }
@@ -116,7 +117,7 @@ lenient! {
         pub curproc: Option<u64>,
     }
 
-    /// The rest is left out on purpose: it can hold credentials.
+    /// The rest of the kubelet's configuration is left out on purpose: it can hold credentials.
     pub struct KubeletConfig {
         pub kube_reserved: BTreeMap<String, String>,
         pub system_reserved: BTreeMap<String, String>,
@@ -177,7 +178,8 @@ impl KubeletConfig {
     }
 }
 
-/// An eviction threshold such as `100Mi` or `7.5%`. Zero and `100%` switch it off.
+/// An eviction threshold such as `100Mi` or `7.5%`. Zero and `100%` switch it off,
+/// as in `pkg/kubelet/eviction/helpers.go`.
 pub fn threshold(text: &str, capacity: Amount) -> Option<Amount> {
     let amount = match text.strip_suffix('%') {
         Some("100") => 0,

@@ -47,8 +47,8 @@ pub(super) fn upgrade_node(node: &mut Node) -> Result<(), String> {
     Ok(())
 }
 
-/// Every server that has the real fields also sets `qosClass`. There a leftover annotation means
-/// nothing to the scheduler, so it must mean nothing here.
+/// Every server that has the real fields also sets `qosClass`. Its scheduler ignores a leftover
+/// annotation, so kres must too.
 fn predates_qos_class(pod: &Pod) -> bool {
     pod.status.qos_class.is_empty()
 }

@@ -1,4 +1,4 @@
-//! What every object has.
+//! The metadata and conditions that all kinds of object share.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -12,6 +12,7 @@ use super::wire::wire;
 pub type Labels = BTreeMap<String, String>;
 
 /// A static pod runs under this hash, and not under its mirror pod's UID.
+/// The key is from `pkg/kubelet/types/pod_update.go`.
 const CONFIG_HASH: &str = "kubernetes.io/config.hash";
 
 wire! {
@@ -32,7 +33,7 @@ wire! {
         pub deletion_grace_period_seconds: Option<i64>,
         #[prost(btree_map = "string, string", tag = 11)]
         pub labels: Labels,
-        /// Once an object has settled, this holds a static pod's config hash at most.
+        /// After decoding, this holds a static pod's config hash at most.
         #[prost(btree_map = "string, string", tag = 12)]
         pub annotations: Labels,
         #[prost(message, repeated, tag = 13)]

@@ -37,7 +37,7 @@ mod workload;
 
 pub use admission::{LimitRange, LimitRangeItem, RuntimeClass};
 pub use cgroup::{Cgroup, CgroupLevel};
-pub use event::{CLOCK_SKEW, Event, SCALED_UP, SCALING_REACH};
+pub use event::{CLOCK_SKEW, Event, EventOrder, SCALED_UP, SCALING_REACH};
 pub use ids::{ContainerId, Ids, PodUid};
 pub(crate) use kind::with_object_type;
 pub use kind::{Field, Kind, Object};
@@ -45,7 +45,7 @@ pub use meta::{Condition, Labels, Namespace, ObjectKey, ObjectMeta, OwnerReferen
 pub use metrics::{ContainerMetrics, NodeMetrics, PodMetrics};
 pub use node::{Node, Taint};
 pub use origin::Origin;
-pub use past::query::{PastQuery, SiblingQuery, Subject};
+pub use past::query::{PastQuery, PastSubject, PastSubject as Subject, SiblingQuery};
 pub use past::{ContainerRun, Gap, NodeChange, Past, Span, Stay, UsageSample};
 pub use pod::{Container, ContainerStatus, Phase, Pod, PodSpec, Requirements, Terminated};
 pub use process::{CpuTicks, Machine, Pid, Process};

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 
-use super::{ContainerId, ContainerRun, Ids, ObjectKey, Pod, PodUid, Stay, Subject};
+use super::{ContainerId, ContainerRun, Ids, ObjectKey, PastSubject, Pod, PodUid, Stay};
 
-/// A pod or a container, as far as it is known. This is also what a place that knows names offers.
+/// A pod or a container, as far as it is known. Every source of names gives these.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
@@ -97,7 +97,7 @@ impl From<Ids> for Identity {
     }
 }
 
-/// Learns from any number of places, and keeps only what concerns the wanted ids.
+/// Collects names from log folders, the cluster and the past, and keeps those of the wanted ids.
 #[derive(Clone, Debug, Default)]
 pub struct Names {
     wanted: BTreeSet<Ids>,
@@ -120,7 +120,7 @@ impl Names {
         }
     }
 
-    /// A wanted pod's other containers are kept too. The first place to name something wins.
+    /// A wanted pod's other containers are kept too. The first source to name something wins.
     pub fn learn(&mut self, seen: Identity) {
         let wanted_pod = (seen.pod_uid.as_ref()).filter(|uid| self.wanted_pods.contains(uid));
         if let Some(uid) = wanted_pod.filter(|_| seen.pod.is_some()) {
@@ -171,8 +171,8 @@ impl Names {
     }
 
     /// The pods to ask the past about.
-    pub fn subject(&self) -> Subject {
-        Subject::Ids {
+    pub fn subject(&self) -> PastSubject {
+        PastSubject::Ids {
             pods: self.wanted_pods.iter().cloned().collect(),
             containers: self
                 .wanted
@@ -206,7 +206,7 @@ impl Names {
         fitting.all(|seen| fits(seen, first_id)).then_some(first)
     }
 
-    /// Whether another place could add nothing.
+    /// Whether every wanted id has its name, so that no other source need be read.
     pub fn is_complete(&self) -> bool {
         self.wanted.iter().all(|ids| {
             let known = self.identify(ids);

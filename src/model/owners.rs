@@ -11,7 +11,8 @@ pub const TEMPLATE_HASH_LABEL: &str = "pod-template-hash";
 pub const REVISION_HASH_LABEL: &str = "controller-revision-hash";
 /// A CronJob ends a Job's name with the minutes since 1970, which have this many digits.
 const SCHEDULE_DIGITS: usize = 8;
-/// A template's hash has no vowels: see `SafeEncodeString` in apimachinery's `pkg/util/rand/rand.go`.
+/// A template's hash has no vowels: see `SafeEncodeString` in apimachinery's
+/// `pkg/util/rand/rand.go`.
 const HASH_ALPHABET: &str = "0123456789bcdfghjklmnpqrstvwxz";
 
 /// Any controller can own pods, so the kind is whatever the owner reference says.

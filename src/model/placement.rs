@@ -34,7 +34,7 @@ wire! {
     }
 
     /// A scheduling gate or a device claim, of which only the name is read.
-    pub struct Named {
+    pub struct NameOnly {
         #[prost(string, tag = 1)]
         pub name: String,
     }
@@ -175,13 +175,13 @@ impl From<&Labels> for Selector {
 impl Requirement {
     /// For a sentence: a long list of values is cut to its first few.
     pub fn abridged(&self) -> String {
-        const MOST_LETTERS: usize = 40;
+        const MAX_LETTERS: usize = 40;
         let mut short = self.clone();
         if let LabelTest::In(values) | LabelTest::NotIn(values) = &mut short.test {
             let mut letters = 0;
             let fitting = values.iter().take_while(|value| {
                 letters += value.len() + 1;
-                letters <= MOST_LETTERS
+                letters <= MAX_LETTERS
             });
             let shown = fitting.count().max(1);
             if values.len() > shown + 1 {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::placement::{Affinity, ContainerPort, Named, SpreadConstraint, Toleration};
+use super::placement::{Affinity, ContainerPort, NameOnly, SpreadConstraint, Toleration};
 use super::storage::{Volume, VolumeSource};
 use super::wire::wire;
 use super::{Condition, Field, Kind, Labels, Object, ObjectMeta, ResourceList, Time, legacy};
@@ -18,7 +18,7 @@ wire! {
     }
 
     pub struct PodSpec {
-        /// Once a pod has settled, only those that can tie it to a node.
+        /// After decoding, only the volumes that can tie the pod to a node.
         #[prost(message, repeated, tag = 1)]
         pub volumes: Vec<Volume>,
         #[prost(message, repeated, tag = 2)]
@@ -50,9 +50,9 @@ wire! {
         #[prost(message, repeated, tag = 33)]
         pub topology_spread_constraints: Vec<SpreadConstraint>,
         #[prost(message, repeated, tag = 38)]
-        pub scheduling_gates: Vec<Named>,
+        pub scheduling_gates: Vec<NameOnly>,
         #[prost(message, repeated, tag = 39)]
-        pub resource_claims: Vec<Named>,
+        pub resource_claims: Vec<NameOnly>,
         #[prost(message, required, tag = 40)]
         pub resources: Requirements,
     }
@@ -119,21 +119,21 @@ wire! {
 
     pub struct ContainerState {
         #[prost(message, optional, boxed, tag = 1)]
-        pub waiting: Option<Box<Waiting>>,
+        pub waiting: Option<Box<ContainerStateWaiting>>,
         #[prost(message, optional, tag = 2)]
-        pub running: Option<Running>,
+        pub running: Option<ContainerStateRunning>,
         #[prost(message, optional, boxed, tag = 3)]
         pub terminated: Option<Box<Terminated>>,
     }
 
-    pub struct Waiting {
+    pub struct ContainerStateWaiting {
         #[prost(string, tag = 1)]
         pub reason: String,
         #[prost(string, tag = 2)]
         pub message: String,
     }
 
-    pub struct Running {
+    pub struct ContainerStateRunning {
         #[prost(message, required, tag = 1)]
         pub started_at: Time,
     }
@@ -175,7 +175,7 @@ impl Pod {
         }
     }
 
-    /// It has ended, and holds nothing on its node.
+    /// A Succeeded or Failed pod holds nothing on its node.
     pub fn is_finished(&self) -> bool {
         matches!(self.phase(), Phase::Succeeded | Phase::Failed)
     }
@@ -190,7 +190,7 @@ impl Pod {
         Some(self.spec.node_name.as_str()).filter(|name| !name.is_empty())
     }
 
-    /// The scheduler has yet to place it, and still means to.
+    /// Whether the pod is Pending with no node, and is not being deleted.
     pub fn awaits_node(&self) -> bool {
         self.node().is_none() && self.phase() == Phase::Pending && !self.metadata.is_deleting()
     }
@@ -228,7 +228,7 @@ impl Pod {
 }
 
 impl Container {
-    /// Of an init container: whether it keeps running beside the app.
+    /// Whether an init container keeps running beside the app.
     pub fn is_sidecar(&self) -> bool {
         self.restart_policy == "Always"
     }

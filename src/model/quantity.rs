@@ -1,4 +1,4 @@
-//! Kubernetes quantities, held exactly.
+//! Kubernetes quantities, held exactly. Follows apimachinery's `pkg/api/resource/quantity.go`.
 
 use std::fmt;
 use std::ops::{Add, Sub};
@@ -8,8 +8,8 @@ const NANOS_PER_UNIT: i128 = 1_000_000_000;
 const NANOS_PER_MILLI: i128 = 1_000_000;
 /// The API caps binary values here and overflows on larger decimal ones. One absurd pod must
 /// not hide a whole cluster, so every spelling is capped, and no sum can overflow.
-const MOST_NANOS: i128 = i64::MAX as i128 * NANOS_PER_UNIT;
-const FEWEST_BYTES: i128 = 1 << 16;
+const MAX_NANOS: i128 = i64::MAX as i128 * NANOS_PER_UNIT;
+const MIN_PLAUSIBLE_BYTES: i128 = 1 << 16;
 const BINARY_SUFFIXES: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const DECIMAL_SUFFIXES: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 /// Where the empty suffix stands among them.
@@ -34,7 +34,7 @@ impl Quantity {
     /// For a number of bytes too small to be meant, the size that its author probably had in mind.
     pub fn meant_size(self) -> Option<String> {
         match self.units() {
-            ..=0 | FEWEST_BYTES.. => None,
+            ..=0 | MIN_PLAUSIBLE_BYTES.. => None,
             _ if self.millis() % 1000 != 0 => Some(format!("{}Mi", self.millis())),
             number @ ..=64 => Some(format!("{number}Gi")),
             number => Some(format!("{number}Mi")),
@@ -118,7 +118,7 @@ impl FromStr for Quantity {
         let scale = Scale::of_suffix(suffix)
             .filter(|_| !text.is_empty())
             .ok_or_else(|| InvalidQuantity(text.chars().take(64).collect()))?;
-        let nanos = scaled_nanos(whole, fraction, scale).min(MOST_NANOS);
+        let nanos = scaled_nanos(whole, fraction, scale).min(MAX_NANOS);
         Ok(Self(if text.starts_with('-') { -nanos } else { nanos }))
     }
 }
@@ -210,8 +210,8 @@ mod tests {
             (".000000000001Ki", 2),
             ("1e-2000000000", 1),
             ("0e2000000000", 0),
-            ("1e2000000000", MOST_NANOS),
-            ("9Ei", MOST_NANOS),
+            ("1e2000000000", MAX_NANOS),
+            ("9Ei", MAX_NANOS),
             (
                 "1.000000000000000000000000000000000000000000000001",
                 NANOS_PER_UNIT + 1,
@@ -274,7 +274,7 @@ mod tests {
 
         #[test]
         fn no_text_overflows(text in "[-+]?[0-9]{0,60}\\.?[0-9]{0,60}([KMGTPE]i|[numkE]|e-?[0-9]{1,9})") {
-            prop_assert!(nanos(&text).abs() <= MOST_NANOS);
+            prop_assert!(nanos(&text).abs() <= MAX_NANOS);
         }
     }
 }

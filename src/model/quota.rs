@@ -25,10 +25,10 @@ wire! {
 
     pub struct ScopeSelector {
         #[prost(message, repeated, tag = 1)]
-        pub match_expressions: Vec<ScopeTest>,
+        pub match_expressions: Vec<ScopeRequirement>,
     }
 
-    pub struct ScopeTest {
+    pub struct ScopeRequirement {
         #[prost(string, tag = 1)]
         pub scope_name: String,
         #[prost(string, tag = 2)]

@@ -46,6 +46,7 @@ impl ResourceName {
     }
 
     /// Offered by a device plugin or an operator, and not by Kubernetes itself.
+    /// Follows `IsNativeResource` in `pkg/apis/core/v1/helper/helpers.go`.
     pub fn is_extended(&self) -> bool {
         self.as_str().contains('/') && !self.as_str().contains("kubernetes.io/")
     }
@@ -82,14 +83,14 @@ impl Serialize for ResourceName {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Entry<T> {
+pub struct ResourceEntry<T> {
     pub name: ResourceName,
     pub value: T,
 }
 
 /// A map kept as a vector: it nearly always has two entries, and there is one per container.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct ByResource<T>(Vec<Entry<T>>);
+pub struct ByResource<T>(Vec<ResourceEntry<T>>);
 
 impl<T: Copy + Default + Ord + Add<Output = T>> ByResource<T> {
     pub fn get(&self, name: &ResourceName) -> Option<T> {
@@ -127,7 +128,7 @@ impl<T: Copy + Default + Ord + Add<Output = T>> ByResource<T> {
     fn combine(&mut self, name: &ResourceName, value: T, merge: impl Fn(T, T) -> T) {
         match self.0.iter_mut().find(|entry| entry.name == *name) {
             Some(entry) => entry.value = merge(entry.value, value),
-            None => self.0.push(Entry {
+            None => self.0.push(ResourceEntry {
                 name: name.clone(),
                 value,
             }),
@@ -142,7 +143,7 @@ impl ResourceList {
             .collect()
     }
 
-    /// The API refuses these, and in an edited file one would silently shorten a sum.
+    /// The API refuses negative quantities, and in an edited file one would silently shorten a sum.
     pub(super) fn refuse_negative(&self, field: &str) -> Result<(), String> {
         match self.iter().find(|entry| entry.value < Quantity::ZERO) {
             Some(entry) => Err(format!(
@@ -159,7 +160,7 @@ impl<T> FromIterator<(ResourceName, T)> for ByResource<T> {
         Self(
             pairs
                 .into_iter()
-                .map(|(name, value)| Entry { name, value })
+                .map(|(name, value)| ResourceEntry { name, value })
                 .collect(),
         )
     }
@@ -167,7 +168,7 @@ impl<T> FromIterator<(ResourceName, T)> for ByResource<T> {
 
 // A protobuf map is a repeated entry, and prost fills a repeated field through these three.
 impl<T> Deref for ByResource<T> {
-    type Target = Vec<Entry<T>>;
+    type Target = Vec<ResourceEntry<T>>;
     fn deref(&self) -> &Self::Target {
         &self.0
     }
@@ -180,31 +181,31 @@ impl<T> DerefMut for ByResource<T> {
 }
 
 impl<'a, T> IntoIterator for &'a ByResource<T> {
-    type Item = &'a Entry<T>;
-    type IntoIter = std::slice::Iter<'a, Entry<T>>;
+    type Item = &'a ResourceEntry<T>;
+    type IntoIter = std::slice::Iter<'a, ResourceEntry<T>>;
     fn into_iter(self) -> Self::IntoIter {
         self.0.iter()
     }
 }
 
 #[derive(Message)]
-struct SpelledQuantity {
+struct WireQuantity {
     #[prost(string, tag = 1)]
     text: String,
 }
 
-impl Entry<Quantity> {
-    fn spelled(&self) -> (String, SpelledQuantity) {
+impl ResourceEntry<Quantity> {
+    fn wire(&self) -> (String, WireQuantity) {
         (
             self.name.to_string(),
-            SpelledQuantity {
+            WireQuantity {
                 text: self.value.to_string(),
             },
         )
     }
 }
 
-impl Message for Entry<Quantity> {
+impl Message for ResourceEntry<Quantity> {
     fn merge_field(
         &mut self,
         tag: u32,
@@ -219,11 +220,11 @@ impl Message for Entry<Quantity> {
                 self.name = name.as_str().into();
             }
             2 => {
-                let mut spelled = SpelledQuantity::default();
-                encoding::message::merge(wire_type, &mut spelled, buffer, context)?;
+                let mut wire = WireQuantity::default();
+                encoding::message::merge(wire_type, &mut wire, buffer, context)?;
                 #[expect(deprecated, reason = "prost has no other way to refuse a value")]
                 let refuse = |error| DecodeError::new(format!("{}: {error}", self.name));
-                self.value = spelled.text.parse().map_err(refuse)?;
+                self.value = wire.text.parse().map_err(refuse)?;
             }
             _ => encoding::skip_field(wire_type, tag, buffer, context)?,
         }
@@ -231,13 +232,13 @@ impl Message for Entry<Quantity> {
     }
 
     fn encode_raw(&self, buffer: &mut impl BufMut) {
-        let (name, value) = self.spelled();
+        let (name, value) = self.wire();
         encoding::string::encode(1, &name, buffer);
         encoding::message::encode(2, &value, buffer);
     }
 
     fn encoded_len(&self) -> usize {
-        let (name, value) = self.spelled();
+        let (name, value) = self.wire();
         encoding::string::encoded_len(1, &name) + encoding::message::encoded_len(2, &value)
     }
 
@@ -278,9 +279,9 @@ impl<'de> Deserialize<'de> for Quantity {
 
 impl<'de> Deserialize<'de> for ResourceList {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Entries;
+        struct ListVisitor;
 
-        impl<'de> Visitor<'de> for Entries {
+        impl<'de> Visitor<'de> for ListVisitor {
             type Value = ResourceList;
 
             fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -296,6 +297,6 @@ impl<'de> Deserialize<'de> for ResourceList {
             }
         }
 
-        deserializer.deserialize_map(Entries)
+        deserializer.deserialize_map(ListVisitor)
     }
 }

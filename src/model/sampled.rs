@@ -83,7 +83,7 @@ impl Peak {
         }
     }
 
-    /// How a flag says it.
+    /// The verb with which a finding states this figure.
     pub fn verb(self) -> &'static str {
         if self.is_unasked() {
             "uses"
@@ -127,16 +127,34 @@ pub struct SampledKill {
     pub container: String,
     pub container_id: Option<ContainerId>,
     pub node: Option<String>,
-    /// Unless it is exact, when the kill was first seen.
+    /// When the kill was first seen, unless `is_time_exact`.
     pub time: Timestamp,
     pub is_time_exact: bool,
-
     /// How often the container had been restarted when it was last seen.
     pub restarts: Option<i32>,
     pub limit: Option<Amount>,
-    /// The container's status tells of it. If not, only a process in the container may have died.
+    /// Whether the container's status shows the kill. If not, only a process in the container may
+    /// have died.
     pub in_status: bool,
     pub in_cgroup_counter: bool,
+}
+
+impl SampledKill {
+    pub fn new(pod: ObjectKey, container: String, time: Timestamp) -> Self {
+        Self {
+            pod,
+            uid: String::new(),
+            container,
+            container_id: None,
+            node: None,
+            time,
+            is_time_exact: false,
+            restarts: None,
+            limit: None,
+            in_status: false,
+            in_cgroup_counter: false,
+        }
+    }
 }
 
 /// A container reached its memory limit, and the kernel had to reclaim. That is not a kill.

@@ -1,4 +1,4 @@
-//! Label selectors, in the syntax of `kubectl -l`.
+//! Label selectors, in the syntax of `kubectl -l`. Follows apimachinery's `pkg/labels/selector.go`.
 
 use std::str::FromStr;
 

@@ -48,18 +48,19 @@ macro_rules! volume_sources {
 }
 
 volume_sources! {
-    gce_persistent_disk: Present = 3,
-    aws_elastic_block_store: Present = 4,
-    iscsi: Present = 8,
+    gce_persistent_disk: OpaqueSource = 3,
+    aws_elastic_block_store: OpaqueSource = 4,
+    iscsi: OpaqueSource = 8,
     persistent_volume_claim: ClaimReference = 10,
-    rbd: Present = 11,
-    /// Its claim is made with the pod, and named `POD-VOLUME`.
-    ephemeral: Present = 29,
+    rbd: OpaqueSource = 11,
+    /// Its claim is created with the pod, and named `POD-VOLUME`: see
+    /// component-helpers' `storage/ephemeral/ephemeral.go`.
+    ephemeral: OpaqueSource = 29,
 }
 
 wire! {
-    /// Something of which kres reads only that it is there.
-    pub struct Present {}
+    /// A volume source whose presence is all that kres reads.
+    pub struct OpaqueSource {}
 
     pub struct ClaimReference {
         #[prost(string, tag = 1)]

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use jiff::SignedDuration;
 
-use super::resources::Entry;
+use super::resources::ResourceEntry;
 use super::text::join_and;
 use super::{Amount, Quantity, ResourceName, Resources};
 
@@ -87,7 +87,8 @@ impl Unit {
         }
     }
 
-    /// A size to ask for. It is [`Self::precise`] and rounds down, so it passes a minimum as well as a maximum.
+    /// A size to ask for. It is [`Self::precise`] and rounds down, so it passes a minimum as well
+    /// as a maximum.
     pub fn at_most(self, amount: Amount) -> String {
         match self {
             Self::Bytes if amount >= MI => self.precise(amount / MI * MI),
@@ -134,9 +135,9 @@ pub fn at_most(resource: &ResourceName, amount: Amount) -> String {
     Unit::of(resource).at_most(amount)
 }
 
-/// `500m cpu and 1.0Gi memory`, with each figure spelled by one of the functions above.
+/// `500m cpu and 1.0Gi memory`, with each figure wire by one of the functions above.
 pub fn sizes(sizes: &Resources, spell: fn(&ResourceName, Amount) -> String) -> String {
-    let each = |it: &Entry<Amount>| format!("{} {}", spell(&it.name, it.value), it.name);
+    let each = |it: &ResourceEntry<Amount>| format!("{} {}", spell(&it.name, it.value), it.name);
     match &sizes.iter().map(each).collect::<Vec<_>>()[..] {
         [] => "nothing".to_owned(),
         figures => join_and(figures),

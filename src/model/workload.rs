@@ -206,7 +206,7 @@ pub struct PodSet {
     pub counted: i32,
     pub template: PodTemplate,
     pub claim_templates: Vec<PersistentVolumeClaim>,
-    /// Of a Deployment, a ReplicaSet or a ReplicationController.
+    /// Only a Deployment, a ReplicaSet and a ReplicationController have these.
     pub conditions: Vec<ReplicaSetCondition>,
 }
 
@@ -275,18 +275,12 @@ impl From<ReplicationController> for PodSet {
 }
 
 impl From<StatefulSet> for PodSet {
-    fn from(
-        StatefulSet {
-            metadata,
-            spec,
-            status,
-        }: StatefulSet,
-    ) -> Self {
-        let kind = Kind::StatefulSet;
+    fn from(owner: StatefulSet) -> Self {
+        let (kind, spec) = (Kind::StatefulSet, owner.spec);
         Self {
             claim_templates: spec.volume_claim_templates,
-            counted: status.replicas,
-            ..Self::new(kind, metadata, spec.replicas, spec.template)
+            counted: owner.status.replicas,
+            ..Self::new(kind, owner.metadata, spec.replicas, spec.template)
         }
     }
 }

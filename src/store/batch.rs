@@ -5,16 +5,17 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Params, Result, Row, named_params, params};
 
-use super::moments::{self, Boundary};
-use super::rows::{Json, Ms, amounts, unless_empty};
+use super::boundary::{self, Boundary, Seen};
+use super::rows::{Json, Ms, amounts, query_all, unless_empty};
 use crate::model::owners::Workload;
 use crate::model::requests;
 use crate::model::{ContainerRun, Event, Node, NodeMetrics, ObjectMeta, Pod};
 
-/// What every healthy start says. These are most of a cluster's events, and explain nothing.
-const ROUTINE_EVENTS: [&str; 5] = ["Pulling", "Pulled", "Created", "Started", "AddedInterface"];
-/// Kinds that own or scale pods, beside any whose event says that it made or deleted one.
-const EXPLAINING_KINDS: [&str; 10] = [
+/// Every healthy pod start has these reasons. They are most of a cluster's events, and explain
+/// nothing.
+const ROUTINE_REASONS: [&str; 5] = ["Pulling", "Pulled", "Created", "Started", "AddedInterface"];
+/// The kinds whose events are kept. Of other kinds, only the events with a controller's reason are.
+const RECORDED_KINDS: [&str; 10] = [
     "Pod",
     "Node",
     "Deployment",
@@ -26,36 +27,28 @@ const EXPLAINING_KINDS: [&str; 10] = [
     "CronJob",
     "HorizontalPodAutoscaler",
 ];
-const OWNERS_EVENTS: [&str; 3] = ["SuccessfulCreate", "SuccessfulDelete", "FailedCreate"];
-/// Steps of a start, which other conditions and the containers' states tell again.
+const CONTROLLER_REASONS: [&str; 3] = ["SuccessfulCreate", "SuccessfulDelete", "FailedCreate"];
+/// When True, these conditions only repeat what `Ready` and the container states say.
 const ROUTINE_CONDITIONS: [&str; 3] = [
     "PodReadyToStartContainers",
     "Initialized",
     "ContainersReady",
 ];
 
-/// When the recorder learnt of something.
-#[derive(Clone, Copy, Debug)]
-pub struct Seen {
-    pub at: Timestamp,
-    /// False for what a list or a replay shows, which may have been so for any length of time.
-    pub as_it_happened: bool,
-}
-
-pub struct Batch<'a>(pub(super) &'a Connection);
+pub struct WriteBatch<'a>(pub(super) &'a Connection);
 
 /// What is stored of a pod already.
-struct Known {
+struct StoredStay {
     from: Boundary,
     to: Option<Boundary>,
     gone: bool,
     version: String,
 }
 
-impl Batch<'_> {
-    /// A pod in a file that was written by hand may have only a name.
+impl WriteBatch<'_> {
+    /// The pod's UID, or its name where a file that was written by hand leaves the UID out.
     pub fn uid_of(pod: &Pod) -> String {
-        identity(&pod.metadata)
+        uid_or_name(&pod.metadata)
     }
 
     pub fn put_pod(&self, pod: Pod, seen: Seen) -> Result<()> {
@@ -76,9 +69,8 @@ impl Batch<'_> {
         at: Timestamp,
     ) -> Result<usize> {
         let query = "SELECT uid, namespace FROM stays WHERE gone_ms IS NULL";
-        let mut statement = self.0.prepare_cached(query)?;
-        let open = statement.query_map([], |row| row.try_into())?;
-        let mut vanished: Vec<(String, String)> = open.collect::<Result<_>>()?;
+        let mut vanished: Vec<(String, String)> =
+            query_all(self.0, query, [], |row| row.try_into())?;
         let mut answers = HashMap::new();
         vanished.retain(|(uid, namespace)| {
             !uids.contains(uid)
@@ -103,13 +95,14 @@ impl Batch<'_> {
         }
         pod.metadata.uid = Self::uid_of(&pod);
         let version = std::mem::take(&mut pod.metadata.resource_version);
-        let known = self.known(&pod.metadata.uid)?;
-        let is_same = |known: &Known| (known.gone, &known.version) == (gone, &version);
+        let known = self.stored_stay(&pod.metadata.uid)?;
+        let is_same = |known: &StoredStay| (known.gone, &known.version) == (gone, &version);
         if !version.is_empty() && known.as_ref().is_some_and(is_same) {
             return Ok(());
         }
         self.keep_first_deletion(&mut pod)?;
-        let (from, to) = span(&pod, known.as_ref(), seen, gone);
+        let stored = known.map(|it| (it.from, it.to));
+        let (from, to) = boundary::of_stay(&pod, stored, seen, gone);
         let gone_at = to.filter(|_| gone).map(|to| to.time.max(seen.at));
         let conditions = &mut pod.status.conditions;
         conditions.retain(|it| !(it.is_true() && ROUTINE_CONDITIONS.contains(&it.kind.as_str())));
@@ -117,7 +110,8 @@ impl Batch<'_> {
         ContainerRun::all_in(&pod).try_for_each(|run| self.store_run(stay, &run))
     }
 
-    /// The kubelet's final deletion moves the deadline to now, which hides when the first was asked for.
+    /// The kubelet's final deletion moves the deadline to now, which hides when the first was asked
+    /// for.
     fn keep_first_deletion(&self, pod: &mut Pod) -> Result<()> {
         let meta = &mut pod.metadata;
         if !meta.is_deleting() {
@@ -127,24 +121,22 @@ impl Batch<'_> {
             self.one("SELECT pod FROM stays WHERE uid = ?", [&meta.uid], |row| {
                 row.get(0)
             })?;
-        if let Some(Json(Pod {
-            metadata: first, ..
-        })) = stored
-            && first.is_deleting()
+        if let Some(Json(first)) = stored
+            && first.metadata.is_deleting()
         {
-            meta.deletion_timestamp = first.deletion_timestamp;
-            meta.deletion_grace_period_seconds = first.deletion_grace_period_seconds;
+            meta.deletion_timestamp = first.metadata.deletion_timestamp;
+            meta.deletion_grace_period_seconds = first.metadata.deletion_grace_period_seconds;
         }
         Ok(())
     }
 
-    fn known(&self, uid: &str) -> Result<Option<Known>> {
+    fn stored_stay(&self, uid: &str) -> Result<Option<StoredStay>> {
         let query = "SELECT from_ms, from_uncertain, to_ms, to_uncertain, gone_ms IS NOT NULL,
             resource_version FROM stays WHERE uid = ?";
         self.one(query, [uid], |row| {
             let moment = |Ms(time), uncertain| Boundary { time, uncertain };
             let (to, to_uncertain) = (row.get::<_, Option<Ms>>(2)?, row.get(3)?);
-            Ok(Known {
+            Ok(StoredStay {
                 from: moment(row.get(0)?, row.get(1)?),
                 to: to.map(|to| moment(to, to_uncertain)),
                 gone: row.get(4)?,
@@ -231,11 +223,12 @@ impl Batch<'_> {
         )
     }
 
-    /// Keeps the event if it can explain something. One that comes again is counted in its row.
+    /// Keeps the event if it can explain a pod's end. A repeat updates the count in its row.
     pub fn put_event(&self, event: &Event, seen: Seen) -> Result<()> {
         let (meta, object, reason) = (&event.metadata, &event.involved_object, &*event.reason);
-        let explains = EXPLAINING_KINDS.contains(&&*object.kind) || OWNERS_EVENTS.contains(&reason);
-        if !explains || ROUTINE_EVENTS.contains(&reason) {
+        let explains =
+            RECORDED_KINDS.contains(&&*object.kind) || CONTROLLER_REASONS.contains(&reason);
+        if !explains || ROUTINE_REASONS.contains(&reason) {
             return Ok(());
         }
         let related = Some(&event.related).filter(|related| !related.name.is_empty());
@@ -245,7 +238,7 @@ impl Batch<'_> {
              SET message = excluded.message, count = excluded.count, last_ms = excluded.last_ms
              WHERE (message, count) != (excluded.message, excluded.count)",
             params![
-                identity(meta),
+                uid_or_name(meta),
                 meta.namespace,
                 meta.name,
                 object.kind,
@@ -276,7 +269,7 @@ impl Batch<'_> {
     }
 
     pub fn remove_nodes_except(&self, names: &HashSet<String>, at: Timestamp) -> Result<()> {
-        let known = self.texts("SELECT name FROM nodes")?;
+        let known: Vec<String> = query_all(self.0, "SELECT name FROM nodes", [], |row| row.get(0))?;
         let mut vanished = known.iter().filter(|name| !names.contains(*name));
         vanished.try_for_each(|name| self.remove_node(name, at))
     }
@@ -289,7 +282,7 @@ impl Batch<'_> {
         let last = last.and_then(|(Json(last), gone, _)| (!gone).then_some(last));
         let gone = state.is_none();
         let state = match (state, last) {
-            (Some(state), Some(last)) if says_the_same(&state, &last) => return Ok(()),
+            (Some(state), Some(last)) if is_same_state(&state, &last) => return Ok(()),
             (Some(state), _) | (None, Some(state)) => state,
             (None, None) => return Ok(()),
         };
@@ -330,7 +323,7 @@ impl Batch<'_> {
         Ok(last.flatten().map(|Ms(time)| time))
     }
 
-    /// The pods are in sight from this time. Any time since they last were is a gap.
+    /// Recording starts or resumes at this time. The time since it last ran becomes a gap.
     pub fn start_seeing(&self, at: Timestamp) -> Result<()> {
         self.execute(
             "INSERT OR IGNORE INTO gaps SELECT last_ms, ?1 FROM recording WHERE last_ms < ?1",
@@ -342,7 +335,8 @@ impl Batch<'_> {
         )
     }
 
-    /// May move the end back, since a dead connection is noticed late, but never into a gap.
+    /// Sets the recording's end. A dead connection is noticed late, so it may move back, but never
+    /// into a gap.
     pub fn seen_until(&self, time: Timestamp) -> Result<()> {
         self.execute(
             "UPDATE recording SET last_ms = max(?, ifnull((SELECT max(to_ms) FROM gaps), 0), first_ms)",
@@ -363,40 +357,10 @@ impl Batch<'_> {
         let mut statement = self.0.prepare_cached(query)?;
         statement.query_row(values, read).optional()
     }
-
-    fn texts(&self, query: &str) -> Result<Vec<String>> {
-        let mut statement = self.0.prepare_cached(query)?;
-        statement.query_map([], |row| row.get(0))?.collect()
-    }
 }
 
-fn identity(meta: &ObjectMeta) -> String {
+fn uid_or_name(meta: &ObjectMeta) -> String {
     unless_empty(&meta.uid).map_or_else(|| meta.key().to_string(), str::to_owned)
-}
-
-fn span(pod: &Pod, known: Option<&Known>, seen: Seen, gone: bool) -> (Boundary, Option<Boundary>) {
-    let from = match known {
-        None => moments::arrival(pod, seen),
-        Some(known) if !known.from.uncertain => known.from,
-        // It may have said since when it started.
-        Some(_) => moments::arrival(
-            pod,
-            Seen {
-                as_it_happened: false,
-                ..seen
-            },
-        ),
-    };
-    let finish = moments::finish(pod, seen);
-    // A pod that was given up for gone, and turns out to be there, has not ended.
-    let recorded = known.and_then(|known| known.to.filter(|_| finish.is_some() || gone));
-    let to = recorded.or(finish).or(gone.then(|| Boundary::by(seen)));
-    // The cluster's clock may be ahead of this one.
-    let in_order = |to: Boundary| Boundary {
-        time: to.time.max(from.time),
-        ..to
-    };
-    (from, to.map(in_order))
 }
 
 fn state_of(node: &Node) -> Node {
@@ -408,9 +372,9 @@ fn state_of(node: &Node) -> Node {
     state
 }
 
-/// Some messages hold a figure that changes with every report.
-fn says_the_same(one: &Node, other: &Node) -> bool {
-    let gist = |node: &Node| {
+/// Ignores the conditions' messages, since some hold a figure that changes with every heartbeat.
+fn is_same_state(one: &Node, other: &Node) -> bool {
+    let essentials = |node: &Node| {
         let mut conditions = node.status.conditions.clone();
         conditions.iter_mut().for_each(|it| it.message.clear());
         conditions.sort_by(|one, other| one.kind.cmp(&other.kind));
@@ -420,5 +384,5 @@ fn says_the_same(one: &Node, other: &Node) -> bool {
         sizes.sort();
         (conditions, sizes)
     };
-    one.spec == other.spec && gist(one) == gist(other)
+    one.spec == other.spec && essentials(one) == essentials(other)
 }

@@ -8,20 +8,20 @@ use etcetera::BaseStrategy;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rusqlite::{Connection, OptionalExtension};
 
-const ENDING: &str = "db";
+const EXTENSION: &str = "db";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 
 /// A cluster, or one namespace of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Cluster {
-    /// Of `namespace`, or else of kube-system. `None` if the account may not read that.
+pub struct RecordedCluster {
+    /// The UID of `namespace`, or else of kube-system. `None` if the account may not read that.
     pub uid: Option<String>,
     /// Such as `context prod`. Two clusters can share it, so it counts only where a UID is missing.
     pub name: String,
     pub namespace: Option<String>,
 }
 
-impl Cluster {
+impl RecordedCluster {
     pub fn is(&self, other: &Self) -> bool {
         self.namespace == other.namespace
             && match (&self.uid, &other.uid) {
@@ -44,7 +44,7 @@ impl Cluster {
     }
 }
 
-impl fmt::Display for Cluster {
+impl fmt::Display for RecordedCluster {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         if let Some(namespace) = &self.namespace {
             write!(formatter, "namespace {namespace} of ")?;
@@ -70,16 +70,16 @@ impl Folder {
     pub fn histories(&self) -> impl Iterator<Item = PathBuf> {
         let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
         (entries.map(|entry| entry.path()))
-            .filter(|path| path.extension().is_some_and(|it| it == ENDING))
+            .filter(|path| path.extension().is_some_and(|it| it == EXTENSION))
     }
 
-    pub fn file_for(&self, cluster: &Cluster) -> PathBuf {
+    pub fn file_for(&self, cluster: &RecordedCluster) -> PathBuf {
         let stem = match (&cluster.uid, &cluster.namespace) {
             (Some(uid), _) => uid.clone(),
             (None, Some(namespace)) => format!("{}/{namespace}", cluster.name),
             (None, None) => cluster.name.clone(),
         };
         let stem = utf8_percent_encode(&stem, ESCAPED);
-        self.0.join(format!("{stem}.{ENDING}"))
+        self.0.join(format!("{stem}.{EXTENSION}"))
     }
 }

@@ -1,4 +1,4 @@
-//! Tells a history from any other file without touching it, and puts SQLite's faults in words.
+//! Tells a history from any other file without touching it, and puts SQLite's errors in words.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -14,8 +14,8 @@ const MAGIC: &[u8] = b"SQLite format 3\0";
 const HEADER_BYTES: usize = 100;
 const VERSION_AT: usize = 60;
 const APPLICATION_ID_AT: usize = 68;
-/// Only a checkpoint, or someone writing with another program, makes anyone wait.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// With a write-ahead log, only a checkpoint or another program's write holds a lock for long.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub type WriteError = rusqlite::Error;
 
@@ -40,7 +40,7 @@ pub fn inspect(path: &Path) -> Result<Option<u32>> {
     let what = match (number(APPLICATION_ID_AT), number(VERSION_AT)) {
         _ if header.is_empty() => return Ok(Some(0)),
         _ if !header.starts_with(MAGIC) => "not a SQLite database",
-        (Some(APPLICATION_ID), Some(version)) => return known(path, version).map(Some),
+        (Some(APPLICATION_ID), Some(version)) => return supported_version(path, version).map(Some),
         _ => "another program's database",
     };
     Err(
@@ -49,7 +49,7 @@ pub fn inspect(path: &Path) -> Result<Option<u32>> {
     )
 }
 
-fn known(path: &Path, version: u32) -> Result<u32> {
+fn supported_version(path: &Path, version: u32) -> Result<u32> {
     if version <= VERSION {
         return Ok(version);
     }
@@ -62,11 +62,12 @@ fn known(path: &Path, version: u32) -> Result<u32> {
 
 /// The header can be behind the write-ahead log, so an open file is asked again.
 pub fn checked_version(connection: &Connection, path: &Path) -> Result<u32> {
-    let version = schema::version(connection).map_err(|error| fault("read", path, error))?;
-    known(path, version)
+    let version =
+        schema::version(connection).map_err(|error| sqlite_error(Access::Read, path, error))?;
+    supported_version(path, version)
 }
 
-/// `options` are those of an SQLite URI. Any path is escaped, so that none is taken for one.
+/// `options` is the query of an SQLite URI. The path is escaped, so that it cannot add options.
 pub fn connect(path: &Path, options: &str) -> rusqlite::Result<Connection> {
     let whole = std::path::absolute(path).unwrap_or_else(|_| path.into());
     let bytes = whole.as_os_str().as_encoded_bytes();
@@ -75,14 +76,15 @@ pub fn connect(path: &Path, options: &str) -> rusqlite::Result<Connection> {
         | OpenFlags::SQLITE_OPEN_URI
         | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(format!("file:{escaped}?{options}"), flags)?;
-    connection.busy_timeout(PATIENCE)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
     // A container may have no folder for temporary files.
     connection.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF")?;
     Ok(connection)
 }
 
-/// A file that belongs with the history, whichever link led to that.
-pub fn companion(path: &Path, ending: &str) -> PathBuf {
+/// The path of the history's `-wal` or `-lock` file. Links are resolved, so that every process
+/// agrees on it.
+pub fn sidecar_path(path: &Path, ending: &str) -> PathBuf {
     let real = fs::canonicalize(path).unwrap_or_else(|_| path.into());
     let mut name = real.into_os_string();
     name.push(ending);
@@ -93,14 +95,26 @@ pub fn cannot(verb: &str, path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::unreadable(format!("cannot {verb} {}: {cause}", path.display()))
 }
 
-pub fn fault(verb: &str, path: &Path, error: rusqlite::Error) -> Error {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Read,
+    Write,
+    Upgrade,
+}
+
+pub fn sqlite_error(access: Access, path: &Path, error: rusqlite::Error) -> Error {
     const INTACT: &str = "everything recorded before this is intact";
     const MAKE_ROOM: &str = "free some space and start again; a shorter --keep bounds the file";
+    let verb = match access {
+        Access::Read => "read",
+        Access::Write => "write",
+        Access::Upgrade => "upgrade",
+    };
     let failed = |cause: &str| cannot(verb, path, cause);
     match error.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => failed("the disk is full").hint(INTACT).hint(MAKE_ROOM),
-        // SQLite reports a quota, a size limit and no room for its index of the log this way.
-        Some(ErrorCode::SystemIoFailure) if verb == "write" => {
+        // SQLite reports a quota, a size limit and no room for its `-shm` file this way.
+        Some(ErrorCode::SystemIoFailure) if access == Access::Write => {
             failed("the disk is full, over a quota or failing")
                 .hint(INTACT)
                 .hint(MAKE_ROOM)

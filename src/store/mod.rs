@@ -1,10 +1,11 @@
-//! The history file: one SQLite database for each cluster, with one writer and any number of readers.
+//! The history file: one SQLite database for each cluster, with one writer and any number of
+//! readers.
 
 mod batch;
+mod boundary;
 mod cluster;
 mod file;
 mod history;
-mod moments;
 mod prune;
 mod recorder;
 mod rows;
@@ -12,8 +13,9 @@ mod schema;
 #[cfg(test)]
 mod tests;
 
-pub use self::batch::{Batch, Seen};
-pub use self::cluster::{Cluster, Folder};
+pub use self::batch::{WriteBatch, WriteBatch as Batch};
+pub use self::boundary::Seen;
+pub use self::cluster::{Folder, RecordedCluster, RecordedCluster as Cluster};
 pub use self::file::WriteError;
 pub use self::history::History;
 pub use self::recorder::Recorder;

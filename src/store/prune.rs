@@ -3,11 +3,12 @@
 use jiff::Timestamp;
 use rusqlite::Result;
 
-use super::Batch;
+use super::WriteBatch;
 use super::rows::Ms;
 
-/// Rows at a time, so that a backlog never holds up the recording for long.
-const MOST_ROWS: u64 = 2000;
+/// The most rows that one statement deletes, so that a backlog never holds up the recording for
+/// long.
+const MAX_ROWS: u64 = 2000;
 
 /// Each takes the cutoff and a number of rows. A pod that is still there is kept however old, as
 /// are its containers' last runs and the state that a node had at the cutoff.
@@ -31,13 +32,13 @@ const DELETIONS: [&str; 6] = [
     "DELETE FROM gaps WHERE to_ms IN (SELECT to_ms FROM gaps WHERE to_ms < ?1 LIMIT ?2)",
 ];
 
-impl Batch<'_> {
+impl WriteBatch<'_> {
     /// Returns whether there is more to forget.
     pub fn forget_before(&self, cutoff: Timestamp) -> Result<bool> {
         let mut has_more = false;
         for deletion in DELETIONS {
-            self.execute(deletion, (Ms(cutoff), MOST_ROWS as i64))?;
-            has_more |= self.0.changes() >= MOST_ROWS;
+            self.execute(deletion, (Ms(cutoff), MAX_ROWS as i64))?;
+            has_more |= self.0.changes() >= MAX_ROWS;
         }
         self.execute(
             "DELETE FROM nodes WHERE NOT EXISTS (SELECT 1 FROM node_changes WHERE node = id)

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, TransactionBehavior};
 
-use super::file::{self, WriteError};
-use super::{Batch, Cluster, schema};
+use super::file::{self, Access, WriteError};
+use super::{RecordedCluster, WriteBatch, schema};
 use crate::error::{Error, Result};
 
 /// A stay is about 2 KB, so smaller pages would be left a third empty.
@@ -25,7 +25,7 @@ const SETTINGS: &str = "
 pub struct Recorder {
     connection: Connection,
     path: PathBuf,
-    /// The system lets go of it however the process ends, so there is never a stale lock.
+    /// The system releases this lock however the process ends, so there is never a stale lock.
     _lock: File,
 }
 
@@ -36,18 +36,19 @@ impl Recorder {
     }
 
     /// Makes the file and its folder if need be.
-    pub fn open(path: &Path, cluster: &Cluster) -> Result<Self> {
+    pub fn open(path: &Path, cluster: &RecordedCluster) -> Result<Self> {
         if file::inspect(path)?.is_none() {
             create_privately(path)?;
         }
         let lock = lock(path)?;
-        // At a limit on file size, this turns a silent death into a write that fails.
+        // SIGXFSZ would kill kres at a limit on file size. With a handler, the write fails and is
+        // reported.
         #[cfg(unix)]
         let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default());
-        let failed = |error| file::fault("write", path, error);
+        let failed = |error| file::sqlite_error(Access::Write, path, error);
         let mut connection = file::connect(path, "mode=rw").map_err(failed)?;
         if file::checked_version(&connection, path)? > 0 {
-            let owner = Cluster::stored_in(&connection).map_err(failed)?;
+            let owner = RecordedCluster::stored_in(&connection).map_err(failed)?;
             owner.map_or(Ok(()), |owner| refuse_other(path, &owner, cluster))?;
         }
         prepare(&mut connection, cluster).map_err(failed)?;
@@ -59,14 +60,17 @@ impl Recorder {
     }
 
     /// Stores all that `fill` writes, or none of it.
-    pub fn write<T>(&mut self, fill: impl FnOnce(&Batch) -> Result<T, WriteError>) -> Result<T> {
+    pub fn write<T>(
+        &mut self,
+        fill: impl FnOnce(&WriteBatch) -> Result<T, WriteError>,
+    ) -> Result<T> {
         let attempt = || {
             let behaviour = TransactionBehavior::Immediate;
             let transaction = self.connection.transaction_with_behavior(behaviour)?;
-            let outcome = fill(&Batch(&transaction))?;
+            let outcome = fill(&WriteBatch(&transaction))?;
             transaction.commit().map(|()| outcome)
         };
-        attempt().map_err(|error| file::fault("write", &self.path, error))
+        attempt().map_err(|error| file::sqlite_error(Access::Write, &self.path, error))
     }
 
     #[cfg(test)]
@@ -75,13 +79,14 @@ impl Recorder {
     }
 }
 
-fn prepare(connection: &mut Connection, cluster: &Cluster) -> rusqlite::Result<()> {
+fn prepare(connection: &mut Connection, cluster: &RecordedCluster) -> rusqlite::Result<()> {
     connection.pragma_update(None, "page_size", PAGE_BYTES)?;
-    // Before the log is turned on, so that a new file's header says at once whose it is.
+    // Migrating before WAL is on puts the application id in the header, where `file::inspect` reads
+    // it.
     schema::migrate(connection, schema::STEPS)?;
     connection.execute_batch(SETTINGS)?;
     connection.set_prepared_statement_cache_capacity(64);
-    let statement = match Cluster::stored_in(connection)? {
+    let statement = match RecordedCluster::stored_in(connection)? {
         Some(_) => {
             "UPDATE recording SET cluster_uid = ifnull(?1, cluster_uid), cluster_name = ?2, namespace = ?3"
         }
@@ -91,7 +96,7 @@ fn prepare(connection: &mut Connection, cluster: &Cluster) -> rusqlite::Result<(
     connection.execute(statement, values).map(drop)
 }
 
-fn refuse_other(path: &Path, owner: &Cluster, cluster: &Cluster) -> Result<()> {
+fn refuse_other(path: &Path, owner: &RecordedCluster, cluster: &RecordedCluster) -> Result<()> {
     if owner.is(cluster) {
         return Ok(());
     }
@@ -120,15 +125,15 @@ fn create_privately(path: &Path) -> Result<()> {
     let mut folders = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-    (path.parent())
+    path.parent()
         .map_or(Ok(()), |folder| folders.recursive(true).create(folder))
         .and_then(|()| private_file().open(path).map(drop))
         .map_err(|error| file::cannot("create", path, error).hint("name another file with --db"))
 }
 
-/// On a file of its own, because on some systems a lock on the database would block its readers.
+/// Locks a separate file, because on some systems a lock on the database would block its readers.
 fn lock(path: &Path) -> Result<File> {
-    let name = file::companion(path, "-lock");
+    let name = file::sidecar_path(path, "-lock");
     let lock =
         (private_file().open(&name)).map_err(|error| file::cannot("create", &name, error))?;
     match lock.try_lock() {

@@ -1,11 +1,22 @@
-//! Values as their columns hold them.
+//! Reads rows, and converts values to and from their columns.
 
 use jiff::Timestamp;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
+use rusqlite::{Connection, Params, Row};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::model::{ResourceName, Resources, Time};
+
+pub fn query_all<T>(
+    connection: &Connection,
+    query: &str,
+    values: impl Params,
+    read: impl FnMut(&Row) -> rusqlite::Result<T>,
+) -> rusqlite::Result<Vec<T>> {
+    let mut statement = connection.prepare_cached(query)?;
+    statement.query_map(values, read)?.collect()
+}
 
 /// A time, in milliseconds since 1970.
 #[derive(Clone, Copy)]

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::model::{
-    ContainerId, Event, Gap, Kind, Node, Past, PastQuery, Pod, PodUid, ResourceName, Subject,
+    ContainerId, Event, Gap, Kind, Node, Past, PastQuery, PastSubject, Pod, PodUid, ResourceName,
 };
 use crate::testing::object;
 
@@ -33,8 +33,8 @@ fn late(seconds: f64) -> Seen {
     }
 }
 
-fn cluster() -> Cluster {
-    Cluster {
+fn cluster() -> RecordedCluster {
+    RecordedCluster {
         uid: Some("one".into()),
         name: "context test".into(),
         namespace: None,
@@ -81,13 +81,13 @@ fn node(ready: &str, message: &str) -> Node {
     }}))
 }
 
-struct Store {
+struct TestHistory {
     recorder: Recorder,
     path: PathBuf,
     _folder: TempDir,
 }
 
-impl Store {
+impl TestHistory {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("a b?#%.db");
@@ -98,11 +98,11 @@ impl Store {
         }
     }
 
-    fn write<T>(&mut self, fill: impl FnOnce(&Batch) -> Result<T, WriteError>) -> T {
+    fn write<T>(&mut self, fill: impl FnOnce(&WriteBatch) -> Result<T, WriteError>) -> T {
         self.recorder.write(fill).unwrap()
     }
 
-    fn between(&self, subject: Subject, since: Option<f64>, until: Option<f64>) -> Past {
+    fn between(&self, subject: PastSubject, since: Option<f64>, until: Option<f64>) -> Past {
         let (since, until) = (since.map(at), until.map(at));
         let query = PastQuery {
             subject,
@@ -113,7 +113,7 @@ impl Store {
     }
 
     fn everything(&self) -> Past {
-        self.between(Subject::Everything, None, None)
+        self.between(PastSubject::Everything, None, None)
     }
 
     /// `name from..to`, with `?` after an uncertain time.
@@ -147,7 +147,7 @@ fn names(past: &Past) -> Vec<&str> {
 
 #[test]
 fn a_name_used_twice_within_a_second_is_two_stays_in_order() {
-    let mut store = Store::new();
+    let mut store = TestHistory::new();
     let mut again = pod("db-0", 10.0);
     again.metadata.uid = "another".into();
     let mut pending = pod("pending", 10.0);
@@ -164,7 +164,7 @@ fn a_name_used_twice_within_a_second_is_two_stays_in_order() {
 
 #[test]
 fn the_last_state_is_the_one_that_came_with_the_deletion() {
-    let mut store = Store::new();
+    let mut store = TestHistory::new();
     let mut last = pod("web", 0.0);
     (last.status.phase, last.status.reason) = ("Failed".into(), "Evicted".into());
     store.write(|batch| {
@@ -177,7 +177,7 @@ fn the_last_state_is_the_one_that_came_with_the_deletion() {
 
 #[test]
 fn what_went_unseen_is_uncertain_and_what_was_seen_stays_certain() {
-    let mut store = Store::new();
+    let mut store = TestHistory::new();
     let ended = json!({"name": "app", "state": {"terminated": {"finishedAt": at(7.0)}}});
     let mut job = with_container(pod("job", 3.0), ended);
     job.status.phase = "Succeeded".into();
@@ -222,7 +222,7 @@ fn what_went_unseen_is_uncertain_and_what_was_seen_stays_certain() {
 
 #[test]
 fn every_run_of_a_container_is_kept_and_found_by_its_id() {
-    let mut store = Store::new();
+    let mut store = TestHistory::new();
     let id = |run: u8| format!("containerd://{}", run.to_string().repeat(64));
     for run in 1..=4 {
         let last = json!({"exitCode": 137, "reason": "OOMKilled", "containerID": id(run - 1), "finishedAt": at(run.into())});
@@ -232,7 +232,7 @@ fn every_run_of_a_container_is_kept_and_found_by_its_id() {
     }
     let find = |text: &str| {
         let (pods, containers) = (Vec::new(), vec![ContainerId::parse(text).unwrap()]);
-        store.between(Subject::Ids { pods, containers }, None, None)
+        store.between(PastSubject::Ids { pods, containers }, None, None)
     };
     let runs = &find("111111111111").stays[0].runs;
     let codes: Vec<_> = runs
@@ -246,7 +246,7 @@ fn every_run_of_a_container_is_kept_and_found_by_its_id() {
 
 #[test]
 fn each_subject_finds_its_own_stays() {
-    let mut store = Store::new();
+    let mut store = TestHistory::new();
     let hash = "ab".repeat(16);
     let mut mirror = pod("etcd", 5.0);
     mirror.metadata.annotations = [("kubernetes.io/config.hash".into(), hash.clone())].into();
@@ -266,21 +266,21 @@ fn each_subject_finds_its_own_stays() {
         )?;
         batch.put_pod(mirror, late(9.0))
     });
-    let workload = |namespace: Option<&str>, kind, name: &str| Subject::Workload {
+    let workload = |namespace: Option<&str>, kind, name: &str| PastSubject::Workload {
         namespace: namespace.map(Into::into),
         kind,
         name: name.into(),
     };
-    let named = |name: &str| Subject::Pod {
+    let named = |name: &str| PastSubject::Pod {
         namespace: None,
         name: name.into(),
     };
     let (pods, containers) = (vec![PodUid::parse(&hash).unwrap()], Vec::new());
     for (subject, expected) in [
-        (Subject::Node("b".into()), "etcd"),
-        (Subject::Ids { pods, containers }, "etcd"),
+        (PastSubject::Node("b".into()), "etcd"),
+        (PastSubject::Ids { pods, containers }, "etcd"),
         (
-            Subject::Owner {
+            PastSubject::Owner {
                 namespace: "shop".into(),
                 kind: "StatefulSet".into(),
                 name: "web".into(),
@@ -309,7 +309,7 @@ fn each_subject_finds_its_own_stays() {
         (10.0, &["web-1", "adopted", "run"][..]),
         (10.5, &["adopted", "run"]),
     ] {
-        let past = store.between(Subject::Node("a".into()), Some(moment), Some(moment));
+        let past = store.between(PastSubject::Node("a".into()), Some(moment), Some(moment));
         assert_eq!(names(&past), expected);
     }
     assert_eq!(
@@ -320,7 +320,7 @@ fn each_subject_finds_its_own_stays() {
 
 #[test]
 fn a_node_comes_with_its_changes_and_the_events_that_explain_it() {
-    let mut store = Store::new();
+    let mut store = TestHistory::new();
     let web = owned(pod("web-1", 0.0), "ReplicaSet", "web-5d8f");
     let mut repeated = event("Pod", "web-1", "BackOff", 10.0);
     store.write(|batch| {
@@ -351,7 +351,7 @@ fn a_node_comes_with_its_changes_and_the_events_that_explain_it() {
             .iter()
             .try_for_each(|it| batch.put_event(it, live(5000.0)))
     });
-    let past = store.between(Subject::Node("a".into()), Some(30.0), None);
+    let past = store.between(PastSubject::Node("a".into()), Some(30.0), None);
     let reasons: Vec<_> = past.events.iter().map(|it| &*it.reason).collect();
     assert_eq!(
         reasons,
@@ -379,7 +379,7 @@ fn a_node_comes_with_its_changes_and_the_events_that_explain_it() {
 
 #[test]
 fn the_file_stops_growing_and_keeps_what_is_still_there() {
-    let mut store = Store::new();
+    let mut store = TestHistory::new();
     store.write(|batch| {
         batch.put_node(&node("True", ""), at(0.0))?;
         batch.put_pod(pod("ancient", 0.0), late(0.0))
@@ -417,11 +417,11 @@ fn the_file_stops_growing_and_keeps_what_is_still_there() {
 
 #[test]
 fn a_full_disk_is_named_and_costs_only_the_batch_that_met_it() {
-    let mut store = Store::new();
+    let mut store = TestHistory::new();
     store.write(|batch| batch.put_pod(pod("first", 0.0), late(0.0)));
     let limit = store.number("PRAGMA page_count");
     store.number(&format!("PRAGMA max_page_count = {limit}"));
-    let many = |batch: &Batch| {
+    let many = |batch: &WriteBatch| {
         (0..500).try_for_each(|n| batch.put_pod(pod(&n.to_string(), 0.0), late(0.0)))
     };
     let error = store.recorder.write(many).unwrap_err();

@@ -1,4 +1,4 @@
-//! When a pod's end came, and whether the pod chose it.
+//! When a pod's end was decided, and whether it finished by itself.
 
 use jiff::Timestamp;
 
@@ -11,7 +11,7 @@ use crate::model::{Event, Pod, Stay};
 use super::{SCALED_UP, SCALING_REACH, SLACK, SiblingQuery, last_exit as _};
 const _: fn(&Sign) -> bool = Sign::is_refusal;
 
-/// Their containers are restarted in place, so these pods never finish of their own accord.
+/// The pods of these controllers have restartPolicy Always, so they never finish by themselves.
 const LONG_RUNNING: [&str; 4] = [
     "ReplicaSet",
     "ReplicationController",
@@ -29,7 +29,8 @@ pub(super) fn final_events<'a>(events: &[&'a Event]) -> impl Iterator<Item = (Si
     })
 }
 
-/// The kubelet says `Killing` for a failed probe too, and then restarts the container.
+/// The kubelet says `Killing` for a failed probe too, and then restarts the container. The messages
+/// are from `pkg/kubelet/kuberuntime/kuberuntime_container.go`.
 pub fn is_stop_order(event: &Event) -> bool {
     event.reason == "Killing"
         && (event.message.starts_with("Stopping container")

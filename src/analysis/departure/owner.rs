@@ -2,21 +2,23 @@
 
 use std::ops::RangeInclusive;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
-use super::dossier::{Order, order};
-use super::family::{Member, within};
+use super::dossier::Dossier;
+use super::family::{WorkloadPod, within};
 use super::scalings::{SCALING_REACH, Scaling};
 use super::{Case, Departure};
 use crate::analysis::cause::{Cause, Evidence};
-use crate::model::Event;
-use crate::model::owners::revision;
+use crate::model::owners::{Workload, revision};
+use crate::model::{Event, EventOrder, PastSubject, SiblingQuery, Span, Stay};
 
 /// In seconds from a deletion: when the pod that a rollout puts in its place is created.
 /// It comes first by default, and last under `Recreate` or in a StatefulSet.
 const ROLLOUT: RangeInclusive<i64> = -600..=300;
 /// A controller acts within this many seconds.
 const AT_ONCE: RangeInclusive<i64> = -2..=2;
+/// How far from a pod's end the rest of its rollout can reach their nodes.
+const MAX_ROLLOUT_TIME: SignedDuration = SignedDuration::from_mins(15);
 
 /// The controller says that it deleted this pod.
 pub(super) fn stated(case: &Case) -> Option<Departure> {
@@ -29,7 +31,7 @@ pub(super) fn stated(case: &Case) -> Option<Departure> {
             "was deleted by its Job, which was suspended, out of time or done",
         )
         .detail("by its Job"),
-        "ReplicaSet" | "ReplicationController" => (by_scalings(case, &owner.name, order(deletion)))
+        "ReplicaSet" | "ReplicationController" => by_scalings(case, &owner.name, deletion.order())
             .or_else(|| by_newer_pod(case))
             .unwrap_or_else(|| scaled_down().inferred()),
         "DaemonSet" => updated()
@@ -44,12 +46,12 @@ pub(super) fn stated(case: &Case) -> Option<Departure> {
     Some(departure.shown_by([deletion.into()]))
 }
 
-/// Events about single pods are the first to be dropped in a burst.
+/// For a pod with no `SuccessfulDelete` event. Those are the first to be dropped in a burst.
 pub(super) fn inferred(case: &Case) -> Option<Departure> {
     let owner = case.stay.pod.metadata.controller()?;
     let (old, at_once) = (revision(&case.stay.pod), around(case, &AT_ONCE)?);
-    let born_at_once = case.family.born_in(case.stay, at_once.clone());
-    if born_at_once.iter().any(|other| other.revision == old) {
+    let created_at_once = case.family.created_in(case.stay, at_once.clone());
+    if created_at_once.iter().any(|other| other.revision == old) {
         return None;
     }
     let scalings = within(&case.family.scalings, at_once, Scaling::second);
@@ -70,11 +72,12 @@ fn scaled_down() -> Departure {
     )
 }
 
-/// It is a rollout if the ReplicaSet that grows is another than the one that shrinks.
-fn by_scalings(case: &Case, set: &str, deleted: Order) -> Option<Departure> {
+/// The deletion is part of a rollout if the ReplicaSet that grows is another than the one that
+/// shrinks.
+fn by_scalings(case: &Case, set: &str, deleted: EventOrder) -> Option<Departure> {
     let last = deleted.0? + SCALING_REACH.as_secs();
     let all = within(&case.family.scalings, i64::MIN..=last, Scaling::second);
-    let at = behind(all, set, deleted);
+    let at = causing_scaling(all, set, deleted);
     let before = || all.partition_point(|it| it.order <= deleted);
     let (earlier, later) = all.split_at(at.map_or_else(before, |at| at + 1));
     let shrunk = at.map(|at| &all[at]);
@@ -83,7 +86,7 @@ fn by_scalings(case: &Case, set: &str, deleted: Order) -> Option<Departure> {
     let departure = if grown.is_none() {
         shrunk.map(|_| scaled_down())?
     } else if grown_before.is_none() && shrunk.is_some_and(|it| it.to > 0) {
-        // A scale-down with a rollout on its heels leaves the same events.
+        // A scale-down that is followed at once by a rollout leaves the same events.
         rollout().inferred()
     } else {
         rollout()
@@ -99,7 +102,7 @@ fn still_grown<'a>(earlier: &'a [Scaling<'a>]) -> Option<&'a Scaling<'a>> {
 }
 
 /// Which scaling led to this deletion. Two controllers write the events, so either can be first.
-fn behind(all: &[Scaling], set: &str, deleted: Order) -> Option<usize> {
+fn causing_scaling(all: &[Scaling], set: &str, deleted: EventOrder) -> Option<usize> {
     let second = deleted.0?;
     let start = all.partition_point(|it| it.second() < second + AT_ONCE.start());
     let end = all.partition_point(|it| it.second() <= second + AT_ONCE.end());
@@ -107,7 +110,8 @@ fn behind(all: &[Scaling], set: &str, deleted: Order) -> Option<usize> {
     (close.clone().rfind(|at| all[*at].order <= deleted)).or_else(|| close.next())
 }
 
-/// With no surge the old set shrinks first. Then the new one makes up for it in full.
+/// The scale-up that follows. With a maxSurge of 0 the old ReplicaSet shrinks before the new one
+/// grows.
 fn grown_in_its_place<'a>(
     case: &Case,
     shrunk: &Scaling,
@@ -116,20 +120,20 @@ fn grown_in_its_place<'a>(
     let next = later
         .first()
         .filter(|it| it.is_up && it.set != shrunk.set)?;
-    let patience = if shrunk.to == 0 { ROLLOUT } else { AT_ONCE };
+    let window = if shrunk.to == 0 { ROLLOUT } else { AT_ONCE };
     let is_over = later.iter().any(|it| it.set == shrunk.set && it.to == 0);
     let made_up = later
         .iter()
         .any(|it| it.set == next.set && it.to > shrunk.to);
-    (is_near(case, next.time?, &patience) && (made_up || !is_over)).then_some(next)
+    (is_near(case, next.time?, &window) && (made_up || !is_over)).then_some(next)
 }
 
 fn by_newer_pod(case: &Case) -> Option<Departure> {
     let old = revision(&case.stay.pod)?;
-    let near = case.family.born_in(case.stay, around(case, &ROLLOUT)?);
+    let near = case.family.created_in(case.stay, around(case, &ROLLOUT)?);
     let newer = (near.iter()).find(|other| other.revision.is_some_and(|new| new != old))?;
     Some(rollout().inferred().shown_by([Evidence {
-        time: Some(newer.born),
+        time: Some(newer.created),
         source: format!("pod {}", newer.stay.pod.metadata.name),
         message: "created from a newer template".to_owned(),
     }]))
@@ -139,7 +143,7 @@ fn by_newer_pod(case: &Case) -> Option<Departure> {
 fn by_recreation(case: &Case, deletion: &Event) -> Option<Departure> {
     let meta = &case.stay.pod.metadata;
     let owner = meta.controller()?;
-    let is_in_its_place = |other: &&Member| match owner.kind.as_str() {
+    let is_in_its_place = |other: &&WorkloadPod| match owner.kind.as_str() {
         "StatefulSet" => other.stay.pod.metadata.name == meta.name,
         _ => other.stay.node() == case.stay.node(),
     };
@@ -150,11 +154,12 @@ fn by_recreation(case: &Case, deletion: &Event) -> Option<Departure> {
         .find(is_in_its_place)
     {
         let is_unchanged = next.revision.is_some() && next.revision == revision(&case.stay.pod);
-        return (!is_unchanged && is_near(case, next.born, &ROLLOUT)).then(|| rollout().inferred());
+        return (!is_unchanged && is_near(case, next.created, &ROLLOUT))
+            .then(|| rollout().inferred());
     }
-    let mut creations = case.dossier.said_by_owner(case.stay, "SuccessfulCreate");
+    let mut creations = case.dossier.owner_events_of(case.stay, "SuccessfulCreate");
     let created = creations.find(|event| {
-        order(event) > order(deletion)
+        event.order() > deletion.order()
             && (event.last_seen()).is_some_and(|time| is_near(case, time, &ROLLOUT))
     })?;
     Some(rollout().inferred().shown_by([created.into()]))
@@ -168,4 +173,37 @@ fn around(case: &Case, seconds: &RangeInclusive<i64>) -> Option<RangeInclusive<i
 
 fn is_near(case: &Case, moment: Timestamp, seconds: &RangeInclusive<i64>) -> bool {
     around(case, seconds).is_some_and(|near| near.contains(&moment.as_second()))
+}
+
+impl<'a> Dossier<'a> {
+    /// The other pods that these rules need, for a past that holds only some of each workload's
+    /// pods.
+    pub fn siblings_wanted(&self) -> Vec<SiblingQuery> {
+        let query = |stay: &'a Stay| {
+            let owner = stay.pod.metadata.controller();
+            let owner = owner.filter(|it| !["Job", "Node"].contains(&it.kind.as_str()))?;
+            let departure = self.departure(stay).filter(depends_on_siblings)?;
+            let workload = Workload::guessed_from(&stay.pod);
+            // A pod from the same template can only undo an inference that rests on no deletion
+            // event.
+            let is_firm = matches!(departure.cause, Cause::Deleted | Cause::Drained)
+                || self.owner_deletion(stay).is_some();
+            let is_enough = is_firm && workload.kind == "Deployment" && !owner.uid.is_empty();
+            Some(SiblingQuery {
+                span: Span::at(departure.time?).widened(MAX_ROLLOUT_TIME),
+                subject: PastSubject::siblings_of(&stay.pod),
+                unless_all_from: is_enough.then(|| owner.uid.clone()),
+                workload,
+            })
+        };
+        self.past.stays.iter().filter_map(query).collect()
+    }
+}
+
+fn depends_on_siblings(departure: &Departure) -> bool {
+    match departure.cause {
+        Cause::Deleted => true,
+        Cause::ScaledDown | Cause::Rollout | Cause::Drained => departure.inferred,
+        _ => false,
+    }
 }

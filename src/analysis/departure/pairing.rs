@@ -5,20 +5,21 @@ use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
 
-use super::{Departure, Dossier, born};
+use super::Departure;
+use super::dossier::Dossier;
 use crate::analysis::cause::Cause;
 use crate::model::owners::{Workload, revision};
 use crate::model::{Gap, Object, Stay};
 
 /// Seconds by which a replacement can seem to come first, since a kubelet has its own clock.
-const SKEW: i64 = 5;
+const MAX_SKEW: i64 = 5;
 /// Seconds after which a new pod is more likely a scale-up than a late replacement.
-const PATIENCE: i64 = 3600;
+const MAX_DELAY: i64 = 3600;
 
 pub struct Life<'a> {
     pub stay: &'a Stay,
     pub departure: Option<Departure>,
-    /// Places in the same list.
+    /// This and `predecessor` are indexes into the same list.
     pub successor: Option<usize>,
     pub predecessor: Option<usize>,
 }
@@ -38,7 +39,7 @@ pub fn lives<'a>(dossier: &Dossier<'a>) -> Vec<Life<'a>> {
     stays.sort_by_cached_key(|stay| {
         let version: Option<u64> = stay.pod.metadata.resource_version.parse().ok();
         (
-            born(stay).as_second(),
+            stay.created().as_second(),
             stay.to.unwrap_or(Timestamp::MAX),
             stay.from,
             version,
@@ -51,19 +52,22 @@ pub fn lives<'a>(dossier: &Dossier<'a>) -> Vec<Life<'a>> {
         predecessor: None,
     };
     let mut lives: Vec<Life> = stays.into_iter().map(life).collect();
-    let mut lines: HashMap<_, Vec<usize>> = HashMap::new();
-    for (place, life) in lives.iter().enumerate() {
-        let line = (Workload::guessed_from(&life.stay.pod), kept(life.stay));
-        lines.entry(line).or_default().push(place);
+    let mut groups: HashMap<_, Vec<usize>> = HashMap::new();
+    for (index, life) in lives.iter().enumerate() {
+        let group = (
+            Workload::guessed_from(&life.stay.pod),
+            stable_identity(life.stay),
+        );
+        groups.entry(group).or_default().push(index);
     }
-    for line in lines.values() {
-        pair(&mut lives, line, &dossier.past.gaps);
+    for group in groups.values() {
+        pair(&mut lives, group, &dossier.past.gaps);
     }
     lives
 }
 
 /// The name or the node that a pod's replacement keeps, however long it takes to come.
-fn kept(stay: &Stay) -> Option<&str> {
+fn stable_identity(stay: &Stay) -> Option<&str> {
     let meta = &stay.pod.metadata;
     match meta.controller().map(|owner| owner.kind.as_str()) {
         None | Some("Node" | "StatefulSet") => Some(&meta.name),
@@ -72,14 +76,14 @@ fn kept(stay: &Stay) -> Option<&str> {
     }
 }
 
-/// Known times choose before vague ones, and late ends before early ones, which keeps a chain of
-/// replacements within one second in order.
-fn pair(lives: &mut [Life], line: &[usize], gaps: &[Gap]) {
-    let mut ends: Vec<(EndSeconds, usize)> = (line.iter())
-        .filter_map(|&place| Some((window(&lives[place], gaps)?, place)))
+/// Gives each pod of one workload its replacement. Exact end times go before vague ones, and late
+/// ones before early ones, which keeps a chain of replacements within one second in order.
+fn pair(lives: &mut [Life], group: &[usize], gaps: &[Gap]) {
+    let mut ends: Vec<(EndSeconds, usize)> = (group.iter())
+        .filter_map(|&index| Some((window(&lives[index], gaps)?, index)))
         .collect();
-    ends.sort_by_key(|&((first, last), place)| (first == last, last, place));
-    let mut free: BTreeSet<usize> = line.iter().copied().collect();
+    ends.sort_by_key(|&((first, last), index)| (first == last, last, index));
+    let mut free: BTreeSet<usize> = group.iter().copied().collect();
     for (window, old) in ends.into_iter().rev() {
         if let Some(new) = successor(lives, &free, old, window) {
             (lives[old].successor, lives[new].predecessor) = (Some(new), Some(old));
@@ -88,7 +92,8 @@ fn pair(lives: &mut [Life], line: &[usize], gaps: &[Gap]) {
     }
 }
 
-/// Looks both ways from the pod's end, and no further than a better fit could be.
+/// The best free replacement. The search goes both ways from the pod's end, until none can be
+/// better.
 fn successor(
     lives: &[Life],
     free: &BTreeSet<usize>,
@@ -96,18 +101,18 @@ fn successor(
     window: EndSeconds,
 ) -> Option<usize> {
     let (first, last) = window;
-    let (earliest, latest) = match (kept(lives[old].stay), lives[old].is_rolled_out()) {
+    let (earliest, latest) = match (stable_identity(lives[old].stay), lives[old].is_rolled_out()) {
         (Some(_), _) => (i64::MIN, i64::MAX),
-        (None, true) => (first - PATIENCE, last + PATIENCE),
-        (None, false) => (first - SKEW, last + PATIENCE),
+        (None, true) => (first - MAX_DELAY, last + MAX_DELAY),
+        (None, false) => (first - MAX_SKEW, last + MAX_DELAY),
     };
-    let created = |life: &Life| born(life.stay).as_second();
-    let place = |second| {
+    let created = |life: &Life| life.stay.created().as_second();
+    let index = |second| {
         lives
             .partition_point(|it| created(it) < second)
             .max(old + 1)
     };
-    let [start, middle, end] = [earliest, first, latest.saturating_add(1)].map(place);
+    let [start, middle, end] = [earliest, first, latest.saturating_add(1)].map(index);
     let sides: [&mut dyn Iterator<Item = &usize>; 2] = [
         &mut free.range(middle..end),
         &mut free.range(start..middle).rev(),
@@ -129,7 +134,7 @@ fn successor(
     best.map(|(_, Reverse(new))| new)
 }
 
-/// `None` for a pod that nobody replaces.
+/// When the pod's end was decided. `None` for a pod that gets no replacement.
 fn window(life: &Life, gaps: &[Gap]) -> Option<EndSeconds> {
     let departure = life.departure.as_ref()?;
     if matches!(departure.cause, Cause::ScaledDown | Cause::Completed) {
@@ -149,21 +154,21 @@ fn window(life: &Life, gaps: &[Gap]) -> Option<EndSeconds> {
     let first = signs_of_life
         .into_iter()
         .flatten()
-        .fold(born(life.stay), Timestamp::max);
+        .fold(life.stay.created(), Timestamp::max);
     Some((
         first.as_second(),
         last.as_second().max(first.as_second() + 1),
     ))
 }
 
-/// How badly a younger pod of its line fits as the replacement. `None` if it cannot be.
+/// How badly a younger pod of its workload fits as the replacement. `None` if it cannot be.
 fn distance(old: &Life, (first, last): EndSeconds, new: &Stay) -> Option<(bool, i64)> {
-    let created = born(new).as_second();
-    let is_twin = created == born(old.stay).as_second();
-    let is_possible = if kept(old.stay).is_some() {
+    let created = new.created().as_second();
+    let same_second = created == old.stay.created().as_second();
+    let is_possible = if stable_identity(old.stay).is_some() {
         true
     } else if old.is_rolled_out() {
-        revision(&old.stay.pod) != revision(&new.pod) && (created - last).abs() <= PATIENCE
+        revision(&old.stay.pod) != revision(&new.pod) && (created - last).abs() <= MAX_DELAY
     } else {
         let (was, is) = (
             old.stay.pod.metadata.controller()?,
@@ -171,9 +176,9 @@ fn distance(old: &Life, (first, last): EndSeconds, new: &Stay) -> Option<(bool, 
         );
         let is_same =
             was.name == is.name && (was.uid == is.uid || was.uid.is_empty() || is.uid.is_empty());
-        let earliest = if is_twin { first } else { first - SKEW };
-        is_same && (earliest..=last + PATIENCE).contains(&created)
+        let earliest = if same_second { first } else { first - MAX_SKEW };
+        is_same && (earliest..=last + MAX_DELAY).contains(&created)
     };
-    let is_early = !old.is_rolled_out() && (created < first || (is_twin && first != last));
+    let is_early = !old.is_rolled_out() && (created < first || (same_second && first != last));
     is_possible.then_some((is_early, (created - first).abs()))
 }

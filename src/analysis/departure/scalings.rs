@@ -1,18 +1,17 @@
-//! What a Deployment says of growing and shrinking its ReplicaSets.
+//! A Deployment's `ScalingReplicaSet` events, as `pkg/controller/deployment/sync.go` words them.
 
 use jiff::Timestamp;
 
-use super::dossier::{Order, order, order_at};
 use super::eviction::{after, word};
 use crate::analysis::cause::Evidence;
-use crate::model::Event;
+use crate::model::{Event, EventOrder};
 pub use crate::model::{SCALED_UP, SCALING_REACH};
 
 /// `Scaled up replica set web-5d9 from 0 to 3`.
 pub(super) struct Scaling<'a> {
     pub event: &'a Event,
     pub time: Option<Timestamp>,
-    pub order: Order,
+    pub order: EventOrder,
     pub is_up: bool,
     pub set: &'a str,
     pub to: u32,
@@ -27,17 +26,17 @@ impl<'a> Scaling<'a> {
         Some(Self {
             event,
             time: event.last_seen(),
-            order: order(event),
+            order: event.order(),
             is_up: event.message.contains(SCALED_UP),
             set: word(rest),
             to: word(after(rest, " to ")?).parse().ok()?,
         })
     }
 
-    /// The same scaling done again is merged into its event, which keeps the first time too.
-    pub fn first_of_several(&self) -> Option<Self> {
+    /// The first occurrence, where the same scaling was repeated and its events were merged.
+    pub fn first_occurrence(&self) -> Option<Self> {
         let time = self.event.first_seen();
-        let order = order_at(self.event, time);
+        let order = self.event.order_at(time);
         (order.0 < self.order.0).then_some(Self {
             time,
             order,

@@ -17,8 +17,10 @@ const REVISION_LABELS: [(Kind, &str); 3] = [
     (Kind::DaemonSet, REVISION_HASH_LABEL),
 ];
 
+pub use self::FitSubject as Subject;
+
 #[derive(Clone, Debug)]
-pub struct Subject {
+pub struct FitSubject {
     /// `None` for a pod that is known only by its size.
     pub workload: Option<Workload>,
     pub pod: Pod,
@@ -56,7 +58,7 @@ pub enum Standing {
     Pending,
 }
 
-impl Subject {
+impl FitSubject {
     fn new(workload: Option<Workload>, pod: Pod) -> Self {
         Self {
             workload,
@@ -87,7 +89,8 @@ impl Subject {
         }
     }
 
-    /// A pod that a server has stored stands for a copy of itself, on whichever node.
+    /// A pod that has a status came from a cluster, so it stands for a copy that is free to go to
+    /// any node.
     pub fn of_pod(mut pod: Pod) -> Self {
         let workload = Workload::of(Kind::Pod, &pod.metadata);
         if !pod.status.phase.is_empty() {
@@ -147,7 +150,7 @@ impl Subject {
     }
 
     /// One more of a workload in the cluster. Its newest pod shows what webhooks add to a template.
-    pub fn more_of(set: PodSet, running: Option<&Running>) -> Self {
+    pub fn more_of(set: PodSet, running: Option<&RunningPods>) -> Self {
         let mut subject = Self::of_set(set);
         subject.standing = Standing::Running;
         match &mut subject.wanted {
@@ -157,14 +160,14 @@ impl Subject {
             }
         }
         match running {
-            Some(running) => subject.take_after(&running.newest),
+            Some(running) => subject.copy_additions_from(&running.newest),
             None => subject.notes.push(WEBHOOKS.to_owned()),
         }
         subject
     }
 
     /// One more of a workload whose own object could not be read.
-    pub fn more_like(workload: &Workload, running: &Running) -> Self {
+    pub fn more_like(workload: &Workload, running: &RunningPods) -> Self {
         let name = &running.newest.metadata.name;
         let mut subject = Self::of_pod(running.newest.clone());
         subject.workload = Some(workload.clone());
@@ -178,13 +181,14 @@ impl Subject {
             let except = running.nodes.clone();
             subject.wanted = Wanted::EachNode { except };
         }
-        (subject.notes).push(format!(
+        subject.notes.push(format!(
             "its template could not be read, so this copies pod {name}."
         ));
         subject
     }
 
-    fn take_after(&mut self, live: &Pod) {
+    /// Copies the revision, the priority and any injected containers from a running pod.
+    fn copy_additions_from(&mut self, live: &Pod) {
         self.precedent = Some((
             live.metadata.name.clone(),
             requests::requests(live).rounded(),
@@ -216,7 +220,7 @@ impl Subject {
     }
 
     /// For a manifest whose workload is already there.
-    pub fn note_overlap(&mut self, running: &Running) {
+    pub fn note_overlap(&mut self, running: &RunningPods) {
         self.notes.push(format!(
             "it already has {} in the cluster, and this is counted on top.",
             count(running.pods, "pod")
@@ -229,7 +233,7 @@ impl Subject {
             && (1..least).contains(wanted)
         {
             *wanted = least;
-            (self.notes).push(format!(
+            self.notes.push(format!(
                 "its HorizontalPodAutoscaler wants at least {least} replicas."
             ));
         }
@@ -255,17 +259,17 @@ pub const WEBHOOKS: &str =
 
 /// The pods that one workload has now.
 #[derive(Clone, Debug)]
-pub struct Running {
+pub struct RunningPods {
     pods: usize,
     nodes: HashSet<String>,
     pub newest: Pod,
 }
 
-/// Looks out for the pods of workloads with certain names, in every namespace.
+/// Collects the pods of workloads with certain names, in every namespace.
 #[derive(Clone, Debug)]
 pub struct Lookout {
     names: Vec<String>,
-    pub seen: BTreeMap<Workload, Running>,
+    pub seen: BTreeMap<Workload, RunningPods>,
 }
 
 impl Lookout {
@@ -288,7 +292,7 @@ impl Lookout {
         owners.dedup();
         owners.retain(|it| self.names.contains(&it.name));
         for owner in owners {
-            let running = self.seen.entry(owner).or_insert_with(|| Running {
+            let running = self.seen.entry(owner).or_insert_with(|| RunningPods {
                 pods: 0,
                 nodes: HashSet::new(),
                 newest: pod.clone(),

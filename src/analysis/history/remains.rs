@@ -13,7 +13,7 @@ use crate::model::{
 };
 
 pub struct Remains<'a> {
-    /// At least all that the subject includes. `None` if pods could not be read.
+    /// At least every pod that the subject includes. `None` if pods could not be read.
     pub pods: Option<Vec<Pod>>,
     pub events: &'a [Event],
     pub now: Timestamp,
@@ -31,8 +31,8 @@ pub fn is_telling(event: &Event) -> bool {
 impl Remains<'_> {
     /// A pod that has no node yet is among the stays, because it can be another's replacement.
     pub fn past(self, query: &PastQuery) -> Past {
-        let events = unmerged(self.events);
-        let rumours = rumours(&events);
+        let events = split_repeats(self.events);
+        let by_pod = group_by_pod(&events);
         let pods = self.pods.iter().flatten();
         let uids: HashSet<&str> = pods.clone().map(|pod| pod.metadata.uid.as_str()).collect();
         let hashes: HashSet<&str> = pods
@@ -45,13 +45,13 @@ impl Remains<'_> {
                 || hashes.contains(uid)
                 || (names.contains(key) && (uid.is_empty() || uids.contains("")))
         };
-        let mut stays: Vec<Stay> = (rumours.iter())
+        let mut stays: Vec<Stay> = (by_pod.iter())
             .filter(|((key, uid), _)| !is_there(key, uid))
-            .filter_map(|((key, uid), rumour)| rumour.stay(key, uid, self.pods.is_some(), self.now))
+            .filter_map(|((key, uid), known)| known.stay(key, uid, self.pods.is_some(), self.now))
             .collect();
         stays.extend(self.pods.into_iter().flatten().map(|pod| {
-            let rumour = rumours.get(&(pod.metadata.key(), pod.metadata.uid.clone()));
-            present(pod, rumour.and_then(Rumour::end), self.now)
+            let known = by_pod.get(&(pod.metadata.key(), pod.metadata.uid.clone()));
+            stay_of_listed(pod, known.and_then(PodFromEvents::end), self.now)
         }));
         stays.retain(|stay| {
             query.subject.includes(&stay.pod) && stay.overlaps(query.since, query.until)
@@ -69,7 +69,7 @@ impl Remains<'_> {
     }
 }
 
-fn present(pod: Pod, said_to_end: Option<Timestamp>, now: Timestamp) -> Stay {
+fn stay_of_listed(pod: Pod, said_to_end: Option<Timestamp>, now: Timestamp) -> Stay {
     let arrived = pod.arrived();
     let from = arrived
         .or(pod.metadata.creation_timestamp.get())
@@ -89,21 +89,22 @@ fn present(pod: Pod, said_to_end: Option<Timestamp>, now: Timestamp) -> Stay {
 
 /// The events about one pod, its owner's among them.
 #[derive(Default)]
-struct Rumour<'a> {
+struct PodFromEvents<'a> {
     events: Vec<&'a Event>,
-    /// In which a controller speaks of a pod of this name, and so at best of this one.
-    owners_word: Option<&'a Event>,
+    /// A controller's event about some pod of this name, for when none is known to be about this
+    /// one.
+    owner_event: Option<&'a Event>,
     /// When the next pod of its name was scheduled.
-    succeeded: Option<Timestamp>,
+    replaced_at: Option<Timestamp>,
 }
 
-/// A StatefulSet makes and deletes a name again and again, all in one event of each reason. Its
-/// first time and its last are about different pods.
-fn unmerged(events: &[Event]) -> Vec<Cow<'_, Event>> {
+/// Splits a controller's repeated event in two. A StatefulSet reuses a pod's name, so the first
+/// and the last occurrence are about different pods.
+fn split_repeats(events: &[Event]) -> Vec<Cow<'_, Event>> {
     let mut apart = Vec::with_capacity(events.len());
     for event in events {
         let times = [event.first_seen(), event.last_seen()];
-        if !is_owners(event) || times[0] == times[1] {
+        if !is_from_owner(event) || times[0] == times[1] {
             apart.push(Cow::Borrowed(event));
             continue;
         }
@@ -120,7 +121,7 @@ fn unmerged(events: &[Event]) -> Vec<Cow<'_, Event>> {
 }
 
 /// By name and UID. An event with no UID joins the pod that had the name at its time.
-fn rumours<'a>(events: &'a [Cow<Event>]) -> BTreeMap<(ObjectKey, String), Rumour<'a>> {
+fn group_by_pod<'a>(events: &'a [Cow<Event>]) -> BTreeMap<(ObjectKey, String), PodFromEvents<'a>> {
     let mut by_name: BTreeMap<ObjectKey, Vec<&Event>> = BTreeMap::new();
     for event in events {
         let mut key = event.involved_object.key();
@@ -131,11 +132,12 @@ fn rumours<'a>(events: &'a [Cow<Event>]) -> BTreeMap<(ObjectKey, String), Rumour
         }
         by_name.entry(key).or_default().push(event);
     }
-    let mut rumours: BTreeMap<_, Rumour> = BTreeMap::new();
+    let mut by_pod: BTreeMap<_, PodFromEvents> = BTreeMap::new();
     for (key, mut events) in by_name {
         events.sort_by_key(|event| event.first_seen());
-        let has_uid = |event: &&&Event| !is_owners(event) && !event.involved_object.uid.is_empty();
-        let owners_word = events.iter().copied().find(|event| is_owners(event));
+        let has_uid =
+            |event: &&&Event| !is_from_owner(event) && !event.involved_object.uid.is_empty();
+        let owner_event = events.iter().copied().find(|event| is_from_owner(event));
         let mut living: BTreeSet<String> = BTreeSet::new();
         for (at, event) in events.iter().enumerate() {
             let before = events[..=at].iter().rfind(has_uid);
@@ -148,29 +150,30 @@ fn rumours<'a>(events: &'a [Cow<Event>]) -> BTreeMap<(ObjectKey, String), Rumour
             let uid = nearest
                 .map(|it| it.involved_object.uid.clone())
                 .unwrap_or_default();
-            // Any other event can come late, from a node that was cut off.
+            // Only `Scheduled` proves that a name has passed on: a node that was cut off sends its
+            // events late.
             if event.reason == "Scheduled" {
                 for earlier in living.extract_if(.., |other| *other != uid) {
-                    rumours.entry((key.clone(), earlier)).or_default().succeeded =
-                        event.first_seen();
+                    let earlier = by_pod.entry((key.clone(), earlier)).or_default();
+                    earlier.replaced_at = event.first_seen();
                 }
             }
-            let rumour = rumours.entry((key.clone(), uid.clone())).or_default();
-            if rumour.events.is_empty() {
+            let known = by_pod.entry((key.clone(), uid.clone())).or_default();
+            if known.events.is_empty() {
                 living.insert(uid);
             }
-            rumour.owners_word = owners_word;
-            rumour.events.push(event);
+            known.owner_event = owner_event;
+            known.events.push(event);
         }
     }
-    rumours
+    by_pod
 }
 
-fn is_owners(event: &Event) -> bool {
+fn is_from_owner(event: &Event) -> bool {
     OWNERS_REASONS.contains(&event.reason.as_str())
 }
 
-impl Rumour<'_> {
+impl PodFromEvents<'_> {
     fn with_reason(&self, reason: &str) -> Option<&Event> {
         self.events
             .iter()
@@ -178,7 +181,7 @@ impl Rumour<'_> {
             .find(|event| event.reason == reason)
     }
 
-    /// When it was last told to go.
+    /// The time of the last event that ends the pod.
     fn end(&self) -> Option<Timestamp> {
         let is_final = |event: &&&Event| {
             event.reason == "SuccessfulDelete"
@@ -192,6 +195,7 @@ impl Rumour<'_> {
             .max()
     }
 
+    /// `Successfully assigned POD to NODE` is from `pkg/scheduler/schedule_one.go`.
     fn node(&self) -> Option<&str> {
         self.events
             .iter()
@@ -203,14 +207,15 @@ impl Rumour<'_> {
             })
     }
 
-    /// Without a list of pods, one that nothing ended may well be there still.
+    /// `is_missing` says that a list of pods lacks it. Without a list, a pod that no event ended
+    /// may still exist.
     fn stay(&self, key: &ObjectKey, uid: &str, is_missing: bool, now: Timestamp) -> Option<Stay> {
         let (node, end) = (self.node(), self.end());
         if node.is_none() && end.is_none() {
             return None;
         }
         let arrived = self.with_reason("Scheduled").and_then(Event::first_seen);
-        let first_heard = self
+        let first_event = self
             .events
             .iter()
             .find_map(|event| event.first_seen())
@@ -221,17 +226,17 @@ impl Rumour<'_> {
         (meta.namespace, meta.name, meta.uid) =
             (key.namespace.clone(), key.name.clone(), uid.to_owned());
         if arrived.is_some() || self.with_reason("SuccessfulCreate").is_some() {
-            meta.creation_timestamp = first_heard.into();
+            meta.creation_timestamp = first_event.into();
         }
         meta.owner_references.extend(self.owner(key));
-        let from = arrived.unwrap_or(first_heard);
-        let is_missing = is_missing || self.succeeded.is_some();
+        let from = arrived.unwrap_or(first_event);
+        let is_missing = is_missing || self.replaced_at.is_some();
         Some(Stay {
             pod,
             from,
             from_uncertain: arrived.is_none(),
             to: end
-                .or(self.succeeded)
+                .or(self.replaced_at)
                 .or(is_missing.then_some(now))
                 .map(|to| to.max(from)),
             to_uncertain: end.is_none() && is_missing,
@@ -240,14 +245,15 @@ impl Rumour<'_> {
         })
     }
 
-    /// The event of a pod's creation expires first. After that only its name tells, as in `web-5d9c7b-x2k9p`.
+    /// The event of a pod's creation expires first. After that only its name tells, as in
+    /// `web-5d9c7b-x2k9p`.
     fn owner(&self, key: &ObjectKey) -> Option<OwnerReference> {
         let said = self
             .events
             .iter()
             .copied()
-            .find(|event| is_owners(event))
-            .or(self.owners_word)
+            .find(|event| is_from_owner(event))
+            .or(self.owner_event)
             .map(|event| &event.involved_object);
         let mut owner = match said {
             Some(owner) => OwnerReference::controller(&owner.kind, &owner.name, &owner.uid),

@@ -1,19 +1,19 @@
-//! Moved to the model, as methods of [`Subject`].
+//! Moved to the model, as methods of [`PastSubject`].
 
-use crate::model::{Pod, Subject, Target};
+use crate::model::{PastSubject, Pod, Target};
 
-pub fn of_target(target: &Target) -> Subject {
-    Subject::of_target(target)
+pub fn of_target(target: &Target) -> PastSubject {
+    PastSubject::of_target(target)
 }
 
-pub fn family_of(pod: &Pod) -> Subject {
-    Subject::siblings_of(pod)
+pub fn family_of(pod: &Pod) -> PastSubject {
+    PastSubject::siblings_of(pod)
 }
 
-pub fn namespace_of(subject: &Subject) -> Option<&str> {
+pub fn namespace_of(subject: &PastSubject) -> Option<&str> {
     subject.namespace()
 }
 
-pub fn includes(subject: &Subject, pod: &Pod) -> bool {
+pub fn includes(subject: &PastSubject, pod: &Pod) -> bool {
     subject.includes(pod)
 }

@@ -1,18 +1,27 @@
 //! The lines of an OOM report, recognised wherever they stand in a log line or an event.
+//! Most are printed by Linux's `mm/oom_kill.c`.
 
 use std::str::FromStr;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex, RegexSet};
 
-use super::Shortage;
 use crate::model::Amount;
 
 /// The kernel keeps this much of a process's name.
 const COMM_BYTES: usize = 15;
 
+/// What had run out of memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OomConstraint {
+    Cgroup,
+    Machine,
+    /// The NUMA nodes that a cpuset or a memory policy allows.
+    NumaNodes,
+}
+
 #[derive(Clone, Debug, PartialEq)]
-pub enum Message {
+pub enum OomLine {
     /// Opens a report. The process in it asked for memory, and need not be the victim.
     Invoked,
     InvokerCpuset(String),
@@ -33,14 +42,14 @@ pub enum Message {
     },
     /// `oom-kill:constraint=…`, from Linux 5.0.
     Summary {
-        shortage: Option<Shortage>,
+        shortage: Option<OomConstraint>,
         limit: Option<String>,
         cgroup: Option<String>,
         victim: Option<(u32, String)>,
     },
     /// `Kill process … or sacrifice child`.
     Chosen(Killed),
-    /// It shared the victim's memory, and dies with it.
+    /// A process that shared the victim's memory, and dies with it.
     Sharer(Killed),
     Killed(Killed),
     /// Every process in this cgroup dies with the victim.
@@ -52,19 +61,20 @@ pub enum Message {
 pub struct Killed {
     pub pid: u32,
     pub process: Option<String>,
-    pub shortage: Option<Shortage>,
+    pub shortage: Option<OomConstraint>,
     pub anon_rss: Option<Amount>,
     pub rss: Option<Amount>,
     pub oom_score_adj: Option<i32>,
 }
 
-type Reader = fn(&Captures, &str) -> Option<Message>;
+type ParseLine = fn(&Captures, &str) -> Option<OomLine>;
 
-/// The first that fits wins. Each reader gets the captures and the text that follows the match.
-const FORMS: [(&str, Reader); 13] = [
+/// The first pattern that matches wins. Its parser gets the captures and the text that follows the
+/// match.
+const FORMS: [(&str, ParseLine); 13] = [
     (
         r"(?:(cgroup out|Out) of [Mm]emory(?: \(\w+\))?: )?Killed process ([0-9]+)(?:, UID [0-9]+,?)? \(",
-        |found, rest| killed(found, rest).map(Message::Killed),
+        |found, rest| killed(found, rest).map(OomLine::Killed),
     ),
     (
         r"(?:(cgroup out|Out) of [Mm]emory(?: \(\w+\))?: )?Kill process ([0-9]+) \(",
@@ -72,25 +82,25 @@ const FORMS: [(&str, Reader); 13] = [
     ),
     (r"(oom_reaper): reaped process ([0-9]+) \(", reaped),
     (r"oom-kill: constraint=", |_, rest| Some(summary(rest))),
-    (r"invoked oom-killer", |_, _| Some(Message::Invoked)),
+    (r"invoked oom-killer", |_, _| Some(OomLine::Invoked)),
     (r"Task in /", task_in),
     (r"Tasks in (/.*?) are going to be killed", |found, _| {
-        Some(Message::Group(path(&found[1])))
+        Some(OomLine::Group(path(&found[1])))
     }),
     (r"memory: usage [0-9]+kB, limit ([0-9]+)kB", |found, _| {
-        kibibytes(&found[1]).map(Message::Limit)
+        kibibytes(&found[1]).map(OomLine::Limit)
     }),
     (
         r"Memory cgroup stats for (/\S*?):(?:\s|$|anon|cache)",
-        |found, _| Some(Message::StatsFor(path(&found[1]))),
+        |found, _| Some(OomLine::StatsFor(path(&found[1]))),
     ),
-    (r"\[ pid \] uid tgid", |_, _| Some(Message::TableHeader)),
+    (r"\[ pid \] uid tgid", |_, _| Some(OomLine::TableHeader)),
     (r"\[ [0-9]+\]\s+[0-9]+\s+[0-9]+\s", table_row),
     (r"cpuset=([^\s,]+) mems_allowed", |found, _| {
-        Some(Message::InvokerCpuset(path(&found[1])))
+        Some(OomLine::InvokerCpuset(path(&found[1])))
     }),
     (r"PID: ([0-9]+) Comm:", |found, _| {
-        found[1].parse().ok().map(Message::InvokerPid)
+        found[1].parse().ok().map(OomLine::InvokerPid)
     }),
 ];
 
@@ -103,7 +113,7 @@ fn regex(pattern: &str) -> Regex {
     Regex::new(&loose(pattern)).expect("a fixed pattern")
 }
 
-impl Message {
+impl OomLine {
     pub fn parse(text: &str) -> Option<Self> {
         static ANY: LazyLock<RegexSet> = LazyLock::new(|| {
             RegexSet::new(FORMS.map(|(pattern, _)| loose(pattern))).expect("fixed patterns")
@@ -145,8 +155,8 @@ fn killed(found: &Captures, rest: &str) -> Option<Killed> {
         pid: found[2].parse().ok()?,
         process: name_end.map(|end| rest[..end].to_owned()),
         shortage: found.get(1).and_then(|words| match words.as_str() {
-            "Out" => Some(Shortage::Machine),
-            words => words.starts_with("cgroup").then_some(Shortage::Cgroup),
+            "Out" => Some(OomConstraint::Machine),
+            words => words.starts_with("cgroup").then_some(OomConstraint::Cgroup),
         }),
         anon_rss,
         rss: (anon_rss.zip(size("file-rss:")))
@@ -156,19 +166,19 @@ fn killed(found: &Captures, rest: &str) -> Option<Killed> {
     })
 }
 
-fn chosen(found: &Captures, rest: &str) -> Option<Message> {
+fn chosen(found: &Captures, rest: &str) -> Option<OomLine> {
     let process = killed(found, rest)?;
     if rest.contains("sharing") {
-        Some(Message::Sharer(process))
+        Some(OomLine::Sharer(process))
     } else {
-        Some(Message::Chosen(process))
+        Some(OomLine::Chosen(process))
     }
 }
 
 /// The sizes in this line are what was left afterwards.
-fn reaped(found: &Captures, rest: &str) -> Option<Message> {
+fn reaped(found: &Captures, rest: &str) -> Option<OomLine> {
     let Killed { pid, process, .. } = killed(found, rest)?;
-    Some(Message::Reaped(Killed {
+    Some(OomLine::Reaped(Killed {
         pid,
         process,
         ..Killed::default()
@@ -176,7 +186,7 @@ fn reaped(found: &Captures, rest: &str) -> Option<Message> {
 }
 
 /// Node lists and names can hold commas, so each field ends at the next one's key.
-fn summary(fields: &str) -> Message {
+fn summary(fields: &str) -> OomLine {
     let after = |key| fields.split_once(key).map(|(_, rest)| rest);
     let victim = after("task=").and_then(|rest| {
         let (process, rest) = rest.rsplit_once(",pid=")?;
@@ -188,14 +198,14 @@ fn summary(fields: &str) -> Message {
     let limit = after("oom_memcg=");
     let is = |constraint| fields.starts_with(constraint);
     let shortage = if limit.is_some() || is("CONSTRAINT_MEMCG") {
-        Some(Shortage::Cgroup)
+        Some(OomConstraint::Cgroup)
     } else if is("CONSTRAINT_CPUSET") || is("CONSTRAINT_MEMORY_POLICY") {
-        Some(Shortage::NumaNodes)
+        Some(OomConstraint::NumaNodes)
     } else {
         // Early 5.x says CONSTRAINT_NONE for a cgroup too.
-        after("global_oom").map(|_| Shortage::Machine)
+        after("global_oom").map(|_| OomConstraint::Machine)
     };
-    Message::Summary {
+    OomLine::Summary {
         shortage,
         limit: limit.and_then(|rest| Some(path(rest.split_once(',')?.0))),
         cgroup: after("task_memcg=")
@@ -205,17 +215,18 @@ fn summary(fields: &str) -> Message {
     }
 }
 
-fn task_in(_: &Captures, rest: &str) -> Option<Message> {
+fn task_in(_: &Captures, rest: &str) -> Option<OomLine> {
     let text = format!("/{}", path(rest));
     let Some((cgroup, limit)) = text.split_once("killedasaresultoflimitof") else {
-        // Only a pod's path tells a cut line from prose.
+        // A line that was cut is accepted only with a pod's path, since prose can start with the
+        // same words.
         let cut = text.split("killed").next()?.trim_end_matches('>');
-        return cut.contains("kubepods").then(|| Message::TaskIn {
+        return cut.contains("kubepods").then(|| OomLine::TaskIn {
             cgroup: cut.to_owned(),
             limit: None,
         });
     };
-    Some(Message::TaskIn {
+    Some(OomLine::TaskIn {
         cgroup: cgroup.to_owned(),
         limit: whole_limit(cgroup, limit).map(str::to_owned),
     })
@@ -238,7 +249,7 @@ fn whole_limit<'a>(cgroup: &'a str, limit: &'a str) -> Option<&'a str> {
 }
 
 /// `[pid] uid tgid total_vm rss … oom_score_adj name`. The columns between vary by version.
-fn table_row(found: &Captures, rest: &str) -> Option<Message> {
+fn table_row(found: &Captures, rest: &str) -> Option<OomLine> {
     let mut lead = found[0]
         .split(|c: char| !c.is_ascii_digit())
         .filter(|it| !it.is_empty());
@@ -253,7 +264,7 @@ fn table_row(found: &Captures, rest: &str) -> Option<Message> {
     if pid != group || numbers.len() < 5 {
         return None;
     }
-    Some(Message::TableRow {
+    Some(OomLine::TableRow {
         pid: pid.parse().ok()?,
         process: name[..name.floor_char_boundary(COMM_BYTES)].to_owned(),
         pages: numbers[1].try_into().ok()?,

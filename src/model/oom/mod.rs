@@ -3,7 +3,7 @@
 mod message;
 mod stamp;
 
-pub use self::message::{Killed, Message};
+pub use self::message::{Killed, OomConstraint, OomConstraint as Shortage, OomLine as Message};
 pub use self::stamp::{Stamp, WallTime};
 use super::Amount;
 
@@ -21,27 +21,18 @@ pub struct KernelLog {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct OomReport {
     pub host: Option<String>,
-    pub shortage: Option<Shortage>,
+    pub shortage: Option<OomConstraint>,
     /// The cgroup whose limit was hit.
     pub limit_cgroup: Option<String>,
     pub limit_bytes: Option<Amount>,
     /// The victims' cgroup. A pager may have cut it short.
     pub cgroup: Option<String>,
-    /// Where the victims may have been, when the report does not say.
+    /// Cgroups that the victims may have been in, when the report does not say.
     pub leads: Vec<Lead>,
-    /// The one that the kernel chose, then those that died with it.
+    /// The process that the kernel chose, then those that died with it.
     pub victims: Vec<Victim>,
     /// The top of the kernel's task table.
     pub largest: Vec<Task>,
-}
-
-/// What had run out of memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shortage {
-    Cgroup,
-    Machine,
-    /// The NUMA nodes that a cpuset or a memory policy allows.
-    NumaNodes,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -23,7 +23,7 @@ pub enum WallTime {
 impl Stamp {
     /// How far apart two lines are, if their stamps can be compared.
     pub fn distance(&self, other: &Self) -> Option<SignedDuration> {
-        let gap = (self.uptime_since(other)).or_else(|| self.clock_since(other));
+        let gap = self.uptime_since(other).or_else(|| self.clock_since(other));
         gap.map(SignedDuration::abs)
     }
 

@@ -1,4 +1,4 @@
-//! Makes one past of what several sources know.
+//! Merges what several sources know of the past.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,22 +7,22 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Gap, NodeChange, Past, Span, Stay};
 use crate::model::{Event, ObjectKey};
 
-/// A source that is still watching last looked at most this long ago.
-const JUST_NOW: SignedDuration = SignedDuration::from_mins(5);
+/// The data of a source that is still running ends at most this long before now.
+const MAX_LAG: SignedDuration = SignedDuration::from_mins(5);
 
 impl Past {
     /// Like [`Self::merge`], for two sources that both watched. A gap stays where neither saw.
     pub fn merge_watched(&mut self, mut other: Self) {
-        other.node_changes = self.unseen_among(other.node_changes);
-        let (own, others) = (self.gaps_despite(&other), other.gaps_despite(self));
+        other.node_changes = self.missed_changes(other.node_changes);
+        let (own, others) = (self.gaps_shared_with(&other), other.gaps_shared_with(self));
         (self.gaps, other.gaps) = (own, others);
         self.merge(other);
         self.gaps.sort();
         self.gaps.dedup();
     }
 
-    /// The changes that this one may have missed, each with the next, which tells when it ended.
-    fn unseen_among(&self, mut changes: Vec<NodeChange>) -> Vec<NodeChange> {
+    /// The node changes that this source may have missed, each with the next one, which ends it.
+    fn missed_changes(&self, mut changes: Vec<NodeChange>) -> Vec<NodeChange> {
         let known: HashSet<&str> = self.node_changes.iter().map(|it| &*it.node).collect();
         let saw = |time| {
             self.covered.is_some_and(|covered| covered.contains(time))
@@ -36,8 +36,8 @@ impl Past {
         changes
     }
 
-    /// The parts of this one's gaps in which the other was not looking either.
-    fn gaps_despite(&self, other: &Self) -> Vec<Gap> {
+    /// The parts of this source's gaps for which the other has no data either.
+    fn gaps_shared_with(&self, other: &Self) -> Vec<Gap> {
         let (start, end) = other
             .covered
             .map_or((Timestamp::MAX, Timestamp::MAX), |it| (it.from, it.to));
@@ -48,7 +48,7 @@ impl Past {
             .fold(end, Timestamp::max);
         let outside = [
             (Timestamp::MIN, start),
-            (end.checked_add(JUST_NOW).unwrap_or(end), Timestamp::MAX),
+            (end.checked_add(MAX_LAG).unwrap_or(end), Timestamp::MAX),
         ];
         let blind = || {
             other
@@ -68,7 +68,7 @@ impl Past {
         gaps.filter(|gap| gap.from < gap.to).collect()
     }
 
-    /// Adds what another source knows. Where both know a pod or an event, this one is believed.
+    /// Adds what another source knows. Where both know a pod or an event, `self` wins.
     pub fn merge(&mut self, other: Self) {
         self.merge_stays(other.stays);
         self.merge_events(other.events);
@@ -86,10 +86,10 @@ impl Past {
         }
         self.stays.reserve(stays.len());
         for stay in stays {
-            let namesakes = places.get(&stay.key()).into_iter().flatten().copied();
-            let same = namesakes.filter(|place| self.stays[*place].is(&stay));
+            let same_name = places.get(&stay.key()).into_iter().flatten().copied();
+            let same = same_name.filter(|place| self.stays[*place].is(&stay));
             match same.min_by_key(|place| self.stays[*place].uid() != stay.uid()) {
-                Some(place) => self.stays[place].absorb(stay),
+                Some(place) => self.stays[place].fill_from(stay),
                 None => self.stays.push(stay),
             }
         }
@@ -107,13 +107,14 @@ impl Past {
 }
 
 impl Stay {
-    /// Whether a namesake is the same pod. Where a UID is missing, place and time decide.
+    /// Whether a stay of the same name is the same pod. Where a UID is missing, node and time
+    /// decide.
     fn is(&self, other: &Self) -> bool {
         if !self.uid().is_empty() && !other.uid().is_empty() {
             return self.uid() == other.uid();
         }
         let nodes = self.pod.node().zip(other.pod.node());
-        // The end of a namesake is no reason to think that a pod which is there has gone.
+        // A pod that still exists is not the pod of its name that has ended.
         let outlives = self.has_spec() && self.to.is_none() && other.to.is_some();
         nodes.is_none_or(|(one, other)| one == other)
             && self.overlaps(Some(other.from), other.to)
@@ -121,7 +122,7 @@ impl Stay {
     }
 
     /// Fills in what another source knows of the same pod.
-    fn absorb(&mut self, mut other: Self) {
+    fn fill_from(&mut self, mut other: Self) {
         if !self.has_spec() && other.has_spec() {
             std::mem::swap(self, &mut other);
         }

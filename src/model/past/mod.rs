@@ -15,11 +15,11 @@ pub struct Stay {
     pub from: Timestamp,
     /// When it finished or was removed, whichever came first. `None` while it is there.
     pub to: Option<Timestamp>,
-    /// Nobody saw it arrive, and it does not say when it did.
+    /// No source saw the pod arrive, and its status does not say when it did.
     pub from_uncertain: bool,
-    /// It went while nobody was looking, at `to` or before.
+    /// The pod left during a gap, at `to` or before.
     pub to_uncertain: bool,
-    /// The object has left the cluster, where a finished pod can linger.
+    /// The Pod object was deleted. A finished pod has a `to`, and can exist long after it.
     pub gone: bool,
     /// Every run of a container that was seen, though the pod itself tells only of the last two.
     pub runs: Vec<ContainerRun>,
@@ -32,7 +32,7 @@ pub struct ContainerRun {
     pub ended: Option<Terminated>,
 }
 
-/// Time in which nobody was looking.
+/// A time for which a source has no data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Gap {
@@ -73,23 +73,28 @@ pub struct UsageSample {
 /// The answer to a [`query::PastQuery`].
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Past {
-    /// Those that overlap the time asked for.
+    /// The stays that overlap the time asked for.
     pub stays: Vec<Stay>,
     pub gaps: Vec<Gap>,
     /// About these pods, their owners (a ReplicaSet's Deployment too) and their nodes.
     pub events: Vec<Event>,
-    /// Of these pods' nodes or the node asked for, from the last change before the time asked for.
-    /// They go on after that time, since a stay can end long after it.
+    /// The changes of these pods' nodes, or of the node asked for. They start with the last one
+    /// before the time asked for and have no end, since a stay can end long after that time.
     pub node_changes: Vec<NodeChange>,
     /// Only when the subject is a node.
     pub usage: Vec<UsageSample>,
-    /// From the first look to the last, whatever was asked for. `None` if nobody ever looked.
+    /// All the time for which the source has data, whatever was asked for. `None` if it has none.
     pub covered: Option<Span>,
     /// How far off a time can be, where the source took samples.
     pub resolution: Option<SignedDuration>,
 }
 
 impl Span {
+    pub const ALL_TIME: Self = Self {
+        from: Timestamp::UNIX_EPOCH,
+        to: Timestamp::MAX,
+    };
+
     /// From the earliest start to the latest end.
     pub fn union(spans: impl IntoIterator<Item = Self>) -> Option<Self> {
         spans.into_iter().reduce(|one, other| Self {
@@ -139,11 +144,17 @@ impl Stay {
         self.pod.metadata.key()
     }
 
+    /// When the pod was created, or else when it reached its node.
+    pub fn created(&self) -> Timestamp {
+        let created = self.pod.metadata.creation_timestamp.get();
+        created.unwrap_or(self.from)
+    }
+
     pub fn node(&self) -> &str {
         &self.pod.spec.node_name
     }
 
-    /// False where only events tell of it, or metrics that leave out its requests.
+    /// False for a pod that was rebuilt from events, or from metrics that lack its requests.
     pub fn has_spec(&self) -> bool {
         !self.pod.spec.containers.is_empty()
     }

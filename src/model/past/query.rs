@@ -8,14 +8,14 @@ use crate::model::{ContainerId, Kind, Pod, PodUid, Target};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PastQuery {
-    pub subject: Subject,
+    pub subject: PastSubject,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
 }
 
 /// Whose stays are wanted. No namespace means any.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Subject {
+pub enum PastSubject {
     Everything,
     Node(String),
     Pod {
@@ -46,7 +46,7 @@ pub enum Subject {
 /// Asks for the other pods of a workload, whose creation can change the cause of one pod's end.
 pub struct SiblingQuery {
     pub workload: Workload,
-    pub subject: Subject,
+    pub subject: PastSubject,
     /// When the siblings reached their nodes.
     pub span: Span,
     /// The UID of the pod's ReplicaSet, if the siblings matter only where some came from another.
@@ -55,7 +55,7 @@ pub struct SiblingQuery {
 
 impl PastQuery {
     /// With no limit of time.
-    pub fn about(subject: Subject) -> Self {
+    pub fn about(subject: PastSubject) -> Self {
         Self {
             subject,
             since: None,
@@ -64,7 +64,7 @@ impl PastQuery {
     }
 }
 
-impl Subject {
+impl PastSubject {
     pub fn of_target(target: &Target) -> Self {
         let (namespace, name) = (target.namespace.clone(), target.name.clone());
         match target.kind {
@@ -78,7 +78,7 @@ impl Subject {
         }
     }
 
-    /// The pods among which this one's predecessor and successor are.
+    /// The pods of this pod's workload, among which are its predecessor and its replacement.
     pub fn siblings_of(pod: &Pod) -> Self {
         let Workload {
             namespace,

@@ -1,4 +1,4 @@
-//! What a pod asks for, by the scheduler's rules.
+//! What a pod asks for, by the scheduler's rules. Follows component-helpers' `resource/helpers.go`.
 
 #[cfg(test)]
 mod tests;
@@ -78,7 +78,7 @@ pub fn ceiling(pod: &Pod, resource: &ResourceName) -> Option<Amount> {
     let of_containers = containers(pod)
         .filter(|(_, role)| *role != Role::Init)
         .try_fold(Quantity::ZERO, |sum, (container, role)| {
-            Some(sum + positive(&in_force(pod, container, role, Side::Limits))?)
+            Some(sum + positive(&effective(pod, container, role, Side::Limits))?)
         });
     of_containers
         .into_iter()
@@ -103,13 +103,14 @@ fn containers(pod: &Pod) -> impl Iterator<Item = (&Container, Role)> {
     init.chain(pod.spec.containers.iter().map(|app| (app, Role::App)))
 }
 
-/// What the kubelet compares a pod's usage with when it picks one to evict. Unlike the scheduler
-/// it ignores a resize, all containers once the pod has resources of its own, and the overhead of
-/// a pod that asks for nothing.
+/// What the kubelet compares a pod's usage with when it picks one to evict. Unlike the scheduler it
+/// ignores a resize, all containers once the pod has resources of its own, and the overhead of a
+/// pod that asks for nothing. Follows `GetResourceRequestQuantity` in
+/// `pkg/api/v1/resource/helpers.go`.
 pub fn for_eviction(pod: &Pod, resource: &ResourceName) -> Amount {
     let own = match &pod.spec.resources {
         whole if *whole != Requirements::default() => whole.requests.of(resource),
-        _ => at_most(pod, |container, _| {
+        _ => aggregate(pod, |container, _| {
             Cow::Borrowed(&container.resources.requests)
         })
         .of(resource),
@@ -120,8 +121,9 @@ pub fn for_eviction(pod: &Pod, resource: &ResourceName) -> Amount {
     resource.amount(own + pod.spec.overhead.of(resource))
 }
 
-/// The larger of all that runs together and each init container with the sidecars before it.
-fn at_most<'a>(
+/// The larger of two sums: the app containers with the sidecars, and any one init container with
+/// the sidecars before it.
+fn aggregate<'a>(
     pod: &'a Pod,
     size: impl Fn(&'a Container, Role) -> Cow<'a, ResourceList>,
 ) -> ResourceList {
@@ -141,7 +143,7 @@ fn at_most<'a>(
 }
 
 fn without_overhead(pod: &Pod, side: Side) -> ResourceList {
-    let mut sum = at_most(pod, |container, role| in_force(pod, container, role, side));
+    let mut sum = aggregate(pod, |container, role| effective(pod, container, role, side));
     for entry in side
         .of(&pod.spec.resources)
         .iter()
@@ -158,7 +160,7 @@ fn may_be_pod_level(resource: &ResourceName) -> bool {
 
 /// During a resize a container holds the largest of its old and new sizes, unless the node has
 /// refused the new one for good.
-fn in_force<'a>(
+fn effective<'a>(
     pod: &'a Pod,
     container: &'a Container,
     role: Role,
@@ -194,8 +196,8 @@ pub struct Part<'a> {
 
 pub fn parts(pod: &Pod) -> Vec<Part<'_>> {
     let of_container = |(container, role)| Part {
-        requests: in_force(pod, container, role, Side::Requests),
-        limits: in_force(pod, container, role, Side::Limits),
+        requests: effective(pod, container, role, Side::Requests),
+        limits: effective(pod, container, role, Side::Limits),
         name: Some(&container.name),
         role,
     };
@@ -262,6 +264,7 @@ pub enum QosClass {
     BestEffort,
 }
 
+/// The class in the status, or else by the rule of `pkg/apis/core/v1/helper/qos/qos.go`.
 pub fn qos_class(pod: &Pod) -> QosClass {
     match pod.status.qos_class.as_str() {
         "Guaranteed" => return QosClass::Guaranteed,

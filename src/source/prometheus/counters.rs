@@ -6,10 +6,9 @@ use jiff::Timestamp;
 
 use super::Prometheus;
 use super::answer::Series;
-use super::grid::{Grid, MOST_POINTS};
-use super::kills::{ever_positive, kill, who};
+use super::grid::{Grid, MAX_POINTS};
 use super::promql::{any_of, quoted};
-use super::scope::{CONTAINER, Filter, Scope};
+use super::scope::{CONTAINER, ContainerKey, Filter, MetricScope};
 use crate::error::Result;
 use crate::model::sampled::{LimitHits, SampledKill};
 use crate::model::{Cgroup, ObjectKey};
@@ -17,28 +16,33 @@ use crate::model::{Cgroup, ObjectKey};
 pub const OOM_EVENTS: &str = "container_oom_events_total";
 pub const FAILCNT: &str = "container_memory_failcnt";
 /// Seconds by which two exporters can differ on when one kill was.
-const SAME_KILL: i64 = 180;
-/// Thousands of containers can be at their limit, and then each is looked at in fewer steps.
-const MOST_COUNTER_POINTS: i64 = 500_000;
-/// How often it is asked whether a cAdvisor was being scraped, which reads all its series.
+const MAX_EXPORTER_SKEW: i64 = 180;
+/// The points in one answer. Thousands of containers can be at their limit, and then each gets
+/// fewer steps.
+const MAX_COUNTER_POINTS: i64 = 500_000;
+/// The steps at which to test whether a cAdvisor was being scraped. Each test reads all its series.
 const SCRAPE_PROBES: i64 = 200;
 
 impl Prometheus {
     pub(super) fn limit_hits(
         &self,
-        scope: &Scope,
+        scope: &MetricScope,
         filter: &Filter,
         since: Timestamp,
     ) -> Result<Vec<LimitHits>> {
         let grid = Grid::back(
             self.now.duration_since(since).as_secs(),
             self.now,
-            MOST_POINTS,
+            MAX_POINTS,
         );
         let (grid, counters) = counters(scope, FAILCNT, filter, grid)?;
         let mut totals: BTreeMap<(ObjectKey, String), (f64, i64)> = BTreeMap::new();
         for series in counters {
-            let (pod, _, container) = who(scope, &series);
+            let ContainerKey {
+                pod,
+                name: container,
+                ..
+            } = scope.container(&series);
             for (second, rise) in rises(&series.points) {
                 let total = totals.entry((pod.clone(), container.clone())).or_default();
                 *total = (total.0 + rise, total.1.max(second));
@@ -61,18 +65,18 @@ impl Prometheus {
 
 /// A series for each cgroup, of the pods in which the counter was ever above zero, and its steps.
 fn counters(
-    scope: &Scope,
+    scope: &MetricScope,
     metric: &str,
     filter: &Filter,
     grid: Grid,
 ) -> Result<(Grid, Vec<Series>)> {
-    let suspects = ever_positive(scope, metric, &filter.clone().containers(), grid)?;
+    let suspects = scope.ever_positive(metric, &filter.clone().containers(), grid)?;
     if suspects.is_empty() {
         return Ok((grid, Vec::new()));
     }
-    let points = MOST_POINTS.min(MOST_COUNTER_POINTS / suspects.len() as i64);
+    let points = MAX_POINTS.min(MAX_COUNTER_POINTS / suspects.len() as i64);
     let grid = Grid::back(grid.now - grid.start, scope.prometheus.now, points);
-    let keys: Vec<ObjectKey> = suspects.iter().map(|it| scope.key(it)).collect();
+    let keys: Vec<ObjectKey> = suspects.into_iter().map(|it| it.pod).collect();
     let values = scope.over(
         "last_over_time",
         metric,
@@ -80,7 +84,7 @@ fn counters(
         grid.step,
     );
     let promql = format!("max by ({},id) ({values})", scope.by(&CONTAINER));
-    let [mut series] = scope.prometheus.ask([grid.each_step(promql)])?;
+    let mut series = scope.prometheus.query(grid.each_step(promql))?;
     series.retain(|it| keys.contains(&scope.key(it)));
     start_new_from_zero(scope, metric, &mut series, grid)?;
     Ok((grid, series))
@@ -88,7 +92,12 @@ fn counters(
 
 /// Each run of a container is a new series, whose first value is a rise too. But a series also
 /// begins when scraping does, so it is new only if its cAdvisor was seen without it before.
-fn start_new_from_zero(scope: &Scope, metric: &str, all: &mut [Series], grid: Grid) -> Result<()> {
+fn start_new_from_zero(
+    scope: &MetricScope,
+    metric: &str,
+    all: &mut [Series],
+    grid: Grid,
+) -> Result<()> {
     let begins_late = |series: &&mut Series| {
         (series.points.first()).is_some_and(|&(second, value)| second > grid.start && value > 0.0)
     };
@@ -97,22 +106,15 @@ fn start_new_from_zero(scope: &Scope, metric: &str, all: &mut [Series], grid: Gr
         return Ok(());
     }
     let keys: Vec<ObjectKey> = late.iter().map(|it| scope.key(it)).collect();
-    let seen = scope.over(
-        "last_over_time",
-        metric,
-        &Filter::pods(keys.iter()),
-        grid.length(),
-    );
-    let [places] = scope
-        .prometheus
-        .ask([grid.at_end(format!("max by (id,instance) ({seen})"))])?;
+    let places = scope.latest(metric, &Filter::pods(keys.iter()), "id,instance", grid);
+    let places = scope.prometheus.query(places)?;
     let instances = quoted(&any_of(places.iter().map(|it| it.label("instance"))));
     let filter = Filter::default().and(&format!("instance=~{instances}"));
     let scraped = scope.over("count_over_time", metric, &filter, grid.step);
     let probes = Grid::back(grid.now - grid.start, scope.prometheus.now, SCRAPE_PROBES);
-    let [firsts] = scope
+    let firsts = scope
         .prometheus
-        .ask([probes.first(&format!("max by (instance) ({scraped})"))])?;
+        .query(probes.first(&format!("max by (instance) ({scraped})")))?;
     let first_scrapes: HashMap<&str, i64> = (firsts.iter())
         .filter_map(|it| Some((it.label("instance"), it.value()? as i64)))
         .collect();
@@ -145,13 +147,17 @@ fn rises(points: &[(i64, f64)]) -> impl Iterator<Item = (i64, f64)> {
 /// The kernel may kill several processes at once, so a rise is one kill whatever its size.
 pub fn add_counted(
     kills: &mut Vec<SampledKill>,
-    scope: &Scope,
+    scope: &MetricScope,
     filter: &Filter,
     grid: Grid,
 ) -> Result<()> {
     let (grid, counters) = counters(scope, OOM_EVENTS, filter, grid)?;
     for series in counters {
-        let (pod, _, container) = who(scope, &series);
+        let ContainerKey {
+            pod,
+            name: container,
+            ..
+        } = scope.container(&series);
         let id = Cgroup::parse(series.label("id")).ids.container;
         for (second, _) in rises(&series.points) {
             let time = grid.time(second);
@@ -159,7 +165,7 @@ pub fn add_counted(
             let same = kills.iter_mut().filter(|kill| {
                 (&kill.pod, &kill.container) == (&pod, &container)
                     && !kill.in_cgroup_counter
-                    && apart(kill) <= SAME_KILL + grid.step
+                    && apart(kill) <= MAX_EXPORTER_SKEW + grid.step
             });
             match same.min_by_key(|kill| apart(kill)) {
                 Some(kill) => {
@@ -169,7 +175,7 @@ pub fn add_counted(
                 None => kills.push(SampledKill {
                     container_id: id.clone(),
                     in_cgroup_counter: true,
-                    ..kill((pod.clone(), String::new(), container.clone()), time)
+                    ..SampledKill::new(pod.clone(), container.clone(), time)
                 }),
             }
         }

@@ -1,4 +1,5 @@
 //! Rebuilds what kube-state-metrics exports of a pod: its owner, requests, ids and end.
+//! The metrics are defined in its `internal/store/pod.go`.
 
 use std::collections::HashMap;
 
@@ -7,8 +8,8 @@ use jiff::Timestamp;
 use super::answer::Series;
 use super::grid::Grid;
 use super::promql::{any_of, quoted};
-use super::scope::{CONTAINER, Filter, Label, POD, Scope};
-use super::stays::{POD_INFO, Watch};
+use super::scope::{CONTAINER, Filter, Label, MetricScope, POD, POD_INFO};
+use super::scrapes::Scrapes;
 use crate::error::Result;
 use crate::model::owners::deployment_of;
 use crate::model::{
@@ -19,11 +20,11 @@ use crate::model::{
 const REQUESTS: &str = "kube_pod_container_resource_requests";
 const DETAILS: &str = "kube_pod_(owner|created|(start|completion)_time|deletion_timestamp|overhead_.*|status_(disruption_)?reason|(init_)?container_(info|resource_(requests|limits).*|status_terminated_reason))";
 const DETAIL_LABELS: &str = "__name__,resource,reason,container_id,restart_policy,owner_kind,owner_name,owner_is_controller";
-/// What old versions put where a pod has no owner.
-const NOBODY: &str = "<none>";
+/// What old versions of kube-state-metrics put where a pod has no owner.
+const NO_OWNER: &str = "<none>";
 
 /// The pod that a series is about, with the owner that `kube_pod_info` or `kube_pod_owner` gives.
-pub fn named(scope: &Scope, series: &Series) -> Pod {
+pub fn pod_of(scope: &MetricScope, series: &Series) -> Pod {
     let mut pod = Pod::default();
     let key = scope.key(series);
     (pod.metadata.namespace, pod.metadata.name) = (key.namespace, key.name);
@@ -40,31 +41,32 @@ fn set_owner(pod: &mut Pod, series: &Series) {
     let mut owners = spellings
         .into_iter()
         .map(|(kind, name)| (series.label(kind), series.label(name)));
-    let owner = owners.find(|(kind, _)| !["", NOBODY].contains(kind));
+    let owner = owners.find(|(kind, _)| !["", NO_OWNER].contains(kind));
     if let Some((kind, name)) = owner.filter(|_| series.label("owner_is_controller") != "false") {
         pod.metadata.owner_references = vec![OwnerReference::controller(kind, name, "")];
     }
 }
 
-pub fn owned_pods(scope: &Scope, filter: &Filter, grid: Grid) -> Result<Vec<Pod>> {
-    let question = |(metric, labels)| {
-        let seen = scope.over("last_over_time", metric, filter, grid.length());
-        grid.at_end(format!("max by ({},{labels}) ({seen})", scope.by(&POD)))
+pub fn owned_pods(scope: &MetricScope, filter: &Filter, grid: Grid) -> Result<Vec<Pod>> {
+    let query = |metric, labels| {
+        scope.latest(
+            metric,
+            filter,
+            &format!("{},{labels}", scope.by(&POD)),
+            grid,
+        )
     };
-    let answers = scope.prometheus.ask(
-        [
-            (POD_INFO, "created_by_kind,created_by_name"),
-            (
-                "kube_pod_owner",
-                "owner_kind,owner_name,owner_is_controller",
-            ),
-        ]
-        .map(question),
-    )?;
+    let answers = scope.prometheus.query_all([
+        query(POD_INFO, "created_by_kind,created_by_name"),
+        query(
+            "kube_pod_owner",
+            "owner_kind,owner_name,owner_is_controller",
+        ),
+    ])?;
     let mut pods: Vec<Pod> = answers
         .iter()
         .flatten()
-        .map(|it| named(scope, it))
+        .map(|it| pod_of(scope, it))
         .collect();
     pods.retain(|pod| pod.metadata.controller().is_some());
     add_deployments(scope, pods.iter_mut(), grid)?;
@@ -72,20 +74,20 @@ pub fn owned_pods(scope: &Scope, filter: &Filter, grid: Grid) -> Result<Vec<Pod>
 }
 
 /// `stays` are oldest first.
-pub fn fill(scope: &Scope, stays: &mut [Stay], watch: &Watch) -> Result<()> {
+pub fn fill(scope: &MetricScope, stays: &mut [Stay], scrapes: &Scrapes) -> Result<()> {
     if stays.is_empty() {
         return Ok(());
     }
     if !scope.has(&format!("{REQUESTS}_cpu_cores")) {
         scope.note_if_missing(&[REQUESTS], "requests are not known");
     }
-    let (grid, keys) = (watch.grid, Vec::from_iter(stays.iter().map(Stay::key)));
+    let (grid, keys) = (scrapes.grid, Vec::from_iter(stays.iter().map(Stay::key)));
     let (filter, uid) = (Filter::pods(keys.iter()), scope.by(&[Label::Uid]));
     let details = filter.and(&format!("__name__=~{}", quoted(DETAILS)));
     let details = scope.over("last_over_time", "", &details, grid.length() + grid.step);
     let ended = filter.and(r#"phase=~"Failed|Succeeded""#);
     let ended = scope.over("max_over_time", "kube_pod_status_phase", &ended, grid.step);
-    let [details, ends] = scope.prometheus.ask([
+    let [details, ends] = scope.prometheus.query_all([
         grid.at_end(format!(
             "max by ({},{uid},{DETAIL_LABELS}) ({details})",
             scope.by(&CONTAINER)
@@ -96,33 +98,34 @@ pub fn fill(scope: &Scope, stays: &mut [Stay], watch: &Watch) -> Result<()> {
         )),
     ])?;
 
-    let mut places: HashMap<&ObjectKey, Vec<usize>> = HashMap::new();
+    let mut by_name: HashMap<&ObjectKey, Vec<usize>> = HashMap::new();
     keys.iter()
         .zip(0..)
-        .for_each(|(key, at)| places.entry(key).or_default().push(at));
+        .for_each(|(key, at)| by_name.entry(key).or_default().push(at));
     let knows_requests = scope.has(REQUESTS) || scope.has(&format!("{REQUESTS}_cpu_cores"));
-    let mut facts: Vec<Vec<&Series>> = vec![Vec::new(); stays.len()];
+    let mut own_series: Vec<Vec<&Series>> = vec![Vec::new(); stays.len()];
     for series in ends.iter().chain(&details) {
         let uid = scope.get(series, Label::Uid);
-        let namesakes = places
+        let same_name = by_name
             .get(&scope.key(series))
             .map_or(&[][..], Vec::as_slice);
-        // With no UID, what a series last said of an end or a time is about the last of that name.
+        // A series with no UID is about the newest pod of its name, but all of them share its
+        // requests.
         let is_shared = series.label("__name__").contains("_resource_");
-        for &at in namesakes {
-            let is_unmarked = uid.is_empty() && (is_shared || namesakes.last() == Some(&at));
+        for &at in same_name {
+            let is_unmarked = uid.is_empty() && (is_shared || same_name.last() == Some(&at));
             if is_unmarked || (!uid.is_empty() && uid == stays[at].uid()) {
-                facts[at].push(series);
+                own_series[at].push(series);
             }
         }
     }
-    for (stay, facts) in stays.iter_mut().zip(facts) {
-        facts
-            .iter()
-            .for_each(|series| learn(scope, stay, series, watch));
-        facts
-            .iter()
-            .for_each(|series| learn_end(scope, stay, series));
+    for (stay, own_series) in stays.iter_mut().zip(own_series) {
+        for series in &own_series {
+            apply_series(scope, stay, series, scrapes);
+        }
+        for series in &own_series {
+            apply_end_series(scope, stay, series);
+        }
         if !knows_requests {
             stay.pod.spec.containers.clear();
         }
@@ -130,15 +133,16 @@ pub fn fill(scope: &Scope, stays: &mut [Stay], watch: &Watch) -> Result<()> {
     add_deployments(scope, stays.iter_mut().map(|it| &mut it.pod), grid)
 }
 
-fn learn(scope: &Scope, stay: &mut Stay, series: &Series, watch: &Watch) {
+/// The phase's series has no name, and its value is the step at which the pod finished.
+fn apply_series(scope: &MetricScope, stay: &mut Stay, series: &Series, scrapes: &Scrapes) {
     let value = series.value().unwrap_or_default();
     let time = Timestamp::from_second(value as i64).unwrap_or_default();
     let (pod, reason) = (&mut stay.pod, series.label("reason").to_owned());
     match series.label("__name__").trim_start_matches("kube_pod_") {
         "" => {
             pod.status.phase = series.label("phase").to_owned();
-            stay.to = Some(watch.grid.time(value as i64));
-            stay.to_uncertain = !watch.saw_before(value as i64);
+            stay.to = Some(scrapes.grid.time(value as i64));
+            stay.to_uncertain = !scrapes.saw_before(value as i64);
         }
         "owner" => set_owner(pod, series),
         "created" if time <= stay.from => pod.metadata.creation_timestamp = time.into(),
@@ -161,11 +165,11 @@ fn learn(scope: &Scope, stay: &mut Stay, series: &Series, watch: &Watch) {
             .spec
             .overhead
             .set(&ResourceName::Memory, quantity(value)),
-        metric => learn_container(stay, metric, scope.get(series, Label::Container), series),
+        metric => apply_container_series(stay, metric, scope.get(series, Label::Container), series),
     }
 }
 
-fn learn_container(stay: &mut Stay, metric: &str, name: &str, series: &Series) {
+fn apply_container_series(stay: &mut Stay, metric: &str, name: &str, series: &Series) {
     let (containers, metric) = match metric.split_once("container_") {
         Some(("init_", metric)) => (&mut stay.pod.spec.init_containers, metric),
         Some((_, metric)) => (&mut stay.pod.spec.containers, metric),
@@ -197,21 +201,21 @@ fn learn_container(stay: &mut Stay, metric: &str, name: &str, series: &Series) {
     amounts.set(&resource, quantity(series.value().unwrap_or_default()));
 }
 
-/// Needs the stay's own end to be known.
-fn learn_end(scope: &Scope, stay: &mut Stay, series: &Series) {
+/// Applies the series whose meaning depends on when the stay ended.
+fn apply_end_series(scope: &MetricScope, stay: &mut Stay, series: &Series) {
     let (Some(end), Some(value)) = (stay.to, series.value()) else {
         return;
     };
     let pod = &mut stay.pod;
     match series.label("__name__") {
-        // It is a deadline, and the grace period before it is not exported.
+        // The deletion timestamp is a deadline, and the grace period before it is not exported.
         "kube_pod_deletion_timestamp" => {
             let grace = (value as i64).saturating_sub(end.as_second());
             pod.metadata.deletion_grace_period_seconds = Some(grace.max(0));
         }
         "kube_pod_container_status_terminated_reason" if value > 0.0 && pod.is_finished() => {
             let status = status_of(pod, scope.get(series, Label::Container));
-            // Its series stays from an earlier run too, and a pod that succeeded ended well.
+            // An earlier run's reason has a series too, so `Completed` wins over any other.
             let reason = series.label("reason");
             if status.state.terminated.is_none() || reason == "Completed" {
                 status.state.terminated = Some(Box::new(ended(reason, end)));
@@ -259,7 +263,7 @@ fn quantity(value: f64) -> Quantity {
 /// Pod labels are rarely exported, so a ReplicaSet's Deployment comes from `kube_replicaset_owner`,
 /// or from its name where that has no series.
 fn add_deployments<'a>(
-    scope: &Scope,
+    scope: &MetricScope,
     pods: impl Iterator<Item = &'a mut Pod>,
     grid: Grid,
 ) -> Result<()> {
@@ -273,15 +277,9 @@ fn add_deployments<'a>(
     }
     let names = quoted(&any_of(sets.iter().map(|(_, set)| set.name.as_str())));
     let filter = Filter::default().and(&format!("replicaset=~{names}"));
-    let seen = scope.over(
-        "last_over_time",
-        "kube_replicaset_owner",
-        &filter,
-        grid.length(),
-    );
-    let by = scope.by(&[Label::Namespace]);
-    let promql = format!("max by ({by},replicaset,owner_kind) ({seen})");
-    let [owners] = scope.prometheus.ask([grid.at_end(promql)])?;
+    let by = format!("{},replicaset,owner_kind", scope.by(&[Label::Namespace]));
+    let query = scope.latest("kube_replicaset_owner", &filter, &by, grid);
+    let owners = scope.prometheus.query(query)?;
     let mut is_deployed: HashMap<(&str, &str), bool> = HashMap::new();
     for series in &owners {
         let set = (

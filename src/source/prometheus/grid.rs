@@ -1,12 +1,21 @@
-//! The moments at which a stretch of time is looked at.
+//! The steps at which a range of time is evaluated, and the queries over them.
 
 use jiff::Timestamp;
 
-use super::Question;
-
 /// Prometheus refuses a range query of more than 11,000 points.
-pub const MOST_POINTS: i64 = 10_900;
+pub const MAX_POINTS: i64 = 10_900;
 const MINUTE: i64 = 60;
+/// Seconds back from now, for a question that names no start. Prometheus keeps 15 days by default.
+const DEFAULT_LOOKBACK: i64 = 15 * 86_400;
+/// Seconds before the start that are read too, to tell what was there already from what is new.
+const LEAD: i64 = 3600;
+
+/// PromQL, with the API path and the time parameters with which it is sent.
+pub struct PromQuery {
+    pub path: &'static str,
+    pub promql: String,
+    pub times: String,
+}
 
 /// In seconds. Both ends are multiples of the step, as the steps of a subquery are.
 #[derive(Clone, Copy, Debug)]
@@ -31,11 +40,18 @@ impl Grid {
         }
     }
 
+    /// From a little before `since`. It always runs to now, because a stay can end after the time
+    /// asked for.
+    pub fn since(since: Option<Timestamp>, now: Timestamp) -> Self {
+        let seconds = since.map(|since| now.duration_since(since).as_secs().max(0));
+        Self::back(seconds.unwrap_or(DEFAULT_LOOKBACK) + LEAD, now, MAX_POINTS)
+    }
+
     pub fn length(self) -> i64 {
         (self.end - self.start).max(self.step)
     }
 
-    /// The last step ends after now.
+    /// The time of a step, capped at now, since the last step can lie in the future.
     pub fn time(self, second: i64) -> Timestamp {
         Timestamp::from_second(second.clamp(0, self.now)).unwrap_or_default()
     }
@@ -46,28 +62,28 @@ impl Grid {
     }
 
     /// The first step at which each series is there.
-    pub fn first(self, promql: &str) -> Question {
+    pub fn first(self, promql: &str) -> PromQuery {
         self.at_end(self.across("min_over_time", &format!("({promql}) * 0 + time()")))
     }
 
-    pub fn last(self, promql: &str) -> Question {
+    pub fn last(self, promql: &str) -> PromQuery {
         self.at_end(self.across("max_over_time", &format!("({promql}) * 0 + time()")))
     }
 
-    pub fn at_end(self, promql: String) -> Question {
+    pub fn at_end(self, promql: String) -> PromQuery {
         at(self.end, promql)
     }
 
-    pub fn at_start(self, after: i64, promql: String) -> Question {
+    pub fn at_start(self, after: i64, promql: String) -> PromQuery {
         at((self.start + after).min(self.now), promql)
     }
 
-    pub fn at_now(self, promql: String) -> Question {
+    pub fn at_now(self, promql: String) -> PromQuery {
         at(self.now, promql)
     }
 
-    pub fn each_step(self, promql: String) -> Question {
-        Question {
+    pub fn each_step(self, promql: String) -> PromQuery {
+        PromQuery {
             path: "query_range",
             promql,
             times: format!("start={}&end={}&step={}", self.start, self.end, self.step),
@@ -75,8 +91,8 @@ impl Grid {
     }
 }
 
-fn at(second: i64, promql: String) -> Question {
-    Question {
+fn at(second: i64, promql: String) -> PromQuery {
+    PromQuery {
         path: "query",
         promql,
         times: format!("time={second}"),
@@ -95,10 +111,10 @@ mod tests {
     fn no_span_passes_the_limit_on_points() {
         let now = Timestamp::from_second(1_800_000_017).unwrap();
         for seconds in [0, 59, 3600, 604_800, 654_000, 654_001, 31_536_000, i64::MAX] {
-            let grid = Grid::back(seconds, now, MOST_POINTS);
+            let grid = Grid::back(seconds, now, MAX_POINTS);
             assert!(grid.length() / grid.step < 11_000, "{grid:?}");
             assert!(grid.start <= grid.end && grid.step % 60 == 0, "{grid:?}");
         }
-        assert_eq!(Grid::back(604_800, now, MOST_POINTS).step, 60);
+        assert_eq!(Grid::back(604_800, now, MAX_POINTS).step, 60);
     }
 }

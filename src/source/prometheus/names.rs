@@ -1,21 +1,20 @@
 //! The names behind pod UIDs and container ids.
 
 use super::Prometheus;
-use super::grid::{Grid, MOST_POINTS};
+use super::grid::{Grid, MAX_POINTS};
 use super::promql::{any_of, quoted, starting_with};
-use super::scope::{CONTAINER, Exporter, Filter, Label, POD};
-use super::stays::POD_INFO;
+use super::scope::{CONTAINER, Exporter, Filter, Label, POD, POD_INFO};
 use crate::error::Result;
 use crate::model::names::Identity;
 use crate::model::{ContainerId, PodUid};
 
 const CONTAINER_INFO: &str = "kube_pod_container_info";
 /// Seconds. Mimir and Cortex commonly refuse a longer query.
-const REACH: i64 = 30 * 86_400;
+const MAX_LOOKBACK: i64 = 30 * 86_400;
 
 impl Prometheus {
     pub fn identities(&self, pods: &[PodUid], containers: &[ContainerId]) -> Result<Vec<Identity>> {
-        let grid = Grid::back(REACH, self.now, MOST_POINTS);
+        let grid = Grid::back(MAX_LOOKBACK, self.now, MAX_POINTS);
         let scope = self.scope(Exporter::KubeState, grid)?;
         scope.note_if_missing(&[POD_INFO, CONTAINER_INFO], "it cannot name every id");
         let uids: Vec<String> = pods.iter().map(PodUid::to_string).collect();
@@ -27,21 +26,16 @@ impl Prometheus {
             let filter = Filter::default()
                 .and(r#"__name__=~"kube_pod_(init_)?container_info""#)
                 .and(&format!("container_id=~{pattern}"));
-            let seen = scope.over("last_over_time", "", &filter, grid.length());
-            let promql = format!(
-                "max by ({},{uid},container_id) ({seen})",
-                scope.by(&CONTAINER)
-            );
-            found.extend(self.ask([grid.at_end(promql)])?);
+            let by = format!("{},{uid},container_id", scope.by(&CONTAINER));
+            found.extend(self.query(scope.latest("", &filter, &by, grid))?);
         }
         if !uids.is_empty() {
             let filter =
                 Filter::default().matches(Label::Uid, &any_of(uids.iter().map(String::as_str)));
-            let seen = scope.over("last_over_time", POD_INFO, &filter, grid.length());
-            let promql = format!("max by ({},{uid}) ({seen})", scope.by(&POD));
-            found.extend(self.ask([grid.at_end(promql)])?);
+            let by = format!("{},{uid}", scope.by(&POD));
+            found.extend(self.query(scope.latest(POD_INFO, &filter, &by, grid))?);
         }
-        let identities = found.iter().flatten().map(|series| {
+        let identities = found.iter().map(|series| {
             let text =
                 |label| Some(scope.get(series, label).to_owned()).filter(|it| !it.is_empty());
             Identity {

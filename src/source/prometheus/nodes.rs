@@ -4,25 +4,30 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Prometheus;
 use super::answer::Series;
+use super::grid::Grid;
 use super::promql::any_of;
-use super::scope::{Exporter, Filter, Label, Scope};
-use super::stays::Watch;
+use super::scope::{Exporter, Filter, Label, MetricScope};
+use super::scrapes::Scrapes;
 use crate::error::Result;
 use crate::model::{Condition, NodeChange, ResourceName, Resources};
 
 const CONDITION: &str = "kube_node_status_condition";
 
-pub fn changes(scope: &Scope, nodes: &BTreeSet<&str>, watch: &Watch) -> Result<Vec<NodeChange>> {
+pub fn changes(
+    scope: &MetricScope,
+    nodes: &BTreeSet<&str>,
+    scrapes: &Scrapes,
+) -> Result<Vec<NodeChange>> {
     if nodes.is_empty() {
         return Ok(Vec::new());
     }
-    let (grid, by) = (watch.grid, scope.by(&[Label::Node]));
+    let (grid, by) = (scrapes.grid, scope.by(&[Label::Node]));
     let filter = Filter::default().matches(Label::Node, &any_of(nodes.iter().copied()));
     let holding = |metric, filter: &Filter| {
         let value = scope.over("last_over_time", metric, filter, grid.step);
         format!("max by ({by},condition,status) ({value} == 1)")
     };
-    // Only what is wrong is asked for, which is next to nothing.
+    // Only unhealthy states are queried, which keeps the answer small.
     let troubles = [
         holding(
             CONDITION,
@@ -35,15 +40,14 @@ pub fn changes(scope: &Scope, nodes: &BTreeSet<&str>, watch: &Watch) -> Result<V
         holding("kube_node_spec_unschedulable", &filter),
     ];
     let sizes = filter.and(r#"resource=~"cpu|memory""#);
-    let sizes = scope.over(
-        "last_over_time",
-        "kube_node_status_allocatable",
-        &sizes,
-        grid.length(),
-    );
-    let [troubles, sizes] = scope.prometheus.ask([
+    let [troubles, sizes] = scope.prometheus.query_all([
         grid.each_step(troubles.join(" or ")),
-        grid.at_end(format!("max by ({by},resource) ({sizes})")),
+        scope.latest(
+            "kube_node_status_allocatable",
+            &sizes,
+            &format!("{by},resource"),
+            grid,
+        ),
     ])?;
     let mut changes = Vec::new();
     for node in nodes {
@@ -56,7 +60,7 @@ pub fn changes(scope: &Scope, nodes: &BTreeSet<&str>, watch: &Watch) -> Result<V
         let allocatable: Resources = sizes.iter().filter(is_its).filter_map(size).collect();
         let troubles: Vec<&Series> = troubles.iter().filter(is_its).collect();
         if !allocatable.is_empty() || !troubles.is_empty() {
-            changes.extend(of_node(node, &troubles, &allocatable, watch));
+            changes.extend(of_node(node, &troubles, &allocatable, scrapes));
         }
     }
     Ok(changes)
@@ -66,20 +70,19 @@ fn of_node(
     node: &str,
     troubles: &[&Series],
     allocatable: &Resources,
-    watch: &Watch,
+    scrapes: &Scrapes,
 ) -> Vec<NodeChange> {
     let mut states: BTreeMap<i64, Vec<usize>> =
-        watch.beats.iter().map(|&it| (it, Vec::new())).collect();
+        scrapes.steps.iter().map(|&it| (it, Vec::new())).collect();
     for (at, series) in troubles.iter().enumerate() {
-        series
-            .points
-            .iter()
-            .for_each(|&(second, _)| states.entry(second).or_default().push(at));
+        for &(second, _) in &series.points {
+            states.entry(second).or_default().push(at);
+        }
     }
     let mut states = Vec::from_iter(states);
     states.dedup_by(|later, earlier| later.1 == earlier.1);
     let change = |(second, holding): (i64, Vec<usize>)| {
-        let time = watch.grid.time(second);
+        let time = scrapes.grid.time(second);
         let (cordons, conditions): (Vec<&Series>, Vec<&Series>) =
             (holding.into_iter().map(|at| troubles[at]))
                 .partition(|it| it.label("condition").is_empty());
@@ -94,10 +97,10 @@ fn of_node(
             last_transition_time: time.into(),
             ..Condition::default()
         };
-        let mut conditions: Vec<Condition> = (conditions
+        let mut conditions: Vec<Condition> = conditions
             .iter()
-            .map(|it| condition(it.label("condition"), it.label("status"))))
-        .collect();
+            .map(|it| condition(it.label("condition"), it.label("status")))
+            .collect();
         if conditions.iter().all(|it| it.kind != "Ready") {
             conditions.push(condition("Ready", "true"));
         }
@@ -118,7 +121,7 @@ fn of_node(
 impl Prometheus {
     /// Every node that had a pod lately.
     pub fn node_names(&self) -> Result<BTreeSet<String>> {
-        let grid = self.grid_since(None);
+        let grid = Grid::since(None, self.now);
         let scope = self.scope(Exporter::KubeState, grid)?;
         scope.values(Label::Node, grid)
     }

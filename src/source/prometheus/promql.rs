@@ -1,12 +1,12 @@
-//! Puts names into PromQL so that they stay names.
+//! Quotes names for PromQL, so that none can change a query, and parses label matchers.
 
 use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
 /// A list of names has to fit in a URL, of which proxies commonly allow 8 KiB.
-const MOST_PATTERN_BYTES: usize = 1800;
-/// What a `|` takes in a URL.
+const MAX_PATTERN_BYTES: usize = 1800;
+/// The length of a percent-encoded `|`.
 const SEPARATOR_BYTES: usize = 3;
 const OPERATORS: [&str; 4] = ["=~", "!~", "!=", "="];
 
@@ -50,7 +50,7 @@ pub fn starting_with<'a>(starts: impl IntoIterator<Item = &'a str>) -> String {
 fn alternatives<'a>(texts: impl Iterator<Item = &'a str>) -> Option<String> {
     let patterns = Vec::from_iter(texts.map(literal).collect::<BTreeSet<_>>());
     let size: usize = patterns.iter().map(|it| it.len() + SEPARATOR_BYTES).sum();
-    (size <= MOST_PATTERN_BYTES).then(|| patterns.join("|"))
+    (size <= MAX_PATTERN_BYTES).then(|| patterns.join("|"))
 }
 
 /// The label matchers of `--prometheus-selector`.

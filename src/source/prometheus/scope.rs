@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use super::Prometheus;
 use super::answer::Series;
-use super::grid::Grid;
+use super::grid::{Grid, PromQuery};
 use super::promql::{any_of, quoted};
-use super::stays::POD_INFO;
 use crate::error::{Error, Result};
 use crate::model::ObjectKey;
 use crate::model::text::{join_and, join_some, shell_word};
 
+pub const POD_INFO: &str = "kube_pod_info";
 const CLUSTER_LABELS: [&str; 6] = [
     "cluster",
     "cluster_name",
@@ -67,8 +67,8 @@ impl Label {
         Self::Uid,
     ];
 
-    /// The first that a series has is the true one. A scrape renames a label to `exported_` when
-    /// the exporter's own pod has one of that name.
+    /// The label's possible names, best first. A scrape renames a label to `exported_` when the
+    /// exporter's own pod has one of that name.
     fn spellings(self) -> &'static [&'static str] {
         match self {
             Self::Namespace => &["exported_namespace", "namespace"],
@@ -79,8 +79,9 @@ impl Label {
         }
     }
 
-    /// Where the spellings are gathered. Writing over one of them could make two series alike.
-    fn gathered(self) -> &'static str {
+    /// The label into which `label_replace` merges the spellings. Overwriting one of them could make
+    /// two series alike.
+    fn merged(self) -> &'static str {
         match self {
             Self::Namespace => "kres_namespace",
             Self::Pod => "kres_pod",
@@ -91,7 +92,7 @@ impl Label {
     }
 }
 
-/// Which series of a metric.
+/// Label matchers that choose some series of a metric.
 #[derive(Clone, Default)]
 pub struct Filter {
     /// Each test is an operator and a quoted value.
@@ -136,7 +137,16 @@ impl Filter {
     }
 }
 
-pub struct Scope<'a> {
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ContainerKey {
+    pub pod: ObjectKey,
+    /// The pod's UID, or empty where the series has none.
+    pub uid: String,
+    pub name: String,
+}
+
+/// The metrics and labels that one exporter has in a range of time.
+pub struct MetricScope<'a> {
     pub prometheus: &'a Prometheus,
     exporter: Exporter,
     metrics: BTreeSet<String>,
@@ -145,7 +155,7 @@ pub struct Scope<'a> {
 
 impl Prometheus {
     /// Learns which metrics and labels there are, and refuses a mix of clusters.
-    pub(super) fn scope(&self, exporter: Exporter, grid: Grid) -> Result<Scope<'_>> {
+    pub(super) fn scope(&self, exporter: Exporter, grid: Grid) -> Result<MetricScope<'_>> {
         let own = self.selector.0.iter().map(|matcher| format!(",{matcher}"));
         let own: String = own.collect();
         let selector = format!("{{__name__=~{}{own}}}", quoted(exporter.metrics()));
@@ -158,7 +168,7 @@ impl Prometheus {
                 self.require_one(label, &Vec::from_iter(clusters))?;
             }
         }
-        Ok(Scope {
+        Ok(MetricScope {
             prometheus: self,
             exporter,
             metrics: self.look_up("label/__name__/values", &selector, &times)?,
@@ -182,7 +192,7 @@ impl Prometheus {
     }
 }
 
-impl Scope<'_> {
+impl MetricScope<'_> {
     pub fn has(&self, metric: &str) -> bool {
         self.metrics.contains(metric)
     }
@@ -233,11 +243,33 @@ impl Scope<'_> {
             .filter(|it| self.spellings(*it).len() > 1)
         {
             for spelling in self.spellings(label).into_iter().rev() {
-                let to = label.gathered();
+                let to = label.merged();
                 promql = format!(r#"label_replace({promql},"{to}","$1","{spelling}","(.+)")"#);
             }
         }
         promql
+    }
+
+    /// The last value in the grid of each group of series, by these labels.
+    pub fn latest(&self, metric: &str, filter: &Filter, by: &str, grid: Grid) -> PromQuery {
+        let values = self.over("last_over_time", metric, filter, grid.length());
+        grid.at_end(format!("max by ({by}) ({values})"))
+    }
+
+    /// The containers for which the metric was above zero at some time in the grid.
+    pub fn ever_positive(
+        &self,
+        metric: &str,
+        filter: &Filter,
+        grid: Grid,
+    ) -> Result<Vec<ContainerKey>> {
+        if !self.has(metric) {
+            return Ok(Vec::new());
+        }
+        let highest = self.over("max_over_time", metric, filter, grid.length() + grid.step);
+        let promql = format!("max by ({}) ({highest} > 0)", self.by(&CONTAINER));
+        let found = self.prometheus.query(grid.at_end(promql))?;
+        Ok(found.iter().map(|it| self.container(it)).collect())
     }
 
     /// One list of matchers for each way in which the filter's labels can be spelled.
@@ -257,7 +289,7 @@ impl Scope<'_> {
         selectors
     }
 
-    /// Those in use, and never none.
+    /// The label's spellings that this Prometheus has, or else the plainest.
     fn spellings(&self, label: Label) -> Vec<&'static str> {
         let all = label.spellings().iter().copied();
         let used: Vec<_> = all.clone().filter(|it| self.labels.contains(*it)).collect();
@@ -271,7 +303,7 @@ impl Scope<'_> {
     fn name(&self, label: Label) -> &'static str {
         match self.spellings(label)[..] {
             [only] => only,
-            _ => label.gathered(),
+            _ => label.merged(),
         }
     }
 
@@ -290,6 +322,14 @@ impl Scope<'_> {
         let times = format!("start={}&end={}", grid.start, grid.end);
         self.prometheus
             .look_up(&path, &format!("{POD_INFO}{{{own}}}"), &times)
+    }
+
+    pub fn container(&self, series: &Series) -> ContainerKey {
+        ContainerKey {
+            pod: self.key(series),
+            uid: self.get(series, Label::Uid).to_owned(),
+            name: self.get(series, Label::Container).to_owned(),
+        }
     }
 
     pub fn key(&self, series: &Series) -> ObjectKey {

@@ -1,4 +1,4 @@
-//! Where Prometheus is, and how to be let in.
+//! Prometheus's address, and the credentials for it.
 
 use std::fmt;
 use std::fs;

@@ -6,7 +6,7 @@ use super::Prometheus;
 use super::answer::Series;
 use super::grid::Grid;
 use super::promql::{literal, quoted};
-use super::scope::{CONTAINER, Exporter, Filter, Label, POD, Scope};
+use super::scope::{CONTAINER, Exporter, Filter, Label, MetricScope, POD};
 use crate::error::Result;
 use crate::model::ResourceName::{self, Cpu, Memory};
 use crate::model::sampled::{CPU_PERCENTILE, ContainerUse, PodUse, Window};
@@ -16,12 +16,13 @@ const CPU: &str = "container_cpu_usage_seconds_total";
 const MEMORY: &str = "container_memory_working_set_bytes";
 const NODE_LABELS: [&str; 3] = ["node", "kubernetes_io_hostname", "instance"];
 const ROOT_CGROUP: &str = r#"id="/""#;
-/// Seconds. A rate needs two scrapes, and an older sample is not a recent one.
+/// The seconds over which the latest usage is read: long enough for the two scrapes that a rate
+/// needs.
 const RECENT: i64 = 300;
-/// Five minutes each, over a week.
-const MOST_STEPS: i64 = 2016;
+/// A week in steps of five minutes.
+const MAX_STEPS: i64 = 2016;
 /// Prometheus refuses a query that holds 50 million samples, and one stage's result feeds the next.
-const MOST_SAMPLES: i64 = 12_000_000;
+const MAX_SAMPLES: i64 = 12_000_000;
 
 #[derive(Clone, Copy)]
 pub enum PodChoice<'a> {
@@ -39,8 +40,8 @@ impl PodChoice<'_> {
 }
 
 /// The usage of one choice of cgroups at each step.
-struct Meter<'a> {
-    scope: &'a Scope<'a>,
+struct UsageQuery<'a> {
+    scope: &'a MetricScope<'a>,
     filter: Filter,
     /// The labels that tell one cgroup from another.
     by: String,
@@ -49,7 +50,7 @@ struct Meter<'a> {
     window: Option<Window>,
 }
 
-impl Meter<'_> {
+impl UsageQuery<'_> {
     /// `max` counts a cgroup once, however many scrapes report it. `>= 0` drops NaN.
     fn each(&self, resource: &ResourceName) -> String {
         let (scope, step) = (self.scope, self.grid.step);
@@ -66,7 +67,7 @@ impl Meter<'_> {
 
     /// The peak or the latest usage, of each cgroup or of their sums by these labels.
     fn read(&self, sum_by: Option<&str>) -> Result<Vec<(Series, ResourceName, Amount)>> {
-        let question = |resource| {
+        let query = |resource| {
             let each = self.each(&resource);
             let promql = sum_by.map_or(each.clone(), |by| format!("sum by ({by}) ({each})"));
             match self.window {
@@ -74,7 +75,7 @@ impl Meter<'_> {
                 None => self.grid.at_now(promql),
             }
         };
-        let [cpu, memory] = self.scope.prometheus.ask([Cpu, Memory].map(question))?;
+        let [cpu, memory] = self.scope.prometheus.query_all([Cpu, Memory].map(query))?;
         let all =
             (cpu.into_iter().map(|it| (it, Cpu))).chain(memory.into_iter().map(|it| (it, Memory)));
         let measured = all.filter_map(|(series, resource)| {
@@ -91,18 +92,19 @@ pub(super) fn amount(resource: &ResourceName, value: f64) -> Amount {
 }
 
 impl Prometheus {
-    /// By every name that a node's series give it. With no window, the latest usage.
+    /// Keyed by every name that a node's series give it. With no window, the latest usage.
     pub fn node_usage(&self, window: Option<Window>) -> Result<HashMap<String, Resources>> {
         let scope = self.cadvisor(window)?;
         let nodes = NODE_LABELS.join(",");
         let whole = Filter::default().and(ROOT_CGROUP);
         let mut found = self
-            .meter(&scope, whole, nodes.clone(), window)?
+            .usage_query(&scope, whole, nodes.clone(), window)?
             .read(None)?;
         if found.is_empty() {
             let by = format!("{nodes},{}", scope.by(&CONTAINER));
-            let meter = self.meter(&scope, Filter::default().containers(), by, window)?;
-            found = meter.read(Some(&nodes))?;
+            let usage_query =
+                self.usage_query(&scope, Filter::default().containers(), by, window)?;
+            found = usage_query.read(Some(&nodes))?;
             if !found.is_empty() {
                 self.note(format!(
                     "Prometheus keeps no cAdvisor series with {ROOT_CGROUP}, so a node's usage is only that of its pods."
@@ -128,34 +130,29 @@ impl Prometheus {
         with_containers: bool,
     ) -> Result<HashMap<ObjectKey, PodUse>> {
         let scope = self.cadvisor(window)?;
-        let meter = self.meter(
+        let usage_query = self.usage_query(
             &scope,
             choice.filter().containers(),
             scope.by(&CONTAINER),
             window,
         )?;
         let mut usage: HashMap<ObjectKey, PodUse> = HashMap::new();
-        for (series, resource, amount) in meter.read(Some(&scope.by(&POD)))? {
-            usage
-                .entry(scope.key(&series))
-                .or_default()
-                .whole
-                .set(&resource, amount);
+        for (series, resource, amount) in usage_query.read(Some(&scope.by(&POD)))? {
+            let pod = usage.entry(scope.key(&series)).or_default();
+            pod.whole.set(&resource, amount);
         }
         if with_containers {
-            for (series, resource, amount) in meter.read(None)? {
+            for (series, resource, amount) in usage_query.read(None)? {
                 let pod = usage.entry(scope.key(&series)).or_default();
                 let name = scope.get(&series, Label::Container).to_owned();
-                pod.containers
-                    .entry(name)
-                    .or_default()
-                    .set(&resource, amount);
+                let used = pod.containers.entry(name).or_default();
+                used.set(&resource, amount);
             }
         }
         Ok(usage)
     }
 
-    /// Of every container that ran in the window, whether or not its pod is still there.
+    /// The usage of every container that ran in the window, whether or not its pod is still there.
     pub fn container_use(
         &self,
         namespace: Option<&str>,
@@ -163,10 +160,14 @@ impl Prometheus {
     ) -> Result<Vec<ContainerUse>> {
         let scope = self.cadvisor(Some(window))?;
         let filter = Filter::namespace(namespace).containers();
-        let meter = self.meter(&scope, filter, scope.by(&CONTAINER), Some(window))?;
-        let (grid, cpu, memory) = (meter.grid, meter.each(&Cpu), meter.each(&Memory));
+        let usage_query = self.usage_query(&scope, filter, scope.by(&CONTAINER), Some(window))?;
+        let (grid, cpu, memory) = (
+            usage_query.grid,
+            usage_query.each(&Cpu),
+            usage_query.each(&Memory),
+        );
         let (quantile, length, step) = (CPU_PERCENTILE as f64 / 100.0, grid.length(), grid.step);
-        let [peaks, percentiles, steps, firsts] = self.ask([
+        let [peaks, percentiles, steps, firsts] = self.query_all([
             grid.at_end(grid.across("max_over_time", &memory)),
             grid.at_end(format!(
                 "quantile_over_time({quantile}, ({cpu})[{length}s:{step}s])"
@@ -174,12 +175,7 @@ impl Prometheus {
             grid.at_end(grid.across("count_over_time", &cpu)),
             grid.first(&memory),
         ])?;
-        let name = |series: &Series| {
-            (
-                scope.key(series),
-                scope.get(series, Label::Container).to_owned(),
-            )
-        };
+        let name = |series: &Series| scope.container(series);
         let [percentiles, steps, firsts] = [percentiles, steps, firsts].map(|answer| {
             let values = answer.iter().filter_map(|it| Some((name(it), it.value()?)));
             values.collect::<HashMap<_, _>>()
@@ -192,8 +188,8 @@ impl Prometheus {
                 cpu_percentile: value(&percentiles).map(|it| amount(&Cpu, it)),
                 seconds: (value(&steps).unwrap_or(0.0) as i64).saturating_mul(step),
                 age_seconds: grid.end.saturating_sub(value(&firsts)? as i64),
-                pod: name.0,
-                container: name.1,
+                pod: name.pod,
+                container: name.name,
             })
         });
         Ok(used.collect())
@@ -204,9 +200,9 @@ impl Prometheus {
         let scope = self.scope(Exporter::Cadvisor, grid)?;
         scope.note_if_missing(&[CPU, MEMORY], "the node's usage is not known");
         let pattern = quoted(&format!("{}(:[0-9]+)?", literal(node)));
-        let question = |resource| {
+        let query = |resource| {
             let terms = NODE_LABELS.map(|label| {
-                let meter = Meter {
+                let usage_query = UsageQuery {
                     scope: &scope,
                     filter: Filter::default()
                         .and(ROOT_CGROUP)
@@ -215,21 +211,16 @@ impl Prometheus {
                     grid,
                     window: Some(Window(grid.length())),
                 };
-                meter.each(&resource)
+                usage_query.each(&resource)
             });
             grid.each_step(terms.join(" or "))
         };
         let mut samples: HashMap<i64, Resources> = HashMap::new();
-        for (answer, resource) in self
-            .ask([Cpu, Memory].map(question))?
-            .iter()
-            .zip([Cpu, Memory])
-        {
+        let answers = self.query_all([Cpu, Memory].map(query))?;
+        for (answer, resource) in answers.iter().zip([Cpu, Memory]) {
             for &(second, value) in answer.iter().flat_map(|series| &series.points) {
-                samples
-                    .entry(second)
-                    .or_default()
-                    .set(&resource, amount(&resource, value));
+                let used = samples.entry(second).or_default();
+                used.set(&resource, amount(&resource, value));
             }
         }
         let sample = |(second, usage)| UsageSample {
@@ -240,12 +231,9 @@ impl Prometheus {
         Ok(samples.into_iter().map(sample).collect())
     }
 
-    fn cadvisor(&self, window: Option<Window>) -> Result<Scope<'_>> {
+    fn cadvisor(&self, window: Option<Window>) -> Result<MetricScope<'_>> {
         let seconds = window.map_or(RECENT, |window| window.0);
-        let scope = self.scope(
-            Exporter::Cadvisor,
-            Grid::back(seconds, self.now, MOST_STEPS),
-        )?;
+        let scope = self.scope(Exporter::Cadvisor, Grid::back(seconds, self.now, MAX_STEPS))?;
         if !scope.has(CPU) && !scope.has(MEMORY) {
             scope.require(&[CPU, MEMORY])?;
         }
@@ -254,19 +242,19 @@ impl Prometheus {
     }
 
     /// Takes fewer steps where there are so many series that Prometheus would refuse.
-    fn meter<'a>(
+    fn usage_query<'a>(
         &self,
-        scope: &'a Scope<'a>,
+        scope: &'a MetricScope<'a>,
         filter: Filter,
         by: String,
         window: Option<Window>,
-    ) -> Result<Meter<'a>> {
-        let mut grid = Grid::back(window.map_or(RECENT, |it| it.0), self.now, MOST_STEPS);
+    ) -> Result<UsageQuery<'a>> {
+        let mut grid = Grid::back(window.map_or(RECENT, |it| it.0), self.now, MAX_STEPS);
         if let Some(window) = window {
             let recent = scope.over("count_over_time", MEMORY, &filter, RECENT);
             let count = || format!("count({recent})");
             let [count, at_start] =
-                self.ask([grid.at_now(count()), grid.at_start(RECENT, count())])?;
+                self.query_all([grid.at_now(count()), grid.at_start(RECENT, count())])?;
             if at_start.is_empty() {
                 self.note(format!("the samples do not reach back the whole {window}."));
             }
@@ -274,7 +262,7 @@ impl Prometheus {
             grid = Grid::back(
                 window.0,
                 self.now,
-                MOST_STEPS.min(MOST_SAMPLES / series.max(1)),
+                MAX_STEPS.min(MAX_SAMPLES / series.max(1)),
             );
             if grid.step > RECENT {
                 let minutes = grid.step / 60;
@@ -283,7 +271,7 @@ impl Prometheus {
                 ));
             }
         }
-        Ok(Meter {
+        Ok(UsageQuery {
             scope,
             filter,
             by,

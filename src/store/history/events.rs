@@ -5,34 +5,29 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, Result, Row};
 
-use super::all;
 use crate::model::owners::Workload;
 use crate::model::{
-    CLOCK_SKEW, Event, Object, OwnerReference, SCALED_UP, SCALING_REACH, Span, Stay, Subject,
+    CLOCK_SKEW, Event, Object, OwnerReference, PastSubject, SCALED_UP, SCALING_REACH, Span, Stay,
 };
-use crate::store::rows::{Json, Ms};
+use crate::store::rows::{Json, Ms, query_all};
 
 /// How long before its effect a cause can be. A lost node's pods are evicted after five minutes.
-const REACH: SignedDuration = SignedDuration::from_mins(15);
-/// A scaling that is done again moves its event's last time on, by this much at most here.
-const REPEAT_REACH: SignedDuration = SignedDuration::from_hours(24);
-
-const ALWAYS: Span = Span {
-    from: Timestamp::UNIX_EPOCH,
-    to: Timestamp::MAX,
-};
+const MAX_CAUSE_DELAY: SignedDuration = SignedDuration::from_mins(15);
+/// A repeated scaling moves its event's `lastTimestamp` on, so the search goes this far past a
+/// range.
+const MAX_REPEAT_DELAY: SignedDuration = SignedDuration::from_hours(24);
 
 const OF_OBJECT: &str =
     "object_name = ?1 AND object_kind = ?2 AND object_namespace = ifnull(?3, object_namespace)";
 
 /// A name, a kind, and a namespace where one is known.
-type About<'a> = (String, String, Option<&'a str>);
+type InvolvedObject<'a> = (String, String, Option<&'a str>);
 
 /// The times at which each object's events matter.
 #[derive(Default)]
-struct Wanted<'a>(BTreeMap<About<'a>, Vec<Span>>);
+struct EventRanges<'a>(BTreeMap<InvolvedObject<'a>, Vec<Span>>);
 
-impl<'a> Wanted<'a> {
+impl<'a> EventRanges<'a> {
     fn add(&mut self, kind: &str, namespace: Option<&'a str>, name: &str, span: Span) {
         let about = (name.to_owned(), kind.to_owned(), namespace);
         self.0.entry(about).or_default().push(span);
@@ -50,7 +45,7 @@ impl<'a> Wanted<'a> {
                 "ifnull((SELECT last_ms FROM events WHERE {OF_OBJECT} AND last_ms < ?4
                 AND instr(message, '{SCALED_UP}') ORDER BY last_ms DESC LIMIT 1), ?4)"
             ),
-            &format!("?5 + {} AND first_ms <= ?5", REPEAT_REACH.as_millis()),
+            &format!("?5 + {} AND first_ms <= ?5", MAX_REPEAT_DELAY.as_millis()),
         )?;
         let mut of_other = between("?4", "?5")?;
         for ((name, kind, namespace), spans) in self.0 {
@@ -86,37 +81,39 @@ pub fn time_of_departure(stay: &Stay) -> Option<Span> {
 pub fn of_oom_kills(connection: &Connection, range: Span) -> Result<Vec<Event>> {
     let query = "SELECT * FROM events WHERE last_ms >= ? AND first_ms <= ?
         AND reason IN ('SystemOOM', 'OOMKilling') ORDER BY last_ms";
-    all(connection, query, [Ms(range.from), Ms(range.to)], event)
+    query_all(connection, query, [Ms(range.from), Ms(range.to)], event)
 }
 
-/// Oldest first. They have no last time, because a stay can end, and an event repeat, at any.
+/// Oldest first. The search has no end time, because a stay can end and an event can repeat at any
+/// time.
 pub fn read(
     connection: &Connection,
-    subject: &Subject,
+    subject: &PastSubject,
     since: Timestamp,
     stays: &[Stay],
     nodes: &BTreeSet<&str>,
 ) -> Result<Vec<Event>> {
-    let (mut wanted, mut events) = (Wanted::default(), Vec::new());
+    let (mut wanted, mut events) = (EventRanges::default(), Vec::new());
     let onwards = Span {
         from: since,
-        ..ALWAYS
+        ..Span::ALL_TIME
     }
-    .widened(REACH);
+    .widened(MAX_CAUSE_DELAY);
     for node in nodes {
         wanted.add("Node", None, node, onwards);
     }
     for stay in stays {
         let meta = &stay.pod.metadata;
         let namespace = Some(meta.namespace.as_str());
-        wanted.add("Pod", namespace, &meta.name, ALWAYS);
+        wanted.add("Pod", namespace, &meta.name, Span::ALL_TIME);
         let Some(owner) = meta.controller().filter(|owner| owner.kind != "Node") else {
             continue;
         };
         let workload = Workload::guessed_from(&stay.pod);
-        // One node's pods have owners whose events, taken whole, are most of the file. A
-        // StatefulSet's are few, and repeat, since it uses the same names again.
-        if !matches!(subject, Subject::Node(_)) || owner.kind == "StatefulSet" {
+        // The events of all the owners of a node's pods are most of the file, so for a node only
+        // those near a departure are read. A StatefulSet reuses names, so its events are merged and
+        // few.
+        if !matches!(subject, PastSubject::Node(_)) || owner.kind == "StatefulSet" {
             wanted.add(&owner.kind, namespace, &owner.name, onwards);
             wanted.add(&workload.kind, namespace, &workload.name, onwards);
         } else if let Some(departure) = time_of_departure(stay) {
@@ -128,8 +125,10 @@ pub fn read(
         }
     }
     match subject {
-        Subject::Pod { namespace, name } => wanted.add("Pod", namespace.as_deref(), name, ALWAYS),
-        Subject::Workload {
+        PastSubject::Pod { namespace, name } => {
+            wanted.add("Pod", namespace.as_deref(), name, Span::ALL_TIME)
+        }
+        PastSubject::Workload {
             namespace,
             kind,
             name,
@@ -158,9 +157,13 @@ fn deletion(
             AND object_kind = ? AND object_namespace = ? AND instr(message || ' ', ' ' || ? || ' ')
         ORDER BY last_ms DESC LIMIT 1";
     let meta = &stay.pod.metadata;
-    let from = Ms(departure.widened(REACH).from);
+    let from = Ms(departure.widened(MAX_CAUSE_DELAY).from);
     let to = Ms(departure
-        .widened(if stay.gone { CLOCK_SKEW } else { REACH })
+        .widened(if stay.gone {
+            CLOCK_SKEW
+        } else {
+            MAX_CAUSE_DELAY
+        })
         .to);
     let values = (
         &owner.name,
@@ -170,7 +173,7 @@ fn deletion(
         &meta.namespace,
         &meta.name,
     );
-    all(connection, query, values, event)
+    query_all(connection, query, values, event)
 }
 
 fn event(row: &Row) -> Result<Event> {

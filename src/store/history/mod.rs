@@ -7,14 +7,15 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, Params, Row};
+use rusqlite::{Connection, OptionalExtension};
 
-use super::rows::{Json, Ms, resources};
-use super::{Batch, Cluster, WriteError, file, schema};
+use super::file::{self, Access};
+use super::rows::{Json, Ms, query_all, resources};
+use super::{RecordedCluster, WriteBatch, WriteError, schema};
 use crate::error::{Error, Result};
 use crate::model::text::shell_word;
 use crate::model::{
-    Gap, Node, NodeChange, Past, PastQuery, SiblingQuery, Span, Stay, Subject, UsageSample,
+    Gap, Node, NodeChange, Past, PastQuery, PastSubject, SiblingQuery, Span, Stay, UsageSample,
 };
 
 pub struct History {
@@ -32,10 +33,10 @@ impl History {
             Some(0) => return Err(absent("nothing is recorded in")),
             Some(_) => {}
         }
-        let failed = |error| file::fault("read", path, error);
+        let failed = |error| file::sqlite_error(Access::Read, path, error);
         let mut connection = connect(path).map_err(failed)?;
         if file::checked_version(&connection, path)? < schema::VERSION {
-            let failed = |error| file::fault("upgrade", path, error);
+            let failed = |error| file::sqlite_error(Access::Upgrade, path, error);
             connection = file::connect(path, "mode=rw").map_err(failed)?;
             schema::migrate(&mut connection, schema::STEPS).map_err(failed)?;
         }
@@ -45,16 +46,17 @@ impl History {
         })
     }
 
-    /// One that `fill` writes and that no file holds, for a built-in sample.
-    pub fn in_memory(fill: impl FnOnce(&Batch) -> Result<(), WriteError>) -> Result<Self> {
+    /// A history with no file, which `fill` writes, for a built-in sample.
+    pub fn in_memory(fill: impl FnOnce(&WriteBatch) -> Result<(), WriteError>) -> Result<Self> {
         let path = PathBuf::from("the sample's history");
         let attempt = || {
             let mut connection = Connection::open_in_memory()?;
             schema::migrate(&mut connection, schema::STEPS)?;
             connection.execute("INSERT INTO recording (cluster_name) VALUES ('sample')", [])?;
-            fill(&Batch(&connection)).map(|()| connection)
+            fill(&WriteBatch(&connection)).map(|()| connection)
         };
-        let connection = attempt().map_err(|error| file::fault("write", &path, error))?;
+        let connection =
+            attempt().map_err(|error| file::sqlite_error(Access::Write, &path, error))?;
         Ok(Self { connection, path })
     }
 
@@ -63,13 +65,13 @@ impl History {
     }
 
     /// Whose history it is.
-    pub fn cluster(&self) -> Result<Option<Cluster>> {
-        Cluster::stored_in(&self.connection).map_err(|error| self.fault(error))
+    pub fn cluster(&self) -> Result<Option<RecordedCluster>> {
+        RecordedCluster::stored_in(&self.connection).map_err(|error| self.read_error(error))
     }
 
-    /// From the first look to the last.
+    /// From the start of the recording to its end.
     pub fn covered(&self) -> Result<Option<Span>> {
-        covered(&self.connection).map_err(|error| self.fault(error))
+        covered(&self.connection).map_err(|error| self.read_error(error))
     }
 
     /// Every node that the history knows of, in order.
@@ -80,43 +82,48 @@ impl History {
                 SELECT min(node) FROM stays UNION ALL
                 SELECT (SELECT min(node) FROM stays WHERE node > used.name) FROM used WHERE name NOTNULL)
             SELECT name FROM used WHERE name NOTNULL UNION SELECT name FROM nodes ORDER BY 1";
-        all(&self.connection, query, [], |row| row.get(0)).map_err(|error| self.fault(error))
+        query_all(&self.connection, query, [], |row| row.get(0))
+            .map_err(|error| self.read_error(error))
     }
 
     pub fn read(&self, query: &PastQuery) -> Result<Past> {
-        self.at_one_moment(|connection| read(connection, query))
+        self.in_transaction(|connection| read(connection, query))
     }
 
     /// All of a subject's stays, without the evidence that `read` gathers about them.
-    pub fn stays(&self, subject: &Subject) -> Result<Vec<Stay>> {
-        let ever = Span {
-            from: Timestamp::UNIX_EPOCH,
-            to: Timestamp::MAX,
-        };
-        self.at_one_moment(|connection| {
-            stays::read(connection, subject, ever, stays::When::Overlaps)
+    pub fn stays(&self, subject: &PastSubject) -> Result<Vec<Stay>> {
+        self.in_transaction(|connection| {
+            stays::read(
+                connection,
+                subject,
+                Span::ALL_TIME,
+                stays::RangeTest::Overlaps,
+            )
         })
     }
 
-    /// The pods that these ask for, which costs far less than `read`. One can come twice.
+    /// Reads no events, so it costs far less than `read`. A stay can be in the result twice.
     pub fn siblings(&self, queries: &[SiblingQuery]) -> Result<Vec<Stay>> {
-        self.at_one_moment(|connection| stays::siblings(connection, queries))
+        self.in_transaction(|connection| stays::siblings(connection, queries))
     }
 
-    /// In one transaction, since a recorder may be writing meanwhile.
-    fn at_one_moment<T>(&self, read: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+    /// A recorder may be writing meanwhile, so several queries need one transaction to agree.
+    fn in_transaction<T>(
+        &self,
+        read: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
         let transaction = self.connection.unchecked_transaction();
-        (transaction.and_then(|it| read(&it))).map_err(|error| self.fault(error))
+        (transaction.and_then(|it| read(&it))).map_err(|error| self.read_error(error))
     }
 
-    fn fault(&self, error: rusqlite::Error) -> Error {
-        file::fault("read", &self.path, error)
+    fn read_error(&self, error: rusqlite::Error) -> Error {
+        file::sqlite_error(Access::Read, &self.path, error)
     }
 }
 
-/// Changes nothing, and leaves nothing beside the file.
+/// Opens the file for reading, without changing it or leaving a write-ahead log beside it.
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
-    if file::companion(path, "-wal").exists() {
+    if file::sidecar_path(path, "-wal").exists() {
         return file::connect(path, "mode=ro");
     }
     // Only a connection that may write removes the empty log that opening makes.
@@ -128,19 +135,10 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
     });
     match tidy {
         Some(Ok(connection)) => Ok(connection),
-        // With no log there is no recorder, and where kres may not write it cannot make one.
+        // With no log no recorder is running, and only `immutable` keeps SQLite from needing to
+        // create one.
         _ => file::connect(path, "mode=ro&immutable=1"),
     }
-}
-
-fn all<T>(
-    connection: &Connection,
-    query: &str,
-    values: impl Params,
-    read: impl FnMut(&Row) -> rusqlite::Result<T>,
-) -> rusqlite::Result<Vec<T>> {
-    let mut statement = connection.prepare_cached(query)?;
-    statement.query_map(values, read)?.collect()
 }
 
 fn read(connection: &Connection, query: &PastQuery) -> rusqlite::Result<Past> {
@@ -148,7 +146,12 @@ fn read(connection: &Connection, query: &PastQuery) -> rusqlite::Result<Past> {
         from: query.since.unwrap_or(Timestamp::UNIX_EPOCH),
         to: query.until.unwrap_or(Timestamp::MAX),
     };
-    let stays = stays::read(connection, &query.subject, range, stays::When::Overlaps)?;
+    let stays = stays::read(
+        connection,
+        &query.subject,
+        range,
+        stays::RangeTest::Overlaps,
+    )?;
     // A stay's end can be decided before the time asked for, and can come long after it.
     let departures = stays.iter().filter_map(events::time_of_departure);
     let since = departures
@@ -156,7 +159,7 @@ fn read(connection: &Connection, query: &PastQuery) -> rusqlite::Result<Past> {
         .fold(range.from, Timestamp::min);
     let mut nodes: BTreeSet<&str> = stays.iter().map(Stay::node).collect();
     let mut samples = Vec::new();
-    if let Subject::Node(node) = &query.subject {
+    if let PastSubject::Node(node) = &query.subject {
         nodes.insert(node);
         samples = usage(connection, node, range)?;
     }
@@ -165,7 +168,7 @@ fn read(connection: &Connection, query: &PastQuery) -> rusqlite::Result<Past> {
         changes.extend(node_changes(connection, node, since)?);
     }
     let events = match query.subject {
-        Subject::OomKilled => events::of_oom_kills(connection, range)?,
+        PastSubject::OomKilled => events::of_oom_kills(connection, range)?,
         _ => events::read(connection, &query.subject, since, &stays, &nodes)?,
     };
     Ok(Past {
@@ -182,12 +185,12 @@ fn read(connection: &Connection, query: &PastQuery) -> rusqlite::Result<Past> {
 fn covered(connection: &Connection) -> rusqlite::Result<Option<Span>> {
     let query = "SELECT first_ms, last_ms FROM recording WHERE first_ms NOTNULL";
     let ends = connection.query_row(query, [], |row| row.try_into());
-    Ok((ends.optional()?).map(|(Ms(from), Ms(to))| Span { from, to }))
+    Ok(ends.optional()?.map(|(Ms(from), Ms(to))| Span { from, to }))
 }
 
 fn gaps(connection: &Connection, range: Span) -> rusqlite::Result<Vec<Gap>> {
     let query = "SELECT from_ms, to_ms FROM gaps WHERE to_ms >= ? AND from_ms <= ? ORDER BY to_ms";
-    all(connection, query, [Ms(range.from), Ms(range.to)], |row| {
+    query_all(connection, query, [Ms(range.from), Ms(range.to)], |row| {
         row.try_into().map(|(Ms(from), Ms(to))| Gap { from, to })
     })
 }
@@ -202,7 +205,7 @@ fn node_changes(
         WHERE name = ?1 AND time_ms >=
             ifnull((SELECT max(time_ms) FROM node_changes WHERE node = id AND time_ms <= ?2), 0)
         ORDER BY time_ms, node_changes.rowid";
-    all(connection, query, (name, Ms(since)), |row| {
+    query_all(connection, query, (name, Ms(since)), |row| {
         let (Json::<Node>(state), Ms(time), gone) = row.try_into()?;
         Ok(NodeChange {
             node: name.to_owned(),
@@ -215,7 +218,7 @@ fn node_changes(
 fn usage(connection: &Connection, name: &str, range: Span) -> rusqlite::Result<Vec<UsageSample>> {
     let query = "SELECT time_ms, cpu, memory FROM nodes JOIN node_usage ON node = id
         WHERE name = ? AND time_ms BETWEEN ? AND ? ORDER BY time_ms";
-    all(
+    query_all(
         connection,
         query,
         (name, Ms(range.from), Ms(range.to)),

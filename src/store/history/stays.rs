@@ -4,76 +4,78 @@ use std::collections::BTreeMap;
 
 use rusqlite::{Connection, Result, Row, ToSql};
 
-use super::all;
 use crate::model::{
-    ContainerId, ContainerRun, Kind, OwnerReference, Pod, SiblingQuery, Span, Stay, Subject,
+    ContainerId, ContainerRun, Kind, OwnerReference, PastSubject, Pod, SiblingQuery, Span, Stay,
     Terminated,
 };
-use crate::store::rows::{Json, Ms};
+use crate::store::rows::{Json, Ms, query_all};
 
 const OF_WORKLOAD: &str = "workload_name = ?3 AND workload_kind = ?4";
 /// A range of the index that holds a CronJob's Jobs: the names that go on with a dash and a digit.
 const OF_NUMBERED_JOB: &str =
     "workload_name > ?3 || '-0' AND workload_name < ?3 || '-:' AND workload_kind = 'Job'";
 
-/// How a stay lies to the range.
+/// Which stays a range of time selects.
 #[derive(Clone, Copy)]
-pub enum When {
+pub enum RangeTest {
     Overlaps,
     Began,
 }
 
 /// A test in SQL and its values. `?1` and `?2` are the ends of the range.
-struct Search(String, Vec<String>);
+struct Predicate(String, Vec<String>);
 
-fn searches(subject: &Subject) -> Vec<Search> {
-    let search = |test: &str, values: &[&str]| {
-        Search(test.into(), values.iter().map(|&it| it.into()).collect())
+fn predicates(subject: &PastSubject) -> Vec<Predicate> {
+    let predicate = |test: &str, values: &[&str]| {
+        Predicate(test.into(), values.iter().map(|&it| it.into()).collect())
     };
     // The plus keeps SQLite from choosing the index of namespaces, which narrows far less.
-    let within = |namespace: &Option<String>, Search(mut test, mut values): Search| {
+    let within = |namespace: &Option<String>, Predicate(mut test, mut values): Predicate| {
         if let Some(namespace) = namespace {
             values.push(namespace.clone());
             test += &format!(" AND +namespace = ?{}", values.len() + 2);
         }
-        Search(test, values)
+        Predicate(test, values)
     };
     let only = match subject {
-        // A pod is never gone before its stay has ended, so this only brings in an index.
-        Subject::Everything => search("(gone_ms IS NULL OR gone_ms >= ?1)", &[]),
-        Subject::OomKilled => search(
+        // The range already implies this test, which is here so that SQLite uses `stays_by_gone`.
+        PastSubject::Everything => predicate("(gone_ms IS NULL OR gone_ms >= ?1)", &[]),
+        PastSubject::OomKilled => predicate(
             "id IN (SELECT stay FROM runs WHERE reason = 'OOMKilled')",
             &[],
         ),
-        Subject::Node(node) => search("node = ?3", &[node]),
-        Subject::Owner {
+        PastSubject::Node(node) => predicate("node = ?3", &[node]),
+        PastSubject::Owner {
             namespace,
             kind,
             name,
-        } => within(&Some(namespace.clone()), search(OF_WORKLOAD, &[name, kind])),
-        Subject::Pod { namespace, name } => within(namespace, search("name = ?3", &[name])),
-        Subject::Workload {
+        } => within(
+            &Some(namespace.clone()),
+            predicate(OF_WORKLOAD, &[name, kind]),
+        ),
+        PastSubject::Pod { namespace, name } => within(namespace, predicate("name = ?3", &[name])),
+        PastSubject::Workload {
             namespace,
             kind,
             name,
         } => {
             let deployment = name.rsplit_once('-').map_or("", |(start, _)| start);
             let found = match kind {
-                Kind::CronJob => search(OF_NUMBERED_JOB, &[name]),
-                Kind::ReplicaSet => search(
+                Kind::CronJob => predicate(OF_NUMBERED_JOB, &[name]),
+                Kind::ReplicaSet => predicate(
                     "workload_name IN (?3, ?4) AND owner_kind = 'ReplicaSet' AND owner_name = ?3",
                     &[name, deployment],
                 ),
-                _ => search(OF_WORKLOAD, &[name, kind.name()]),
+                _ => predicate(OF_WORKLOAD, &[name, kind.name()]),
             };
             within(namespace, found)
         }
-        Subject::Ids { pods, containers } => {
-            let by_uid = |uid: String| search("(uid = ?3 OR config_hash = ?3)", &[&uid]);
+        PastSubject::Ids { pods, containers } => {
+            let by_uid = |uid: String| predicate("(uid = ?3 OR config_hash = ?3)", &[&uid]);
             let by_id = |id: &ContainerId| {
                 let test = "id IN (SELECT stay FROM runs WHERE run = ?3
                     AND (instr(container_id, ?4) = 1 OR instr(?4, container_id) = 1))";
-                search(test, &[id.short(), &id.to_string()])
+                predicate(test, &[id.short(), &id.to_string()])
             };
             let pods = pods.iter().map(ToString::to_string).map(by_uid);
             return pods.chain(containers.iter().map(by_id)).collect();
@@ -82,10 +84,10 @@ fn searches(subject: &Subject) -> Vec<Search> {
     vec![only]
 }
 
-fn statement(when: When, test: &str) -> String {
+fn statement(when: RangeTest, test: &str) -> String {
     let when = match when {
-        When::Overlaps => "ifnull(to_ms, 9e18) >= ?1 AND from_ms <= ?2",
-        When::Began => "from_ms BETWEEN ?1 AND ?2",
+        RangeTest::Overlaps => "ifnull(to_ms, 9e18) >= ?1 AND from_ms <= ?2",
+        RangeTest::Began => "from_ms BETWEEN ?1 AND ?2",
     };
     format!(
         "SELECT id, pod, from_ms, from_uncertain, to_ms, to_uncertain, gone_ms NOTNULL,
@@ -97,18 +99,23 @@ fn statement(when: When, test: &str) -> String {
 /// In order of arrival.
 pub fn read(
     connection: &Connection,
-    subject: &Subject,
+    subject: &PastSubject,
     range: Span,
-    when: When,
+    when: RangeTest,
 ) -> Result<Vec<Stay>> {
     let mut found = BTreeMap::new();
     let ends = [Ms(range.from), Ms(range.to)];
-    for Search(test, values) in searches(subject) {
+    for Predicate(test, values) in predicates(subject) {
         let ends = ends.iter().map(|end| end as &dyn ToSql);
         let values: Vec<_> = ends.chain(values.iter().map(|it| it as _)).collect();
-        found.extend(all(connection, &statement(when, &test), &*values, stay)?);
+        found.extend(query_all(
+            connection,
+            &statement(when, &test),
+            &*values,
+            stay,
+        )?);
     }
-    if matches!(subject, Subject::Workload { .. }) {
+    if matches!(subject, PastSubject::Workload { .. }) {
         // SQL only narrows the search, so that the model alone says whose a pod is.
         found.retain(|_, stay| subject.includes(&stay.pod));
     }
@@ -127,8 +134,8 @@ pub fn read(
 }
 
 pub fn siblings(connection: &Connection, queries: &[SiblingQuery]) -> Result<Vec<Stay>> {
-    // Both counts come from an index alone, so no pod is read to learn that none matters.
-    let mut has_rivals = connection.prepare_cached(
+    // Whether another ReplicaSet created pods in the range. Indexes alone give both counts.
+    let mut has_other_sets = connection.prepare_cached(
         "SELECT (SELECT count(*) FROM stays WHERE workload_name = ?3 AND from_ms BETWEEN ?1 AND ?2)
               > (SELECT count(*) FROM stays WHERE owner_uid = ?4 AND from_ms BETWEEN ?1 AND ?2)",
     )?;
@@ -138,7 +145,7 @@ pub fn siblings(connection: &Connection, queries: &[SiblingQuery]) -> Result<Vec
         let matters = match &query.unless_all_from {
             Some(set) => {
                 let values = (Ms(span.from), Ms(span.to), &workload.name, set);
-                has_rivals.query_one(values, |row| row.get(0))?
+                has_other_sets.query_one(values, |row| row.get(0))?
             }
             None => true,
         };
@@ -152,7 +159,7 @@ pub fn siblings(connection: &Connection, queries: &[SiblingQuery]) -> Result<Vec
     let mut found = Vec::new();
     for (subject, spans) in wanted.into_values() {
         for span in Span::joined(spans) {
-            found.extend(read(connection, subject, span, When::Began)?);
+            found.extend(read(connection, subject, span, RangeTest::Began)?);
         }
     }
     Ok(found)
@@ -175,7 +182,7 @@ fn stay(row: &Row) -> Result<(i64, Box<Stay>)> {
     Ok((id, stay))
 }
 
-/// The last state of a pod that was orphaned no longer says whose it was.
+/// An orphaned pod's last state has lost its owner reference, which the columns still hold.
 fn restore_owner(pod: &mut Pod, row: &Row) -> Result<()> {
     let Some(kind) = row.get("owner_kind")? else {
         return Ok(());
@@ -219,28 +226,28 @@ mod tests {
         let mut connection = Connection::open_in_memory().unwrap();
         schema::migrate(&mut connection, schema::STEPS).unwrap();
         let (namespace, name) = (Some("shop".to_owned()), "web".to_owned());
-        let workload = |kind| Subject::Workload {
+        let workload = |kind| PastSubject::Workload {
             namespace: namespace.clone(),
             kind,
             name: name.clone(),
         };
-        let pod = Subject::Pod {
+        let pod = PastSubject::Pod {
             namespace: namespace.clone(),
             name: name.clone(),
         };
-        let by_uid = Subject::Ids {
+        let by_uid = PastSubject::Ids {
             pods: PodUid::parse(&"a".repeat(32)).into_iter().collect(),
             containers: Vec::new(),
         };
-        let by_id = Subject::Ids {
+        let by_id = PastSubject::Ids {
             pods: Vec::new(),
             containers: ContainerId::parse(&"a".repeat(12)).into_iter().collect(),
         };
         for (subject, index) in [
-            (Subject::Everything, "stays_by_gone"),
-            (Subject::OomKilled, "runs_oom_killed"),
+            (PastSubject::Everything, "stays_by_gone"),
+            (PastSubject::OomKilled, "runs_oom_killed"),
             (
-                Subject::Node(name.clone()),
+                PastSubject::Node(name.clone()),
                 "stays_by_node (node=? AND <expr>>?)",
             ),
             (pod, "stays_by_name "),
@@ -250,10 +257,13 @@ mod tests {
             (by_uid, "stays_by_config_hash"),
             (by_id, "runs_by_id"),
         ] {
-            let Search(test, values) = searches(&subject).remove(0);
-            let query = format!("EXPLAIN QUERY PLAN {}", statement(When::Overlaps, &test));
+            let Predicate(test, values) = predicates(&subject).remove(0);
+            let query = format!(
+                "EXPLAIN QUERY PLAN {}",
+                statement(RangeTest::Overlaps, &test)
+            );
             let values = rusqlite::params_from_iter(vec![0; values.len() + 2]);
-            let plan = all(&connection, &query, values, |row| row.get::<_, String>(3));
+            let plan = query_all(&connection, &query, values, |row| row.get::<_, String>(3));
             let plan = plan.unwrap().join("\n");
             assert!(
                 plan.contains(index) && !plan.contains("SCAN stays"),

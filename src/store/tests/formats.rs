@@ -18,7 +18,7 @@ fn a_version_1_file_reads_as_it_did_and_can_be_recorded_to() {
     let path = folder.path().join("old.db");
     std::fs::write(&path, VERSION_1).unwrap();
     let query = PastQuery {
-        subject: Subject::Node("a".into()),
+        subject: PastSubject::Node("a".into()),
         since: None,
         until: None,
     };
@@ -66,7 +66,7 @@ fn a_version_1_file_reads_as_it_did_and_can_be_recorded_to() {
     let upgraded = Recorder::open(&path, &cluster()).unwrap();
     assert_eq!(
         definitions(upgraded.connection()),
-        definitions(Store::new().recorder.connection()),
+        definitions(TestHistory::new().recorder.connection()),
         "a released step of the schema has been edited"
     );
 }

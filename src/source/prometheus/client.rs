@@ -1,0 +1,230 @@
+//! Sends queries to Prometheus, and keeps its warnings and the notes on its answers.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+
+use super::answer::{Envelope, Results, Series};
+use super::grid::PromQuery;
+use super::promql::Matchers;
+use super::settings::{Address, PrometheusSettings};
+use crate::error::{Error, Result};
+use crate::model::Origin;
+use crate::source::access::redact::{hide, quote};
+use crate::source::access::{Console, Options, lock, percent_encoded};
+use crate::source::api::Site;
+use crate::source::backend::Backend;
+use crate::source::document::{Document, Failure};
+use crate::source::{Source, SourceSettings};
+
+const MAX_ANSWER_BYTES: usize = 256 << 20;
+const PROBE: &str = "/api/v1/query?query=1";
+const ASK_FOR_LESS: &str = "ask for a shorter time, or for one namespace with -n";
+
+pub struct Prometheus {
+    pub(super) address: Address,
+    endpoint: Endpoint,
+    pub(super) selector: Matchers,
+    secrets: Vec<String>,
+    console: Arc<Console>,
+    pub(super) now: Timestamp,
+    warnings: Mutex<BTreeSet<String>>,
+    notes: Mutex<Vec<String>>,
+}
+
+enum Endpoint {
+    Direct(Box<Site>),
+    Proxy {
+        backend: Arc<dyn Backend>,
+        root: String,
+        /// Keeps a cluster open that the command itself does not read.
+        _opened: Option<Source>,
+    },
+}
+
+impl Prometheus {
+    /// Sends nothing yet. A Service is reached through `source`, or else a source of its own.
+    pub fn open(
+        settings: &PrometheusSettings,
+        cluster: &SourceSettings,
+        source: Option<&Source>,
+    ) -> Result<Self> {
+        let console = Console::new(settings.verbosity);
+        let (endpoint, secrets) = match &settings.address {
+            Address::Url { url, login } => {
+                let (headers, secrets) = settings.headers(login.as_deref())?;
+                let timeout = match (settings.timeout, cluster) {
+                    (None, SourceSettings::Live(live)) => {
+                        Options::parse(&live.kubectl_options)?.request_timeout
+                    }
+                    (timeout, _) => timeout,
+                };
+                let authority = settings.ca_file.as_deref();
+                let site = Site::open(
+                    url.clone(),
+                    authority,
+                    headers,
+                    secrets.clone(),
+                    timeout,
+                    console.clone(),
+                )?;
+                (Endpoint::Direct(Box::new(site)), secrets)
+            }
+            Address::Service {
+                namespace,
+                service,
+                prefix,
+            } => {
+                let (backend, _opened) = match source {
+                    Some(source) => (source.backend.clone(), None),
+                    None => Source::open(cluster).map(|it| (it.backend.clone(), Some(it)))?,
+                };
+                let endpoint = Endpoint::Proxy {
+                    backend,
+                    root: format!(
+                        "/api/v1/namespaces/{namespace}/services/{service}/proxy{prefix}"
+                    ),
+                    _opened,
+                };
+                (endpoint, Vec::new())
+            }
+        };
+        Ok(Self {
+            address: settings.address.clone(),
+            endpoint,
+            selector: settings.selector.clone(),
+            secrets,
+            console,
+            now: Timestamp::now(),
+            warnings: Mutex::default(),
+            notes: Mutex::default(),
+        })
+    }
+
+    pub fn origin(&self) -> Origin {
+        Origin::Prometheus(self.address.to_string())
+    }
+
+    /// Whether some answer came with a warning that it is partial.
+    pub fn is_partial(&self) -> bool {
+        !lock(&self.warnings).is_empty()
+    }
+
+    /// What limits the answers so far.
+    pub fn take_notes(&self) -> Vec<String> {
+        let warnings = lock(&self.warnings);
+        let warnings = (warnings.iter())
+            .map(|warning| format!("Prometheus warns that its answer may be partial: {warning}"));
+        warnings.chain(lock(&self.notes).drain(..)).collect()
+    }
+
+    pub(super) fn note(&self, note: String) {
+        let mut notes = lock(&self.notes);
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+
+    pub(super) fn query(&self, query: PromQuery) -> Result<Vec<Series>> {
+        self.query_all([query]).map(|[answer]| answer)
+    }
+
+    /// Sends the queries concurrently.
+    pub(super) fn query_all<const N: usize>(
+        &self,
+        queries: [PromQuery; N],
+    ) -> Result<[Vec<Series>; N]> {
+        let mut answers = [const { Vec::new() }; N];
+        thread::scope(|scope| {
+            let asked = queries.map(|query| {
+                self.console.explain(&format!("+ promql {}", query.promql));
+                scope.spawn(move || self.series(&query))
+            });
+            for (answer, asked) in answers.iter_mut().zip(asked) {
+                let died = |_| Err(Error::unreadable("a query stopped before it had an answer"));
+                *answer = asked.join().unwrap_or_else(died)?;
+            }
+            Ok::<_, Error>(())
+        })?;
+        Ok(answers)
+    }
+
+    fn series(&self, query: &PromQuery) -> Result<Vec<Series>> {
+        let promql = percent_encoded(&query.promql);
+        let address = format!("/api/v1/{}?query={promql}&{}", query.path, query.times);
+        let results: Option<Results> = self.get(&address)?;
+        let empty = || self.explain(Failure::Other("sent an answer with no data".to_owned()));
+        let mut series = results.ok_or_else(empty)?.result;
+        series.retain(|series| !series.points.is_empty());
+        Ok(series)
+    }
+
+    /// Label names or values, which come from the index and cost no samples.
+    pub(super) fn look_up(
+        &self,
+        path: &str,
+        selector: &str,
+        times: &str,
+    ) -> Result<BTreeSet<String>> {
+        self.console
+            .explain(&format!("+ prometheus {path} {selector}"));
+        let selector = percent_encoded(selector);
+        let found = self.get(&format!("/api/v1/{path}?match%5B%5D={selector}&{times}"))?;
+        Ok(found.unwrap_or_default())
+    }
+
+    fn get<Data: DeserializeOwned>(&self, address: &str) -> Result<Option<Data>> {
+        let under = |root: &str| Document {
+            address: format!("{root}{address}"),
+            probe: Some(format!("{root}{PROBE}")),
+            most_bytes: MAX_ANSWER_BYTES,
+        };
+        let json = match &self.endpoint {
+            Endpoint::Direct(site) => site.document(&under("")),
+            Endpoint::Proxy { backend, root, .. } => backend.document(&under(root)),
+        };
+        let json = json.map_err(|failure| self.explain(failure))?;
+        let fault = |what: &str, said: &str| {
+            let said = quote(said, &self.secrets);
+            self.explain(Failure::Other(format!("{what}: {said}")))
+        };
+        let envelope: Envelope<Data> = serde_json::from_slice(&json)
+            .map_err(|error| fault("sent an answer that cannot be read", &error.to_string()))?;
+        if envelope.status != "success" {
+            return Err(fault("failed", &envelope.error));
+        }
+        let warnings = envelope.warnings.iter().flatten().map(String::as_str);
+        let warnings = warnings
+            .filter(|warning| !warning.starts_with("PromQL info"))
+            .chain(envelope.is_partial.then_some("some stores did not answer"));
+        lock(&self.warnings).extend(warnings.map(|warning| quote(warning, &self.secrets)));
+        Ok(envelope.data)
+    }
+
+    fn explain(&self, failure: Failure) -> Error {
+        let message = format!("Prometheus at {} {failure}", self.address);
+        let hint = match (&failure, self.address.needs_cluster()) {
+            (Failure::Refused(403, _), true) => "the account needs get on services/proxy",
+            (Failure::TooLarge(_) | Failure::Refused(422, _), _) => ASK_FOR_LESS,
+            (Failure::Late(_), true) => "wait longer with --request-timeout 5m",
+            (Failure::Late(_), false) => "wait longer with --prometheus-timeout 5m",
+            (_, true) => "check the Service and its port with: kubectl get services -A",
+            (Failure::WebPage | Failure::Refused(300..=399 | 401 | 403, _), _) => {
+                "log in with --prometheus-token-file, --prometheus-basic-auth or --prometheus-header"
+            }
+            (Failure::Tls(_), _) => "name its certificate authority with --prometheus-ca-file",
+            (Failure::Refused(429 | 500.., _), _) => "try again, or ask for a shorter time",
+            _ => "check the address, and any path prefix: kres adds /api/v1/query to it",
+        };
+        Error::unreadable(hide(&message, &self.secrets)).hint(hint)
+    }
+}
+
+impl Drop for Prometheus {
+    fn drop(&mut self) {
+        self.console.close();
+    }
+}

@@ -1,0 +1,184 @@
+//! The OOM kills in container statuses, as kube-state-metrics exports them.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::answer::Series;
+use super::details;
+use super::grid::{Grid, PromQuery};
+use super::scope::{CONTAINER, ContainerKey, Filter, Label, MetricScope};
+use crate::error::Result;
+use crate::model::sampled::SampledKill;
+use crate::model::{ContainerId, ContainerRun, ResourceName, Stay};
+
+pub const LAST_REASON: &str = "kube_pod_container_status_last_terminated_reason";
+pub const REASON: &str = "kube_pod_container_status_terminated_reason";
+pub const RESTARTS: &str = "kube_pod_container_status_restarts_total";
+pub const OOM: &str = r#"reason="OOMKilled""#;
+const WAITING: &str = "kube_pod_container_status_waiting";
+const ENDED_AT: &str = "kube_pod_container_status_last_terminated_timestamp";
+
+/// The step at which each killed run of a container was first seen, by the run's number if known.
+type KilledRuns = BTreeMap<Option<i64>, i64>;
+
+/// A kill is known by which run of its container it ended, so a gauge that stays at 1 is one kill,
+/// and so is one that shows first as the state and then as the last state.
+pub fn oom_kills(scope: &MetricScope, filter: &Filter, grid: Grid) -> Result<Vec<SampledKill>> {
+    let oom = filter.and(OOM);
+    let mut suspects = scope.ever_positive(LAST_REASON, &oom, grid)?;
+    suspects.extend(scope.ever_positive(REASON, &oom, grid)?);
+    if suspects.is_empty() {
+        return Ok(Vec::new());
+    }
+    let pods = Filter::pods(suspects.iter().map(|it| &it.pod));
+    let answers = scope
+        .prometheus
+        .query_all(queries(scope, &oom, &pods, grid))?;
+    let [numbered @ .., sightings, times, ids, restarts] = &answers;
+    let [times, ids, restarts] = [times, ids, restarts].map(|answer| {
+        let mut groups: HashMap<ContainerKey, Vec<&Series>> = HashMap::new();
+        for series in answer {
+            groups
+                .entry(scope.container(series))
+                .or_default()
+                .push(series);
+        }
+        move |key: &ContainerKey| groups.get(key).cloned().unwrap_or_default()
+    });
+    let mut kills = Vec::new();
+    for (key, runs) in killed_runs(scope, numbered, sightings) {
+        let (times, ids) = (times(&key), ids(&key));
+        let restarts = restarts(&key).first().map(|it| integer(it) as i32);
+        let mut time = 0;
+        for (run, seen) in runs {
+            let stated = times.iter().filter_map(|it| counted_value(it));
+            let stated = stated.filter(|it| *it > time && *it <= seen).max();
+            time = stated.unwrap_or(seen);
+            let is_of_run = |id: &&&Series| Some(integer(id).saturating_add(1)) == run;
+            let ids = ids.iter().filter(is_of_run);
+            let mut ids = ids.filter_map(|it| ContainerId::parse(it.label("container_id")));
+            kills.push(SampledKill {
+                uid: key.uid.clone(),
+                container_id: ids.next().filter(|_| ids.next().is_none()),
+                is_time_exact: stated.is_some(),
+                restarts,
+                in_status: true,
+                ..SampledKill::new(key.pod.clone(), key.name.clone(), grid.time(time))
+            });
+        }
+    }
+    Ok(kills)
+}
+
+/// Three queries for the numbers of the killed runs. Then, for each container: when it was first
+/// seen killed, the stated times of its kills, its restart count under each id, and its last count.
+fn queries(scope: &MetricScope, oom: &Filter, pods: &Filter, grid: Grid) -> [PromQuery; 7] {
+    let on = scope.by(&CONTAINER);
+    let by = format!("{on},{}", scope.by(&[Label::Uid]));
+    // Series are matched within one replica of the exporter, since two are scraped at different
+    // times.
+    let and = format!("on ({on},instance)");
+    let last = |metric, filter: &Filter| scope.over("last_over_time", metric, filter, grid.step);
+    let (restarts, waiting) = (last(RESTARTS, pods), last(WAITING, pods));
+    let last_killed = format!(
+        "({} == 1 unless {and} {} == 1)",
+        last(LAST_REASON, oom),
+        last(LAST_REASON, &pods.and(r#"reason!="OOMKilled""#)),
+    );
+    let killed = format!("({} == 1)", last(REASON, oom));
+    let count = |value: String, when: &str| {
+        grid.first(&format!(
+            r#"count_values by ({by}) ("value", {value} and {and} {when})"#
+        ))
+    };
+    let info = last("kube_pod_container_info", pods);
+    let run_of_id = format!(
+        "max by ({by},container_id) ({info}) * 0 + on ({on}) group_left max by ({on}) ({restarts})"
+    );
+    let min_restarts = scope.over("min_over_time", RESTARTS, pods, grid.step);
+    let max_restarts = scope.over("max_over_time", RESTARTS, pods, grid.length());
+    let while_running = format!("({restarts} unless {and} {waiting} == 1)");
+    // In a back-off the last state is the latest run's, and the counter has yet to rise.
+    let while_waiting = format!("({restarts} + 1 and {and} {waiting} == 1)");
+    [
+        count(while_running, &last_killed),
+        count(while_waiting, &last_killed),
+        count(format!("({min_restarts} + 1)"), &killed),
+        grid.first(&format!("max by ({by}) ({last_killed} or {killed})")),
+        count(last(ENDED_AT, pods), &last_killed),
+        grid.at_end(grid.across("min_over_time", &run_of_id)),
+        grid.at_end(format!("max by ({by}) ({max_restarts})")),
+    ]
+}
+
+/// A container that was seen killed, and has no restart count, gets one run with no number.
+fn killed_runs(
+    scope: &MetricScope,
+    numbered: &[Vec<Series>],
+    sightings: &[Series],
+) -> BTreeMap<ContainerKey, KilledRuns> {
+    let mut runs: BTreeMap<ContainerKey, KilledRuns> = BTreeMap::new();
+    for series in numbered.iter().flatten() {
+        let run = counted_value(series).map(|run| run.max(1));
+        let of_container = runs.entry(scope.container(series)).or_default();
+        let seen = of_container.entry(run).or_insert(i64::MAX);
+        *seen = integer(series).min(*seen);
+    }
+    for series in sightings {
+        let key = scope.container(series);
+        let without_uid = ContainerKey {
+            uid: String::new(),
+            ..key.clone()
+        };
+        if !runs.contains_key(&without_uid) {
+            runs.entry(key).or_insert([(None, integer(series))].into());
+        }
+    }
+    runs
+}
+
+/// The number that `count_values` has moved into a label.
+fn counted_value(series: &Series) -> Option<i64> {
+    Some(series.label("value").parse::<f64>().ok()? as i64)
+}
+
+fn integer(series: &Series) -> i64 {
+    series.value().unwrap_or_default() as i64
+}
+
+/// Gives each kill its node and limit, and each stay its kills. `stays` are oldest first.
+pub fn join(kills: &mut [SampledKill], stays: &mut [Stay]) {
+    kills.sort_by_key(|kill| kill.time);
+    for kill in kills {
+        let is_its = |stay: &&mut Stay| match kill.uid.as_str() {
+            "" => stay.key() == kill.pod && stay.from <= kill.time,
+            uid => stay.uid() == uid,
+        };
+        let Some(stay) = stays.iter_mut().rfind(is_its) else {
+            continue;
+        };
+        let spec = stay.pod.containers().find(|it| it.name == kill.container);
+        kill.limit =
+            spec.and_then(|it| Some(it.resources.limits.get(&ResourceName::Memory)?.units()));
+        (kill.uid, kill.node) = (stay.uid().to_owned(), Some(stay.node().to_owned()));
+        let mut ended = details::ended("OOMKilled", kill.time);
+        ended.container_id = kill
+            .container_id
+            .as_ref()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        let status = details::status_of(&mut stay.pod, &kill.container);
+        let state = match &status.state.terminated {
+            Some(last) if last.reason == ended.reason => &mut status.state,
+            _ => {
+                status.restart_count = kill.restarts.unwrap_or_default();
+                &mut status.last_state
+            }
+        };
+        state.terminated = Some(Box::new(ended.clone()));
+        stay.add_run(ContainerRun {
+            container: kill.container.clone(),
+            id: kill.container_id.clone(),
+            ended: Some(ended),
+        });
+    }
+}

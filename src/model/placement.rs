@@ -34,7 +34,7 @@ wire! {
     }
 
     /// A scheduling gate or a device claim, of which only the name is read.
-    pub struct NameOnly {
+    pub struct NamedEntry {
         #[prost(string, tag = 1)]
         pub name: String,
     }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::placement::{Affinity, ContainerPort, NameOnly, SpreadConstraint, Toleration};
+use super::placement::{Affinity, ContainerPort, NamedEntry, SpreadConstraint, Toleration};
 use super::storage::{Volume, VolumeSource};
 use super::wire::wire;
 use super::{Condition, Field, Kind, Labels, Object, ObjectMeta, ResourceList, Time, legacy};
@@ -50,9 +50,9 @@ wire! {
         #[prost(message, repeated, tag = 33)]
         pub topology_spread_constraints: Vec<SpreadConstraint>,
         #[prost(message, repeated, tag = 38)]
-        pub scheduling_gates: Vec<NameOnly>,
+        pub scheduling_gates: Vec<NamedEntry>,
         #[prost(message, repeated, tag = 39)]
-        pub resource_claims: Vec<NameOnly>,
+        pub resource_claims: Vec<NamedEntry>,
         #[prost(message, required, tag = 40)]
         pub resources: Requirements,
     }

@@ -7,7 +7,8 @@ mod error;
 mod host;
 mod input;
 mod model;
-mod output;
+
+mod render;
 mod source;
 mod store;
 #[cfg(test)]
@@ -19,14 +20,14 @@ use std::process::ExitCode;
 use crate::cli::Request;
 use crate::commands::Outcome;
 use crate::error::ErrorKind;
-use crate::output::{Printer, Program};
+use crate::render::{InstalledAs, Printer};
 
 fn main() -> ExitCode {
-    let program = Program::started_as(&std::env::args_os().next().unwrap_or_default());
+    let installed_as = InstalledAs::of(&std::env::args_os().next().unwrap_or_default());
     // Until the arguments are understood, there is no source for a hint to repeat.
     let mut printer = Printer::default();
-    printer.spelling.program = program;
-    let outcome = cli::parse(std::env::args_os(), program).and_then(|request| match request {
+    printer.prefix.installed_as = installed_as;
+    let outcome = cli::parse(std::env::args_os(), installed_as).and_then(|request| match request {
         Request::Run(request) => {
             let (command, context) = *request;
             printer = context.printer.clone();

@@ -23,3 +23,8 @@ pub fn object<T: Object>(json: serde_json::Value) -> T {
     object.settle().unwrap();
     object
 }
+
+/// A message as plain `kres` would print it.
+pub fn spelled(message: &crate::model::Message) -> String {
+    crate::render::CommandPrefix::default().spell(message)
+}

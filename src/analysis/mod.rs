@@ -11,6 +11,7 @@ pub mod listing;
 pub mod names;
 pub mod node_health;
 pub mod nodes;
+pub mod note;
 pub mod oom;
 pub mod outside_pods;
 pub mod pods;
@@ -19,8 +20,7 @@ pub mod quota;
 pub mod report;
 pub mod saved;
 pub mod scheduler;
-#[cfg(test)]
-mod schema;
+
 pub mod sizing;
 pub mod suggest;
 pub mod which;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::finding::{Finding, FindingKind};
 use crate::model::ResourceName::{self, Cpu, Memory};
 use crate::model::units::{Share, amount};
-use crate::model::{Amount, Node, ObjectKey, Phase, Pod, Resources};
+use crate::model::{Action, Amount, Node, ObjectKey, Phase, Pod, Resources};
 
 pub const LARGE_PERCENT: Amount = 50;
 
@@ -57,7 +57,7 @@ pub fn flags(
     let flag = |resource: ResourceName| {
         let outside = usage.get(&resource)? - of_all_pods(pods, samples, &resource)?;
         let finding = flag(node, &resource, outside, coverage)?;
-        Some(finding.see_node(node.name()))
+        Some(finding.see(Action::why_node(node.name())))
     };
     [Cpu, Memory].into_iter().filter_map(flag).collect()
 }

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::finding::Finding;
+use super::note::Note;
 use crate::model::Origin;
 
 const SCHEMA_VERSION: u32 = 1;
@@ -19,7 +20,7 @@ pub struct Report<Body> {
     /// What is wrong in the cluster: the `!` lines.
     pub findings: Vec<Finding>,
     /// What limits the answer itself, such as data that could not be read.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
 }
 
 /// A report as one of the series that `--watch` prints.
@@ -46,10 +47,10 @@ impl<Body> Report<Body> {
         }
     }
 
-    pub fn with(self, findings: Vec<Finding>, notes: Vec<String>) -> Self {
+    pub fn with(self, findings: Vec<Finding>, notes: impl IntoIterator<Item: Into<Note>>) -> Self {
         Self {
             findings,
-            notes,
+            notes: notes.into_iter().map(Into::into).collect(),
             ..self
         }
     }

@@ -3,15 +3,15 @@
 use std::ffi::OsString;
 
 use anstream::ColorChoice;
+use clap::ArgAction;
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
-use clap::{ArgAction, ValueEnum};
 
 use super::prometheus::PrometheusArgs;
-use super::source::{SourceArgs, same_source};
+use super::source::{self, SourceArgs};
 use crate::analysis::finding::FindingKind;
 use crate::commands::{Context, FailOn};
 use crate::error::{Error, Result};
-use crate::output::{Format, Printer, Program, Spelling};
+use crate::render::{Format, InstalledAs, Printer};
 use crate::source::Verbosity;
 
 const ANY_FINDING: &str = "any";
@@ -53,14 +53,16 @@ pub struct CommonArgs {
 }
 
 fn finding_kinds() -> PossibleValuesParser {
-    let kinds = FindingKind::value_variants()
-        .iter()
-        .filter_map(ValueEnum::to_possible_value);
-    PossibleValuesParser::new([ANY_FINDING.into()].into_iter().chain(kinds))
+    let kinds = FindingKind::ALL.iter().map(ToString::to_string);
+    PossibleValuesParser::new([ANY_FINDING.to_owned()].into_iter().chain(kinds))
 }
 
 impl CommonArgs {
-    pub fn resolve(self, passed_through: Vec<OsString>, program: Program) -> Result<Context> {
+    pub fn resolve(
+        self,
+        passed_through: Vec<OsString>,
+        installed_as: InstalledAs,
+    ) -> Result<Context> {
         if self.all_namespaces && self.namespace.is_some() {
             return Err(Error::usage("-n is one namespace and -A is all, give one"));
         }
@@ -75,15 +77,21 @@ impl CommonArgs {
             clap::ColorChoice::Always => ColorChoice::Always,
             clap::ColorChoice::Never => ColorChoice::Never,
         };
-        let kinds = (self.fail_on.iter()).map(|name| FindingKind::from_str(name, false).ok());
+        let kinds = (self.fail_on.iter()).map(|name| {
+            FindingKind::ALL
+                .iter()
+                .copied()
+                .find(|it| it.to_string() == *name)
+        });
         // The only other word that the parser lets through is the one for any kind.
         let fail_on = kinds
             .collect::<Option<_>>()
             .map_or(FailOn::Any, FailOn::Kinds);
         let (db, typed_db) = (self.source.history_file(), self.source.db.clone());
         let source = self.source.resolve(passed_through, verbosity)?;
-        let mut same_source = same_source(&source, typed_db.as_deref());
-        same_source.options.extend(self.prometheus.to_repeat());
+        let mut prefix = source::prefix(&source, typed_db.as_deref());
+        prefix.source_options.extend(self.prometheus.to_repeat());
+        prefix.installed_as = installed_as;
         Ok(Context {
             fail_on,
             db,
@@ -95,10 +103,7 @@ impl CommonArgs {
                 format: self.output.unwrap_or_default(),
                 quiet: self.quiet,
                 colour,
-                spelling: Spelling {
-                    program,
-                    source: same_source,
-                },
+                prefix,
             },
         })
     }

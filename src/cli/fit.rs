@@ -7,7 +7,7 @@ use super::values::{Named, refuse_shared_stdin};
 use crate::commands::fit::{Options, Question};
 use crate::commands::{Command, Context};
 use crate::error::{Error, Result};
-use crate::model::text::shell_word;
+use crate::model::{Action, Message};
 use crate::model::{Kind, Quantity, ResourceList, ResourceName};
 
 #[derive(clap::Args)]
@@ -54,7 +54,7 @@ impl FitArgs {
         let target = match self.target {
             Some(file) if is_manifest(&file) => {
                 return Err(Error::usage("a manifest goes after -f")
-                    .hint(format!("kres fit -f {}", shell_word(&file))));
+                    .hint(Action::kres(&["fit", "-f"]).path(file)));
             }
             // As in a manifest, a namespace in the name wins over `-n`.
             Some(first) => Some(Named::parse(&first, self.name.as_deref(), None)?.target),
@@ -81,8 +81,14 @@ impl FitArgs {
             requests.set(&name, amount);
         }
         if requests.is_empty() {
-            return Err(Error::usage("say what should fit")
-                .hint("kres fit --cpu 500m --mem 2Gi, kres fit -f FILE or kres fit deploy/NAME"));
+            let fit = |args| Action::kres_alone(&["fit"]).args(args);
+            return Err(Error::usage("say what should fit").hint(
+                Message::from(fit(&["--cpu", "500m", "--mem", "2Gi"]))
+                    .text(", ")
+                    .command(fit(&["-f", "FILE"]))
+                    .text(" or ")
+                    .command(fit(&["deploy/NAME"])),
+            ));
         }
         Ok(Question::Size(requests))
     }

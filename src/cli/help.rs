@@ -5,7 +5,7 @@ use std::io;
 use clap::{Arg, Command};
 use clap_mangen::Man;
 
-use crate::output::Program;
+use crate::render::InstalledAs;
 
 /// `-h` fits 24 lines of 80 columns, so it has only these options, in fewer words.
 const SHORT_OPTIONS: [(&str, &str); 8] = [
@@ -31,43 +31,46 @@ const EXAMPLES: [(&str, &[&str]); 11] = [
     (
         "kres",
         &[
-            "kres --sort mem",
-            "kres --watch --sort cpu-share",
-            "kres --pods worker-1 --containers",
-            "kres --by workload --sort cpu --top 10",
-            "kres --from support-bundle.tar.gz -o wide",
-            "kres -- --context production",
+            "{kres} --sort mem",
+            "{kres} --watch --sort cpu-share",
+            "{kres} --pods worker-1 --containers",
+            "{kres} --by workload --sort cpu --top 10",
+            "{kres} --from support-bundle.tar.gz -o wide",
+            "{kres} -- --context production",
         ],
     ),
     (
         "fit",
         &[
-            "kres fit --cpu 500m --mem 2Gi --replicas 10",
-            "kres fit deploy/web -n shop",
-            "helm template ./chart | kres fit -f -",
+            "{kres} fit --cpu 500m --mem 2Gi --replicas 10",
+            "{kres} fit deploy/web -n shop",
+            "helm template ./chart | {kres} fit -f -",
         ],
     ),
     (
         "why",
         &[
-            "kres why",
-            "kres why shop/web-1",
-            "kres why deploy/web -n shop",
-            "kres why node/worker-1",
+            "{kres} why",
+            "{kres} why shop/web-1",
+            "{kres} why deploy/web -n shop",
+            "{kres} why node/worker-1",
         ],
     ),
-    ("quota", &["kres quota -n shop", "kres quota -A"]),
+    ("quota", &["{kres} quota -n shop", "{kres} quota -A"]),
     (
         "oom",
         &[
-            "kres oom --since 2h",
-            "ssh worker-1 dmesg | kres oom -",
-            "kres oom /var/log/kern.log",
+            "{kres} oom --since 2h",
+            "ssh worker-1 dmesg | {kres} oom -",
+            "{kres} oom /var/log/kern.log",
         ],
     ),
     (
         "which",
-        &["kres which 31337", "kres which containerd://3f4e5d6c7b8a"],
+        &[
+            "{kres} which 31337",
+            "{kres} which containerd://3f4e5d6c7b8a",
+        ],
     ),
     ("ps", &["kres ps", "kres ps --root /host --sort mem"]),
     (
@@ -82,23 +85,23 @@ const EXAMPLES: [(&str, &[&str]); 11] = [
     (
         "history",
         &[
-            "kres history worker-1 --since 6h",
-            "kres history worker-1 --at 03:00",
-            "kres history deploy/web -n shop",
+            "{kres} history worker-1 --since 6h",
+            "{kres} history worker-1 --at 03:00",
+            "{kres} history deploy/web -n shop",
         ],
     ),
     (
         "snapshot",
         &[
-            "kres snapshot cluster.json.gz",
-            "kres snapshot shop.json -n shop",
+            "{kres} snapshot cluster.json.gz",
+            "{kres} snapshot shop.json -n shop",
         ],
     ),
     (
         "completions",
         &[
-            "source <(kres completions bash)",
-            "kres completions fish > ~/.config/fish/completions/kres.fish",
+            "source <({kres} completions bash)",
+            "{kres} completions fish > ~/.config/fish/completions/kres.fish",
         ],
     ),
 ];
@@ -109,13 +112,13 @@ pub enum Length {
     Long,
 }
 
-pub fn complete(command: Command, length: Length) -> Command {
+pub fn complete(command: Command, length: Length, installed_as: InstalledAs) -> Command {
+    let kres = installed_as.words().join(" ");
     let command = command
-        .after_long_help(format!("{}\n\n{EXIT_STATUS}", examples("kres")))
-        .mut_subcommands(|subcommand| {
-            let text = examples(subcommand.get_name());
-            subcommand.after_long_help(text)
-        });
+.bin_name(&kres)
+.override_usage(format!("{kres} [--pods NODE] [--sort cpu|mem] [-- kubectl options]\n       {kres} COMMAND [OPTIONS]"))
+.after_long_help(format!("{}\n\n{EXIT_STATUS}", examples("kres", &kres)))
+.mut_subcommands(|subcommand| { let text = examples(subcommand.get_name(), &kres); subcommand.after_long_help(text) });
     match length {
         Length::Long => command,
         Length::Short => command
@@ -139,22 +142,13 @@ fn shorten(option: Arg) -> Arg {
     }
 }
 
-/// The help that clap has rendered, with the commands in it as this user types them.
-pub fn respell(help: &clap::Error, program: Program) -> String {
-    match program {
-        Program::Kres => help.render().ansi().to_string(),
-        // Without styles, whose escapes would stand between the words.
-        Program::KubectlPlugin => program.respell(&help.render().to_string()).into_owned(),
-    }
-}
-
-fn examples(command: &str) -> String {
+fn examples(command: &str, kres: &str) -> String {
     let lines = EXAMPLES
         .iter()
         .filter(|(name, _)| *name == command)
         .flat_map(|(_, lines)| *lines);
     lines.fold("Examples:".to_owned(), |text, line| {
-        format!("{text}\n  {line}")
+        format!("{text}\n  {}", line.replace("{kres}", kres))
     })
 }
 
@@ -183,12 +177,12 @@ pub fn man_page(root: Command) -> io::Result<String> {
         page += &format!(
             ".SH \"KRES {}\"\n{text}{}",
             command.get_name().to_uppercase(),
-            verbatim(&examples(command.get_name()))
+            verbatim(&examples(command.get_name(), "kres"))
         );
     }
     Ok(format!(
         "{page}.SH NOTES\n{}{}",
-        verbatim(&examples("kres")),
+        verbatim(&examples("kres", "kres")),
         verbatim(EXIT_STATUS)
     ))
 }
@@ -204,18 +198,19 @@ mod tests {
 
     #[test]
     fn every_command_has_examples_and_each_one_parses() {
-        let root = definition(Length::Long);
+        let root = definition(Length::Long, InstalledAs::Kres);
         for command in root
             .get_subcommands()
             .filter(|command| !command.is_hide_set())
         {
             assert!(
-                examples(command.get_name()).contains("kres"),
+                examples(command.get_name(), "kres").contains("kres"),
                 "{}",
                 command.get_name()
             );
         }
         for line in EXAMPLES.iter().flat_map(|(_, lines)| *lines) {
+            let line = line.replace("{kres}", "kres");
             let command = line[line.find("kres").unwrap()..]
                 .split([')', '>'])
                 .next()

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::error::{ContextKind, ErrorKind};
 
 use crate::error::Error;
-use crate::model::text::shell_word;
+use crate::model::{Action, Message};
 
 /// clap's message in kres's own form. `command` is the one that was being typed, if any.
 pub fn usage_error(error: &clap::Error, command: Option<&str>) -> Error {
@@ -20,7 +20,7 @@ pub fn usage_error(error: &clap::Error, command: Option<&str>) -> Error {
         })
         .filter(|part| !part.is_empty());
     let message = parts.next().unwrap_or_default();
-    let mut hints: Vec<String> = parts.collect();
+    let mut hints: Vec<Message> = parts.map(Message::from).collect();
     if let Some(word) = error.get(ContextKind::InvalidSubcommand)
         && error.kind() == ErrorKind::InvalidSubcommand
     {
@@ -28,29 +28,37 @@ pub fn usage_error(error: &clap::Error, command: Option<&str>) -> Error {
         match what_was_meant(&word) {
             Some(meant) => hints = vec![meant],
             None if hints.is_empty() => {
-                let word = shell_word(&word);
-                hints.push(format!(
-                    "if it names a node or a pod, try: kres --pods {word}, or kres why {word}"
-                ));
+                let as_node = Action::kres_alone(&["--pods"]).operand(&word);
+                let hint = Message::offer("if it names a node or a pod, try:", as_node);
+                hints.push(
+                    hint.text(", or ")
+                        .command(Action::kres_alone(&["why"]).operand(word)),
+                );
             }
             None => {}
         }
     }
-    hints.push(match command {
-        Some(command) => format!("see kres {command} --help"),
-        None => "see kres --help".to_owned(),
-    });
+    let help = command
+        .into_iter()
+        .fold(Action::kres_alone(&[]), Action::operand);
+    hints.push(Message::offer("see", help.args(&["--help"])));
     let error = Error::usage(message.trim_start_matches("error: "));
     hints.into_iter().fold(error, Error::hint)
 }
 
 /// For the words that kubectl's habits put where a command goes.
-fn what_was_meant(word: &str) -> Option<String> {
+fn what_was_meant(word: &str) -> Option<Message> {
+    let kres = Action::kres_alone;
     Some(match word {
-        "node" | "nodes" | "top" | "get" => "with no command, kres lists the nodes".to_owned(),
-        "pod" | "pods" => "for pods, run kres --pods NODE or kres -n NAMESPACE".to_owned(),
-        "version" | "watch" => format!("it is an option: kres --{word}"),
-        "incident" | "manual" => format!("a sample is named with an equals sign: --demo={word}"),
+        "node" | "nodes" | "top" | "get" => "with no command, kres lists the nodes".into(),
+        "pod" | "pods" => Message::offer("for pods, run", kres(&["--pods", "NODE"]))
+            .text(" or ")
+            .command(kres(&["-n", "NAMESPACE"])),
+        "version" => Message::offer("it is an option:", kres(&["--version"])),
+        "watch" => Message::offer("it is an option:", kres(&["--watch"])),
+        "incident" | "manual" => {
+            format!("a sample is named with an equals sign: --demo={word}").into()
+        }
         _ => return None,
     })
 }

@@ -28,18 +28,17 @@ use self::subcommands::Subcommand;
 use self::tables::TableArgs;
 use crate::commands::{Command, Context};
 use crate::error::{Error, Result};
-use crate::output::Program;
+use crate::model::{Action, Message};
+use crate::render::InstalledAs;
 
 /// Compare node requests with real usage.
 #[derive(Parser)]
 #[command(
     name = "kres",
-    bin_name = "kres",
     version,
     disable_help_subcommand = true,
     max_term_width = 100,
-    args_override_self = true,
-    override_usage = "kres [--pods NODE] [--sort cpu|mem] [-- kubectl options]\n       kres COMMAND [OPTIONS]"
+    args_override_self = true
 )]
 struct Args {
     #[command(subcommand)]
@@ -67,11 +66,14 @@ pub enum Request {
     Show(String),
 }
 
-fn definition(length: Length) -> clap::Command {
-    help::complete(Args::command(), length)
+fn definition(length: Length, installed_as: InstalledAs) -> clap::Command {
+    help::complete(Args::command(), length, installed_as)
 }
 
-pub fn parse(arguments: impl IntoIterator<Item = OsString>, program: Program) -> Result<Request> {
+pub fn parse(
+    arguments: impl IntoIterator<Item = OsString>,
+    installed_as: InstalledAs,
+) -> Result<Request> {
     // Split by hand, so that what follows `--` goes to kubectl under every command.
     let mut arguments = arguments.into_iter();
     let own: Vec<OsString> = arguments
@@ -85,45 +87,49 @@ pub fn parse(arguments: impl IntoIterator<Item = OsString>, program: Program) ->
     } else {
         Length::Long
     };
-    let args = match definition(length)
+    let args = match definition(length, installed_as)
         .try_get_matches_from(&own)
         .and_then(|matches| Args::from_arg_matches(&matches))
     {
         Ok(args) => args,
         Err(error) if error.use_stderr() => {
-            let root = definition(length);
+            let root = definition(length, InstalledAs::Kres);
             let command = own.iter().skip(1).find_map(|it| root.find_subcommand(it));
             let command = command.map(clap::Command::get_name);
             return Err(mistakes::usage_error(&error, command));
         }
-        Err(help) => return Ok(Request::Show(help::respell(&help, program))),
+        Err(help) => return Ok(Request::Show(help.render().ansi().to_string())),
     };
     if args.command.is_some() && args.tables != TableArgs::default() {
         return Err(
             Error::usage("an option before the command belongs to plain kres")
-                .hint("see kres --help"),
+                .hint(Message::offer("see", Action::kres_alone(&["--help"]))),
         );
     }
     if let Some(Choice::Completions(CompletionsArgs {
         names: Some(names), ..
     })) = args.command
     {
-        let table = parse(completions::line::source_only(&passed_through), program)?;
+        let table = parse(
+            completions::line::source_only(&passed_through),
+            installed_as,
+        )?;
         return Ok(match table {
             Request::Run(table) => Request::Run(Box::new((Command::Completions(names), table.1))),
             shown => shown,
         });
     }
-    let context = args.common.resolve(passed_through, program)?;
+    let context = args.common.resolve(passed_through, installed_as)?;
     let command = match args.command {
         None => args.tables.resolve(&context)?,
         Some(Choice::Question(command)) => command.resolve(&context)?,
         Some(Choice::Completions(CompletionsArgs { shell, .. })) => {
-            let script = shell.map(|shell| completions::script(shell, definition(length)));
+            let script = shell
+                .map(|shell| completions::script(shell, definition(length, InstalledAs::Kres)));
             return Ok(Request::Show(script.unwrap_or_default()));
         }
         Some(Choice::Man) => {
-            return help::man_page(definition(length))
+            return help::man_page(definition(length, InstalledAs::Kres))
                 .map(Request::Show)
                 .map_err(|error| Error::unreadable(error.to_string()));
         }

@@ -64,6 +64,7 @@ impl PrometheusArgs {
         ]
         .into_iter()
         .flatten()
+        .flatten()
         .collect()
     }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::commands::{Command, Context, snapshot};
 use crate::error::{Error, Result};
-use crate::output::Format;
+use crate::render::Format;
 
 #[derive(clap::Args)]
 pub struct SnapshotArgs {

@@ -7,8 +7,8 @@ use clap::{Arg, Args};
 
 use crate::error::{Error, Result};
 use crate::input::is_stdin;
-use crate::model::text::{printable, shell_word};
-use crate::output::SameSource;
+use crate::model::action::option_words;
+use crate::render::CommandPrefix;
 use crate::source::{LiveSettings, Sample, SourceSettings, Verbosity, Via};
 
 /// A shell pattern can name hundreds, which would bury the command that they are put in.
@@ -106,31 +106,36 @@ pub fn source_option(text: &str) -> Option<Arg> {
     found.cloned()
 }
 
-pub fn same_source(source: &SourceSettings, db: Option<&Path>) -> SameSource {
-    let for_the_cluster = source.cluster_options();
-    let (mut options, kubectl_options): (Vec<_>, _) = (for_the_cluster.iter())
-        .map(|option| printable(option).into_owned())
-        .partition(|option| source_option(option).is_some());
+/// What makes a printed command read this source. `db` is the history file that was typed.
+pub fn prefix(source: &SourceSettings, db: Option<&Path>) -> CommandPrefix {
+    let (own, passed_through): (Vec<_>, Vec<_>) = (source.cluster_options().into_iter())
+        .partition(|words| source_option(&words[0]).is_some());
+    let mut prefix = CommandPrefix {
+        source_options: own.concat(),
+        passed_through: passed_through.concat(),
+        kubectl: source.kubectl_argv(),
+        ..CommandPrefix::default()
+    };
+    let options = &mut prefix.source_options;
     match source {
         SourceSettings::Demo(Sample::Manual) => options.push("--demo".to_owned()),
         SourceSettings::Demo(Sample::Incident) => options.push("--demo=incident".to_owned()),
         SourceSettings::Files(files)
             if files.len() <= MOST_REPEATED_FILES && !files.iter().any(|it| is_stdin(it)) =>
         {
-            options.extend(files.iter().map(|file| spelled("from", file)));
+            options.extend(files.iter().flat_map(|file| spelled("from", file)));
         }
         // Standard input cannot be read twice, and with no --from the command would read a cluster.
-        SourceSettings::Files(_) => options.push(spelled("from", "FILE")),
+        SourceSettings::Files(_) => {
+            options.extend(spelled("from", "FILE"));
+            prefix.has_placeholder = true;
+        }
         SourceSettings::Live(_) => {}
     }
-    options.extend(db.map(|file| spelled("db", file)));
-    SameSource {
-        options,
-        kubectl_options,
-    }
+    options.extend(db.into_iter().flat_map(|file| spelled("db", file)));
+    prefix
 }
 
-pub fn spelled(option: &str, value: impl AsRef<OsStr>) -> String {
-    let value = value.as_ref().to_string_lossy();
-    format!("--{option} {}", shell_word(&printable(&value)))
+pub fn spelled(option: &str, value: impl AsRef<OsStr>) -> Vec<String> {
+    option_words(option, value.as_ref().to_string_lossy().into_owned())
 }

@@ -13,7 +13,7 @@ use crate::commands::{Command, Context, holders, nodes, pods, watch};
 use crate::error::{Error, Result};
 use crate::model::Selector;
 use crate::model::sampled::Window;
-use crate::output::Format;
+use crate::render::Format;
 
 #[derive(clap::Args, Default, PartialEq)]
 pub struct TableArgs {

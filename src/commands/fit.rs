@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::{Context, Outcome, lookup, scheduling};
-use crate::analysis::fit::{self, Lookout, Policies, Setting, Subject, WEBHOOKS, Wanted};
+use crate::analysis::fit::{self, Lookout, NodeRows, Policies, Subject, WEBHOOKS, Wanted};
 use crate::analysis::scheduler::Cluster;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::owners::Workload;
-use crate::model::text::{join_and, shell_word};
+use crate::model::text::join_and;
+use crate::model::{Action, Message};
 use crate::model::{
     Kind, Namespace, Object, ObjectKey, ObjectMeta, PodSet, ResourceList, Target,
     with_workload_type,
@@ -56,16 +57,13 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
         notes.extend(manifest.unknown.iter().map(unknown));
         add_planned(manifest, home, &mut cluster, &mut policies);
     }
-    let setting = Setting {
-        origin: source.origin(),
-        kubectl: &context.source.kubectl_command(),
-        detail: scheduling::detail(context),
+    let node_rows = match context.printer.format.is_text() {
+        true => NodeRows::OfDeciding,
+        false => NodeRows::OfEach,
     };
-    let report = fit::report(cluster, policies, subjects, setting)
+    let report = fit::report(cluster, policies, subjects, source.origin(), node_rows)
         .ok_or_else(|| Error::unreadable("the manifest's objects only own each other"))?;
-    let fits = report.body.deciding.fits;
-    let outcome = context.answer(report, notes)?;
-    Ok(if fits { outcome } else { Outcome::No })
+    context.answer(report, notes)
 }
 
 fn at_home(meta: &mut ObjectMeta, home: &str) {
@@ -159,8 +157,8 @@ fn from_cluster(
         true => lookup::no_such_workload(source, &target),
         false => lookup::no_such_pod(source, &target),
     };
-    let elsewhere = seen.take(10).map(|(it, _)| it.to_string());
-    let commands = elsewhere.map(|it| format!("try: kres fit {}", shell_word(&it)));
+    let fit = |(workload, _)| Action::kres(&["fit"]).operand(workload);
+    let commands = seen.take(10).map(|it| Message::offer("try:", fit(it)));
     Err(commands.fold(error, Error::hint))
 }
 

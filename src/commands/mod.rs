@@ -19,6 +19,8 @@ pub mod record;
 mod sample_history;
 mod sampled;
 mod scheduling;
+#[cfg(test)]
+mod schema;
 pub mod snapshot;
 mod usage;
 pub mod watch;
@@ -30,8 +32,8 @@ use std::path::PathBuf;
 pub use self::fail_on::FailOn;
 use crate::analysis::report::Report;
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::text::shell_word;
-use crate::output::{Printer, View};
+use crate::model::{Action, Message};
+use crate::render::{AnyReport, Layout, Printer};
 use crate::source::{Prometheus, PrometheusSettings, Source, SourceSettings};
 
 pub enum Command {
@@ -120,18 +122,27 @@ impl Context {
     }
 
     /// Prints the report, after adding notes about how it was read.
-    fn answer<Body: View>(&self, mut report: Report<Body>, notes: Vec<String>) -> Result<Outcome> {
-        report.notes.splice(0..0, notes);
-        self.printer.print(&report)?;
-        debug_assert!((report.findings.iter()).all(|it| Body::FLAGS.contains(&it.kind)));
-        if let Some(warning) = self.fail_on.warning(Body::FLAGS) {
-            self.printer.tell(&warning);
+    fn answer<Body: Layout + Send>(
+        &self,
+        mut report: Report<Body>,
+        notes: Vec<String>,
+    ) -> Result<Outcome> {
+        report.notes.splice(0..0, notes.into_iter().map(Into::into));
+        let report: &dyn AnyReport = &report;
+        self.printer.print(report)?;
+        debug_assert!(
+            (report.findings().iter()).all(|it| report.finding_kinds().contains(&it.kind))
+        );
+        if let Some(warning) = self.fail_on.warning(report.finding_kinds()) {
+            self.printer.tell(&warning.into());
         }
-        Ok(if self.fail_on.matches(&report.findings) {
-            Outcome::No
-        } else {
-            Outcome::Answered
-        })
+        Ok(
+            if report.is_no() || self.fail_on.matches(report.findings()) {
+                Outcome::No
+            } else {
+                Outcome::Answered
+            },
+        )
     }
 }
 
@@ -143,8 +154,9 @@ fn suggest_namespace(error: Error, source: &Source) -> Error {
     let namespace = source
         .default_namespace()
         .filter(|namespace| namespace != "default");
-    let namespace = shell_word(namespace.as_deref().unwrap_or("NAMESPACE"));
-    error.hint(format!(
-        "this view needs every namespace. With rights to one, run: kres -n {namespace}"
+    let narrower = Action::kres(&["-n"]).operand_or(namespace.as_deref(), "NAMESPACE");
+    error.hint(Message::offer(
+        "this view needs every namespace. With rights to one, run:",
+        narrower,
     ))
 }

@@ -89,8 +89,7 @@ pub fn add_to_table(report: &mut Report<Nodes>, cluster: &Cluster, source: &Sour
     });
     if busy.len() > MOST_NODES {
         report.notes.push(format!(
-            "usage outside pods was checked on the {MOST_NODES} busiest nodes, for others use --pods NODE."
-        ));
+            "usage outside pods was checked on the {MOST_NODES} busiest nodes, for others use --pods NODE.").into());
     }
     let readings: Vec<_> = (busy.into_iter().take(MOST_NODES))
         .map(|node| (node, read_pods(source, node.name())))

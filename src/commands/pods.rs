@@ -51,9 +51,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
             (None, pods.wait()?, Some(usage))
         }
     };
-    if let Some(namespace) = namespace.filter(|_| pods.is_empty() && options.node.is_none()) {
-        notes.push(absent::no_pod_in(namespace));
-    }
+
     let node_usage = (node
         .as_ref()
         .filter(|_| namespace.is_none() && options.peak.is_none()))
@@ -86,6 +84,9 @@ pub fn run(options: &Options, context: &Context) -> Result<Outcome> {
     if let Some((node, node_usage)) = node.as_ref().zip(node_usage) {
         let flags = outside_pods::of_node(node, node_usage, &pods, &usage, &source);
         report.findings.splice(0..0, flags);
+    }
+    if let Some(namespace) = namespace.filter(|_| pods.is_empty() && options.node.is_none()) {
+        report.notes.insert(0, absent::no_pod_in(namespace).into());
     }
     context.answer(report, notes)
 }

@@ -8,6 +8,7 @@ use crate::analysis::quota::rules::Clock;
 use crate::analysis::quota::stuck::KnownNodes;
 use crate::analysis::quota::{self, Ledger, Setting};
 use crate::error::{Error, ErrorKind, Result};
+use crate::model::{Action, Message};
 use crate::model::{Node, ObjectKey, Pod, ResourceQuota};
 use crate::source::{Query, Source, SourceSettings};
 
@@ -19,7 +20,10 @@ pub fn run(context: &Context) -> Result<Outcome> {
     let quotas = source.list::<ResourceQuota>(everything.clone()).wait();
     let quotas = quotas.map_err(|error| match error.kind {
         ErrorKind::NotFound if matches!(context.source, SourceSettings::Demo(_)) => {
-            Error::not_found("this sample has no quotas").hint("try: kres quota --demo=incident")
+            Error::not_found("this sample has no quotas").hint(Message::offer(
+                "try:",
+                Action::kres_alone(&["quota", "--demo=incident"]),
+            ))
         }
         ErrorKind::Forbidden if context.namespace.is_none() => {
             error.hint("name a namespace that this account may read: kres quota -n NAMESPACE")
@@ -61,7 +65,6 @@ pub fn run(context: &Context) -> Result<Outcome> {
             .and_then(|owners| owners.wait().ok())
             .unwrap_or_default(),
         unread: &unread,
-        kubectl: &context.source.kubectl_command(),
     };
     context.answer(quota::report(ledger, &setting), notes)
 }

@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 
-use super::{Context, suggest_namespace};
-use crate::analysis::fit::Detail;
+use super::suggest_namespace;
+
 use crate::analysis::scheduler::{Cluster, Occupancy, Storage};
 use crate::error::Result;
 use crate::model::{Namespace, Node, Object, ObjectMeta, Pod};
-use crate::output::Format;
+
 use crate::source::{Query, Reading, Source};
 
 /// Reads the nodes and every active pod. `also` folds the same pods into a total of its own, so
@@ -68,13 +68,6 @@ pub(super) fn read_storage(source: &Source, pods: &[&Pod]) -> Storage {
         volumes: volumes.wait().ok(),
         classes: classes.wait().ok(),
         planned: HashMap::new(),
-    }
-}
-
-pub(super) fn detail(context: &Context) -> Detail {
-    match context.printer.format {
-        Format::Table | Format::Wide => Detail::Screen,
-        Format::Json | Format::Yaml | Format::Csv => Detail::Full,
     }
 }
 

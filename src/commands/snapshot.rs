@@ -7,7 +7,7 @@ use crate::analysis::report::Report;
 use crate::analysis::saved::{Saved, SavedKind};
 use crate::error::{ErrorKind, Result};
 use crate::model::text::join_and;
-use crate::output::Destination;
+use crate::render::Destination;
 use crate::source::Snapshot;
 
 const NO_KUBELET_PAGES: &str =

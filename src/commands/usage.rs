@@ -1,9 +1,9 @@
 //! Usage is the one input that a table can do without.
 
 use crate::analysis::nodes::NodeUsage;
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result, WAIT_LONGER};
 use crate::model::{Kind, NodeMetrics, Origin};
-use crate::source::{Query, Reading, Source, WAIT_LONGER};
+use crate::source::{Query, Reading, Source};
 
 const NO_SAMPLES_YET: &str = "the metrics API has no samples yet, usage columns are empty.";
 
@@ -59,7 +59,7 @@ pub fn or_note<Samples: Default>(
             ),
         };
         notes.extend([format!("{cause}, usage columns are empty."), next_step]);
-        notes.extend(error.hints.into_iter().filter(|hint| hint == WAIT_LONGER));
+        notes.extend(error.is_timeout.then(|| WAIT_LONGER.to_owned()));
         Samples::default()
     })
 }

@@ -8,7 +8,7 @@ use crate::analysis::nodes::NodeUsage;
 use crate::analysis::pods::PodUsage;
 use crate::error::Result;
 use crate::model::{Kind, ObjectKey};
-use crate::output::Format;
+use crate::render::Format;
 use crate::source::{Query, Reading, Source, SourceSettings, Verbosity};
 use crate::tui::{Explained, IfLate, Noted, Reads, Watch};
 pub use crate::tui::{Options, Subject};
@@ -99,6 +99,9 @@ impl Reads for Reader {
     }
 
     fn why(&self, pod: &ObjectKey) -> Result<Explained> {
-        why::of_pod(&self.source, pod, &self.context).map(Explained::new)
+        why::of_pod(&self.source, pod, &self.context).map(|it| Explained {
+            answer: Box::new(it),
+            read_at: jiff::Timestamp::now(),
+        })
     }
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::error::{Error, Result};
+use crate::model::{Action, Message};
 use crate::model::{Amount, Cgroup, CpuTicks, Machine, Pid, Process};
 
 /// `PF_KTHREAD` among a process's flags, from Linux's `include/linux/sched.h`.
@@ -24,7 +25,10 @@ impl Proc {
             return Err(Error::unreadable(format!(
                 "processes are read from Linux's /proc, and this is {system}"
             ))
-            .hint("run this on the node; from here, try: kres why node/NAME"));
+            .hint(Message::offer(
+                "run this on the node; from here, try:",
+                Action::kres(&["why"]).placeholder("node/NAME"),
+            )));
         }
         let folder = root.join("proc");
         match fs::metadata(folder.join("stat")) {

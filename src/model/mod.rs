@@ -1,5 +1,6 @@
 //! Kubernetes objects, cut down to the fields that kres reads. No I/O and no clock.
 
+pub mod action;
 mod admission;
 mod cgroup;
 pub mod ending;
@@ -8,6 +9,7 @@ mod ids;
 mod kind;
 pub mod kubelet;
 mod legacy;
+pub mod message;
 mod meta;
 mod metrics;
 pub mod moment;
@@ -35,12 +37,14 @@ mod version;
 mod wire;
 mod workload;
 
+pub use action::Action;
 pub use admission::{LimitRange, LimitRangeItem, RuntimeClass};
 pub use cgroup::{Cgroup, CgroupLevel};
 pub use event::{CLOCK_SKEW, Event, EventOrder, SCALED_UP, SCALING_REACH};
 pub use ids::{ContainerId, Ids, PodUid};
 pub(crate) use kind::with_object_type;
 pub use kind::{Field, Kind, Object};
+pub use message::Message;
 pub use meta::{Condition, Labels, Namespace, ObjectKey, ObjectMeta, OwnerReference};
 pub use metrics::{ContainerMetrics, NodeMetrics, PodMetrics};
 pub use node::{Node, Taint};

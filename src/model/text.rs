@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use unicode_width::UnicodeWidthStr;
-
 /// Spells out whatever could move the cursor, start an escape sequence or reorder a line.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.chars().any(is_active) {
@@ -53,19 +51,6 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
     }
 }
 
-/// Lines of at most `width` columns, broken between words. A longer word has a line to itself.
-pub fn wrap(text: &str, width: usize) -> Vec<String> {
-    let mut lines = vec![String::new()];
-    for word in text.split_whitespace() {
-        match lines.last_mut() {
-            Some(line) if line.is_empty() => line.push_str(word),
-            Some(line) if line.width() + word.width() < width => line.extend([" ", word]),
-            _ => lines.push(word.to_owned()),
-        }
-    }
-    lines
-}
-
 /// `1 node`, `3 nodes`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -110,14 +95,6 @@ mod tests {
         assert_eq!(shell_word("admin@kubernetes"), "admin@kubernetes");
         assert_eq!(shell_word("a!=b"), "'a!=b'");
         assert_eq!(shell_word("it's; rm"), r"'it'\''s; rm'");
-    }
-
-    #[test]
-    fn prose_is_broken_by_its_width_on_a_terminal() {
-        assert_eq!(
-            wrap("é é 節節 overlong a", 5),
-            ["é é", "節節", "overlong", "a"]
-        );
     }
 
     #[test]

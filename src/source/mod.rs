@@ -19,9 +19,9 @@ mod snapshot;
 mod transport;
 mod watch;
 
+pub use self::access::Verbosity;
 pub use self::access::children::stop_children;
 pub use self::access::signals::{before_dying, on_stop, stop_on_hangup};
-pub use self::access::{Verbosity, WAIT_LONGER};
 pub use self::files::{Manifest, Planned};
 pub use self::handle::Source;
 pub use self::prometheus::{Address, Matchers, PodChoice, Prometheus, PrometheusSettings};

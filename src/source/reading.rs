@@ -8,7 +8,6 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::access::WAIT_LONGER;
 use super::backend::{Backend, Sink};
 use super::decode::{BadObject, Encoded, decode};
 use super::query::Query;
@@ -151,7 +150,7 @@ impl Worker {
 }
 
 fn late() -> Error {
-    Error::unreadable("it did not answer in time").hint(WAIT_LONGER)
+    Error::unreadable("it did not answer in time").timed_out()
 }
 
 fn died() -> Error {

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use super::access::{Options, Verbosity};
 use super::kubectl::KubectlProgram;
-use crate::model::text::shell_word;
 
 #[derive(Clone, Debug)]
 pub enum SourceSettings {
@@ -17,19 +16,16 @@ pub enum SourceSettings {
 
 impl SourceSettings {
     /// How a printed command starts, so that pasting it reaches the cluster that was read.
-    pub fn kubectl_command(&self) -> String {
-        let program = KubectlProgram::from_environment();
-        let words = program
+    pub fn kubectl_argv(&self) -> Vec<String> {
+        let options = self.cluster_options().into_iter().flatten();
+        KubectlProgram::from_environment()
             .shown_words()
-            .map(|word| shell_word(&word).into_owned());
-        words
-            .chain(self.cluster_options())
-            .collect::<Vec<_>>()
-            .join(" ")
+            .chain(options)
+            .collect()
     }
 
-    /// The options that chose the cluster and the account, as a shell would take them. No secret.
-    pub fn cluster_options(&self) -> Vec<String> {
+    /// The options that chose the cluster and the account, each as its words. No secret.
+    pub fn cluster_options(&self) -> Vec<Vec<String>> {
         self.options().to_repeat().collect()
     }
 

@@ -8,12 +8,13 @@ use super::state::{Group, Level, Place, State};
 use crate::analysis::finding::Finding;
 use crate::analysis::listing::{PerResource, SortKey};
 use crate::analysis::nodes::{Figures, Slots, Total};
+use crate::analysis::note::Note;
 use crate::analysis::pods::PodRow;
 use crate::analysis::report::Report;
 use crate::model::ResourceName::{self, Cpu, Memory};
 use crate::model::text::{count, join_some};
 use crate::model::{Amount, LabelTest, Pod, Requirement, Selector, units};
-use crate::output::View;
+use crate::render::Layout;
 
 pub const RESOURCES: [ResourceName; 2] = [Cpu, Memory];
 
@@ -30,7 +31,7 @@ pub struct Content {
     /// How many rows the filter hides.
     pub hidden: usize,
     pub findings: Vec<Finding>,
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
 }
 
 pub struct Row {
@@ -77,7 +78,11 @@ impl Content {
         content
     }
 
-    fn of<Body: View>(report: Report<Body>, titles: [&'static str; 2], mut rows: Vec<Row>) -> Self {
+    fn of<Body: Layout>(
+        report: Report<Body>,
+        titles: [&'static str; 2],
+        mut rows: Vec<Row>,
+    ) -> Self {
         let flagged: HashSet<&str> = (report.findings.iter())
             .map(|finding| finding.subject.as_str())
             .collect();

@@ -13,10 +13,10 @@ use super::held::{Among, HeldPods};
 use super::mirror::{Feed, Loss, Mirror, Update};
 use crate::analysis::nodes::NodeUsage;
 use crate::analysis::pods::PodUsage;
-use crate::analysis::report::Report;
+
 use crate::error::Result;
 use crate::model::{Field, Node, ObjectKey, Pod};
-use crate::output::{self, View};
+use crate::render::Answer;
 use crate::source::{Change, Query, Source, Watching};
 
 /// How often metrics-server takes a sample.
@@ -31,21 +31,10 @@ pub struct Noted<Samples> {
     pub notes: Vec<String>,
 }
 
-/// An answer of `kres why`, which is laid out again for each width.
+/// An answer of `kres why`.
 pub struct Explained {
-    pub text: Box<dyn Fn(usize) -> String + Send>,
-    pub notes: Vec<String>,
+    pub answer: Answer,
     pub read_at: Timestamp,
-}
-
-impl Explained {
-    pub fn new<Body: View + Send + 'static>(report: Report<Body>) -> Self {
-        Self {
-            notes: report.notes.clone(),
-            text: Box::new(move |width| output::plain_text(&report, width)),
-            read_at: Timestamp::now(),
-        }
-    }
 }
 
 /// Takes the notes that stand in for samples that are late, and may still come.

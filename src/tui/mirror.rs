@@ -280,10 +280,7 @@ impl Mirror {
             usage: &usage.samples,
         };
         let absence = match (name, node, &self.withheld) {
-            (None, ..) => self
-                .namespace()
-                .filter(|_| self.pods.is_empty())
-                .map(absent::no_pod_in),
+            (None, ..) => None,
             (Some(name), _, Some(Withheld::List(_))) => Some(absent::node_is_unread(name)),
             (Some(name), None, _) if pods.is_empty() => Some(format!("node {name} is gone.")),
             (Some(name), None, _) => Some(absent::node_is_gone(name)),
@@ -293,11 +290,18 @@ impl Mirror {
             (Some(_), Some(_), None) => None,
         };
         let notes: Vec<_> = absence.into_iter().chain(usage.notes.clone()).collect();
-        self.noted(pods::report(&set, &listing(sort), Detail::Pods), &notes)
+        let mut report = pods::report(&set, &listing(sort), Detail::Pods);
+        let empty = self
+            .namespace()
+            .filter(|_| name.is_none() && self.pods.is_empty());
+        report
+            .notes
+            .extend(empty.map(absent::no_pod_in).map(Into::into));
+        self.noted(report, &notes)
     }
 
     fn noted<Body>(&self, mut report: Report<Body>, own: &[String]) -> Report<Body> {
-        let notes = self.notes.iter().chain(own).cloned();
+        let notes = self.notes.iter().chain(own).map(Into::into);
         report.notes.splice(0..0, notes);
         report
     }

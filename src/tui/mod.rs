@@ -24,7 +24,7 @@ use self::mirror::Mirror;
 use crate::analysis::listing::SortKey;
 use crate::error::{Error, Result};
 use crate::model::Selector;
-use crate::output::Printer;
+use crate::render::Printer;
 use crate::source::Source;
 
 const QUICK_START: Duration = Duration::from_secs(2);

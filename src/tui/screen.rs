@@ -12,7 +12,8 @@ use super::gather::Event;
 use super::state::{Effect, State};
 use super::terminal::Terminal;
 use crate::error::{Error, Result};
-use crate::output::Printer;
+use crate::model::{Action, Message};
+use crate::render::Printer;
 
 /// However fast the cluster changes, its reports are made no more often than this.
 const REBUILD_PERIOD: Duration = Duration::from_millis(250);
@@ -23,8 +24,10 @@ impl Watch {
     /// Fills the terminal until the reader quits or kres is told to stop.
     pub fn show(mut self, printer: &Printer) -> Result<()> {
         self.run_screen(printer).map_err(|cause| {
-            Error::unreadable(format!("cannot use the terminal: {cause}"))
-                .hint("to print each change as a table, run: kres --watch | cat")
+            Error::unreadable(format!("cannot use the terminal: {cause}")).hint(Message::offer(
+                "to print each change as a table, run:",
+                Action::kres(&["--watch"]).pipe(Action::local(&["cat"])),
+            ))
         })
     }
 
@@ -45,7 +48,7 @@ impl Watch {
                 content: &content,
                 now: Timestamp::now(),
                 has_colour,
-                spelling: &printer.spelling,
+                prefix: &printer.prefix,
             };
             terminal.draw(|frame| draw::frame(frame, &scene, &mut state))?;
 

@@ -7,9 +7,10 @@ use jiff::Timestamp;
 use super::Watch;
 use super::gather::Event;
 use super::state::{Place, State};
+use crate::analysis::note::Note;
 use crate::analysis::report::{Dated, Report};
 use crate::error::Result;
-use crate::output::{self, Format, Printer, View};
+use crate::render::{Encoding, Format, Layout, Printer};
 
 /// However fast the cluster changes, no more often than this.
 const PRINT_PERIOD: Duration = Duration::from_secs(1);
@@ -17,7 +18,7 @@ const PRINT_PERIOD: Duration = Duration::from_secs(1);
 #[derive(PartialEq)]
 struct Printout {
     text: String,
-    notes: Vec<String>,
+    notes: Vec<Note>,
 }
 
 impl Watch {
@@ -46,7 +47,7 @@ impl Watch {
             }
             let said = last.map(|last| last.notes).unwrap_or_default();
             let news = current.notes.iter().filter(|note| !said.contains(note));
-            news.for_each(|note| printer.note(note));
+            news.for_each(|note| printer.note(note.message.clone()));
             if !self.mirror.is_live {
                 return Ok(());
             }
@@ -86,7 +87,7 @@ impl Watch {
         }
     }
 
-    fn render<Body: View>(
+    fn render<Body: Layout + Send>(
         &self,
         mut report: Report<Body>,
         printer: &Printer,
@@ -95,7 +96,7 @@ impl Watch {
         let loss = self.mirror.loss();
         report.notes.extend(loss.map(|loss| {
             let (since, error) = (loss.since, &loss.error);
-            format!("stale since {since:.0}, trying again: {error}")
+            format!("stale since {since:.0}, trying again: {error}").into()
         }));
         let dated = Dated {
             report,
@@ -103,8 +104,8 @@ impl Watch {
             stale_since: loss.map(|loss| loss.since),
         };
         let text = match printer.format {
-            Format::Json => output::json_line(&dated)?,
-            Format::Yaml => output::yaml(&dated)?,
+            Format::Json => Encoding::JsonLine.write(&dated, &printer.prefix)?,
+            Format::Yaml => Encoding::Yaml.write(&dated, &printer.prefix)?,
             _ => printer.render(&dated.report)?,
         };
         let notes = dated.report.notes;

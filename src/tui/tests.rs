@@ -102,7 +102,7 @@ impl Rig {
             content: &content,
             now: self.now,
             has_colour: true,
-            spelling: &Default::default(),
+            prefix: &Default::default(),
         };
         let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
         let paint = |frame: &mut ratatui::Frame| draw::frame(frame, &scene, &mut self.state);

@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// From the top down. Modules on one level do not use each other.
-const LEVELS: [&[&str]; 11] = [
+const LEVELS: [&[&str]; 10] = [
     &["main"],
     &["cli"],
     &["commands"],
     &["tui"],
     &["questions"],
-    &["output"],
     &["render", "session"],
     &["analysis", "source", "host", "store"],
     &["input"],
@@ -97,6 +96,7 @@ impl SourceFile {
                 _ if is_pure && IMPURE_PATHS.contains(&&*start) => false,
                 // `testing` is compiled only for tests, which any layer has.
                 ["std", ..] | ["crate", "testing", ..] => true,
+                _ if own == "testing" => true,
                 ["crate", used, ..] => used == own || level(used) > level(own),
                 _ => false,
             };

@@ -94,6 +94,7 @@ fn json_has_raw_integers_and_null_for_unknown() {
         json!([{
             "kind": "node-requests-high", "subject": "k8s-worker-1", "resource": "cpu",
             "message": "k8s-worker-1 has 90% of its cpu requested, new pods asking for more than 200m will stay Pending there",
+            "next": null,
         }])
     );
     let pod = &demo("--pods k8s-master --sort mem -o json").json()["pods"][0];

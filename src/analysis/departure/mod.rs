@@ -23,7 +23,7 @@ pub use self::scalings::{SCALED_UP, SCALING_REACH};
 use self::sign::Sign;
 use super::cause::{Cause, Evidence};
 use super::oom::failure::failure;
-use crate::model::{Condition, Event, Phase, Stay};
+use crate::model::{Condition, Event, Message, Phase, Stay};
 
 #[derive(Clone, Debug)]
 pub struct Departure {
@@ -33,7 +33,7 @@ pub struct Departure {
     /// A few words that set it apart from others with its cause.
     pub detail: Option<String>,
     /// What would prevent it, a line each.
-    pub advice: Vec<String>,
+    pub advice: Vec<Message>,
     pub evidence: Vec<Evidence>,
     /// When its end was decided, which can be long before it was gone.
     pub time: Option<Timestamp>,
@@ -59,7 +59,7 @@ impl Departure {
         self
     }
 
-    fn advise(mut self, advice: impl Into<String>) -> Self {
+    fn advise(mut self, advice: impl Into<Message>) -> Self {
         self.advice.push(advice.into());
         self
     }

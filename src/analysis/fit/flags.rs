@@ -5,14 +5,15 @@ use super::admission::Check;
 use super::advice::{Miss, ask_for};
 use crate::analysis::finding::{Finding, FindingKind};
 use crate::analysis::scheduler::Reason;
+use crate::model::Action;
 use crate::model::owners::Workload;
-use crate::model::text::{count, join_and, shell_word};
+use crate::model::text::{count, join_and};
 
 /// `prefix` tells one workload's flags from another's.
-pub(super) fn of(answer: &Answer, prefix: &str, kubectl: &str) -> Vec<Finding> {
+pub(super) fn of(answer: &Answer, prefix: &str) -> Vec<Finding> {
     let subject = (answer.workload.as_ref()).map_or(answer.namespace.clone(), Workload::to_string);
-    let namespace = shell_word(&answer.namespace);
-    let flag = |kind, line: &str| Finding::wrapped(kind, &subject, &format!("{prefix}{line}"));
+    let namespace = answer.namespace.as_str();
+    let flag = |kind, line: &str| Finding::new(kind, &subject, format!("{prefix}{line}"));
     let goal = match (&answer.requests_that_fit, answer.wanted) {
         (Some(_), 2..) => format!("To fit {}", count(answer.wanted, "replica")),
         (None, 2..) => "To fit one".to_owned(),
@@ -27,17 +28,18 @@ pub(super) fn of(answer: &Answer, prefix: &str, kubectl: &str) -> Vec<Finding> {
                 .then(format!("{goal}, {}", ask_for(smaller))),
             None => flag(FindingKind::FitRefused, &refusal.words),
         };
-        flags.push(refused.see(&match refusal.by {
-            Check::Validation => format!("{kubectl} explain pod.spec.containers.resources"),
-            Check::LimitRange => format!("{kubectl} describe limitrange -n {namespace}"),
-            Check::RuntimeClass => format!("{kubectl} describe runtimeclass"),
-            Check::Quota => format!("kres quota -n {namespace}"),
+        flags.push(refused.see(match refusal.by {
+            Check::Validation => Action::kubectl(&["explain", "pod.spec.containers.resources"]),
+            Check::LimitRange => {
+                Action::kubectl(&["describe", "limitrange"]).in_namespace(namespace)
+            }
+            Check::RuntimeClass => Action::kubectl(&["describe", "runtimeclass"]),
+            Check::Quota => Action::quota(Some(namespace)),
         }));
     }
     if let Some(blocker) = answer.blocker.as_ref().filter(|_| !answer.fits) {
         let line = format!("no node is tried: {}", blocker.detail());
-        let command = format!("{kubectl} {}", about_blocker(blocker, &namespace));
-        flags.push(flag(FindingKind::FitNoRoom, &line).see(&command));
+        flags.push(flag(FindingKind::FitNoRoom, &line).see(about_blocker(blocker, namespace)));
     }
     if let Some(miss) = &answer.nearest_miss {
         let which = if answer.room == 0 {
@@ -50,33 +52,26 @@ pub(super) fn of(answer: &Answer, prefix: &str, kubectl: &str) -> Vec<Finding> {
             miss.node,
             join_and(&miss.obstacles)
         );
-        let advice = Finding::wrapped(
-            FindingKind::FitNoRoom,
-            "",
-            &format!("{goal}, {}", miss.change),
-        );
-        let missed =
-            (advice.lines.into_iter()).fold(flag(FindingKind::FitNoRoom, &line), Finding::then);
-        flags.push(missed.see(&about_node(miss, kubectl)));
+        let missed = flag(FindingKind::FitNoRoom, &line).then(format!("{goal}, {}", miss.change));
+        flags.push(missed.see(about_node(miss)));
     }
     flags
 }
 
-/// The arguments for kubectl.
-fn about_blocker(blocker: &Reason, namespace: &str) -> String {
+fn about_blocker(blocker: &Reason, namespace: &str) -> Action {
     match blocker {
-        Reason::Gated(_) => "explain pod.spec.schedulingGates".to_owned(),
-        Reason::NodeNamesConflict => "explain pod.spec.affinity.nodeAffinity".to_owned(),
+        Reason::Gated(_) => Action::kubectl(&["explain", "pod.spec.schedulingGates"]),
+        Reason::NodeNamesConflict => {
+            Action::kubectl(&["explain", "pod.spec.affinity.nodeAffinity"])
+        }
         Reason::ClaimUnbound(claim)
         | Reason::ClaimDeleted(claim)
-        | Reason::ClaimLost { claim, .. } => {
-            format!("describe pvc -n {namespace} {}", shell_word(claim))
-        }
-        _ => format!("get pvc -n {namespace}"),
+        | Reason::ClaimLost { claim, .. } => Action::describe("pvc", namespace, claim),
+        _ => Action::kubectl(&["get", "pvc"]).in_namespace(namespace),
     }
 }
 
-fn about_node(miss: &Miss, kubectl: &str) -> String {
+fn about_node(miss: &Miss) -> Action {
     let is_about_pods = |reason: &Reason| {
         use Reason::{Affinity, AntiAffinity, Port, Repelled, Short, Spread};
         matches!(
@@ -90,7 +85,7 @@ fn about_node(miss: &Miss, kubectl: &str) -> String {
         )
     };
     match miss.reasons.iter().any(is_about_pods) {
-        true => format!("kres --pods {}", shell_word(&miss.node)),
-        false => format!("{kubectl} describe node {}", shell_word(&miss.node)),
+        true => Action::pods_on(miss.node.as_str()),
+        false => Action::kubectl(&["describe", "node"]).operand(&miss.node),
     }
 }

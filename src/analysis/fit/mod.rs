@@ -18,34 +18,18 @@ use self::advice::Miss;
 use self::placement::Scope;
 pub use self::rows::{Limit, NodeFit};
 pub use self::subject::{Lookout, Standing, Subject, WEBHOOKS, Wanted};
+use super::note::Note;
 use super::quota::{self, Allowance};
 use super::report::Report;
-use super::scheduler::{Attempt, Cluster, Reason, shared_notes};
+use super::scheduler::{Attempt, Cluster, Reason};
 use crate::model::owners::Workload;
 use crate::model::{Origin, ResourceName, Resources};
 
-pub struct Setting<'a> {
-    pub origin: Origin,
-    /// The program that printed commands start with.
-    pub kubectl: &'a str,
-    pub detail: Detail,
-}
-
-/// How much is kept of several workloads.
+/// For which of several workloads the row of each node is kept. Those rows are most of the memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Detail {
-    /// A table draws no nodes for them, and a row for each workload and node is most of the memory.
-    Screen,
-    Full,
-}
-
-impl Detail {
-    pub fn most_notes(self) -> usize {
-        match self {
-            Self::Screen => 8,
-            Self::Full => usize::MAX,
-        }
-    }
+pub enum NodeRows {
+    OfDeciding,
+    OfEach,
 }
 
 #[derive(Debug, Serialize)]
@@ -106,7 +90,8 @@ pub fn report(
     mut cluster: Cluster,
     mut policies: Policies,
     subjects: Vec<Subject>,
-    setting: Setting,
+    origin: Origin,
+    node_rows: NodeRows,
 ) -> Option<Report<Fit>> {
     let (mut workloads, mut findings, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     let (several, mut had_choice) = (subjects.len() > 1, false);
@@ -139,7 +124,7 @@ pub fn report(
         } else {
             String::new()
         };
-        findings.extend(flags::of(&answer, &prefix, setting.kubectl));
+        findings.extend(flags::of(&answer, &prefix));
 
         if subjects.peek().is_some() {
             let made = answer.wanted.min(answer.replicas);
@@ -156,21 +141,21 @@ pub fn report(
         if deciding.is_none() && (!answer.fits || subjects.peek().is_none()) {
             deciding = Some(answer.clone());
         }
-        if setting.detail == Detail::Screen {
+        if node_rows == NodeRows::OfDeciding {
             answer.nodes = Vec::new();
         }
         workloads.extend(several.then_some(answer));
     }
     let mut notes = match several {
-        true => shared_notes(notes, setting.detail.most_notes()),
-        false => notes.into_iter().map(|(_, note)| note).collect(),
+        true => Note::by_workloads(notes),
+        false => notes.into_iter().map(|(_, note)| note.into()).collect(),
     };
     notes.push("only the nodes that exist now count, not those an autoscaler may add.".into());
     let fit = Fit {
         deciding: deciding?,
         workloads,
     };
-    Some(Report::new(setting.origin, fit).with(findings, notes))
+    Some(Report::new(origin, fit).with(findings, notes))
 }
 
 /// The answer for one subject, and notes on what limits it. `invalid` refuses even one pod.

@@ -16,7 +16,9 @@ use super::departure::Dossier;
 use super::finding::{Finding, FindingKind};
 use super::report::Report;
 use crate::model::moment::Clock;
-use crate::model::{Amount, Gap, Origin, Past, PastQuery, ResourceName, Span, Stay, Subject};
+use crate::model::{
+    Action, Amount, Gap, Origin, Past, PastQuery, ResourceName, Span, Stay, Subject,
+};
 
 /// Usage is sampled once a minute, so a sample this far off is about another moment.
 const SAMPLE_REACH: SignedDuration = SignedDuration::from_mins(2);
@@ -249,8 +251,8 @@ fn findings(timeline: &Timeline) -> Vec<Finding> {
     let finding = |((_, row, what), earlier): (&(Timestamp, &StayRow, String), usize)| {
         let again = (earlier > 0).then(|| format!(" (one of {} in this workload)", earlier + 1));
         let text = format!("{} {what}{}", row.label(), again.unwrap_or_default());
-        Finding::wrapped(FindingKind::PodDisrupted, row.label(), &text)
-            .see_pod(&row.namespace, &row.pod)
+        Finding::new(FindingKind::PodDisrupted, row.label(), text)
+            .see(Action::why_pod(&row.namespace, &row.pod))
     };
     latest.into_iter().rev().map(finding).collect()
 }

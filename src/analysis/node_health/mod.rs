@@ -27,8 +27,6 @@ const NO_NETWORK: &str = "NetworkUnavailable";
 /// All that is known of one node.
 pub struct Facts<'a> {
     pub now: Timestamp,
-    /// How a printed kubectl command starts.
-    pub kubectl: &'a str,
     pub node: &'a Node,
     pub pods: &'a [Pod],
     pub coverage: Coverage,
@@ -63,8 +61,7 @@ pub struct NodeHealth {
     pub conditions: Vec<NodeCondition>,
     pub events: Vec<EventGroup>,
     pub next: Option<NextStep>,
-    #[serde(skip)]
-    kubectl: String,
+
     #[serde(skip)]
     coverage: Coverage,
     #[serde(skip)]
@@ -124,7 +121,7 @@ pub fn report(origin: Origin, facts: &Facts) -> Report<NodeHealth> {
             Some(_) => Coverage::Whole,
             None => facts.coverage,
         },
-        kubectl: facts.kubectl.to_owned(),
+
         now: facts.now,
     };
     let (cause, summary, next) = verdict::decide(&health);
@@ -132,5 +129,5 @@ pub fn report(origin: Origin, facts: &Facts) -> Report<NodeHealth> {
         Explanation::new(cause, summary).shown_by(verdict::evidence(&health, facts));
     health.next = Some(next);
     let findings = flags::of_node(&health, facts.node);
-    Report::new(origin, health).with(findings, Vec::new())
+    Report::new(origin, health).with(findings, None::<String>)
 }

@@ -5,9 +5,12 @@ use serde::Serialize;
 use super::{Facts, NO_NETWORK, NodeCondition, NodeHealth, Split};
 use crate::analysis::cause::{Cause, Evidence};
 use crate::analysis::outside_pods::LARGE_PERCENT;
+use crate::model::Action;
 use crate::model::Amount;
+use crate::model::Message;
 use crate::model::ResourceName::{self, Cpu};
-use crate::model::text::{join_and, shell_word};
+use crate::model::action::PS_IN_DEBUG_POD;
+use crate::model::text::join_and;
 use crate::model::units::{Share, amount, span};
 
 const BUSY_PERCENT: Amount = 90;
@@ -16,9 +19,27 @@ const BUSY_PERCENT: Amount = 90;
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct NextStep {
     pub purpose: &'static str,
-    pub command: String,
+    pub command: Message,
+    #[serde(flatten)]
+    pub action: Action,
     /// For a command that must run on the node: how to get there.
-    pub ways: Vec<String>,
+    pub ways: Vec<Message>,
+}
+
+impl NextStep {
+    fn new(purpose: &'static str, action: Action) -> Self {
+        Self {
+            purpose,
+            command: action.clone().into(),
+            action,
+            ways: Vec::new(),
+        }
+    }
+
+    fn way(mut self, way: impl Into<Message>) -> Self {
+        self.ways.push(way.into());
+        self
+    }
 }
 
 /// The resource that the node is shortest of, if it is short of any or the host takes half of one.
@@ -117,11 +138,8 @@ fn heaviest(health: &NodeHealth, resource: &ResourceName) -> String {
 
 fn no_network(node: &str) -> Verdict {
     let state = format!("reports {NO_NETWORK}: its routes or its network plugin are not set up");
-    let next = NextStep {
-        purpose: "see whether the network plugin's pod runs there",
-        command: format!("kres --pods {} -o wide", shell_word(node)),
-        ways: Vec::new(),
-    };
+    let pods = Action::pods_on(node).wide();
+    let next = NextStep::new("see whether the network plugin's pod runs there", pods);
     (Some(Cause::Unknown), state, next)
 }
 
@@ -142,71 +160,44 @@ fn calm(health: &NodeHealth) -> Verdict {
 }
 
 fn pods_by(health: &NodeHealth, resource: &ResourceName) -> NextStep {
-    let key = match resource {
-        _ if health.pods.iter().all(|pod| pod.used(resource).is_none()) => "cpu",
-        Cpu => "cpu-used",
-        _ => "mem-used",
-    };
-    NextStep {
-        purpose: "compare each pod with its requests",
-        command: format!("kres --pods {} --sort {key}", shell_word(&health.node)),
-        ways: Vec::new(),
-    }
+    let is_measured = health.pods.iter().any(|pod| pod.used(resource).is_some());
+    let pods = Action::pods_on(health.node.as_str());
+    let pods = pods.sorted_by_usage(is_measured.then_some(resource));
+    NextStep::new("compare each pod with its requests", pods)
 }
 
 fn processes_by(health: &NodeHealth, resource: &ResourceName) -> NextStep {
-    let command = if *resource == Cpu {
-        "kres ps"
-    } else {
-        "kres ps --sort mem"
-    };
-    let mut step = on_node(health, "find the process, while the node is busy", command);
-    step.ways
-        .push("copy a Linux kres into that pod with kubectl cp, and add --root /host".to_owned());
-    step
+    let ps = Action::on_node(&health.node, Action::ps(resource));
+    on_node(health, "find the process, while the node is busy", ps).way(PS_IN_DEBUG_POD)
 }
 
 fn relieve(health: &NodeHealth, pressure: &str) -> NextStep {
     match pressure {
         "MemoryPressure" => pods_by(health, &ResourceName::Memory),
         "PIDPressure" => processes_by(health, &Cpu),
-        _ => {
-            let mut step = on_node(
-                health,
-                "find what fills the disk",
-                "df -h; df -i; du -xhd2 /var",
-            );
-            step.ways
-                .push("in that pod, run chroot /host first".to_owned());
-            step
-        }
+        _ => on_node(
+            health,
+            "find what fills the disk",
+            Action::find_disk_use(&health.node),
+        )
+        .way("in that pod, run chroot /host first"),
     }
 }
 
-fn on_node(health: &NodeHealth, purpose: &'static str, command: &str) -> NextStep {
-    let target = format!("node/{}", health.node);
-    NextStep {
-        purpose,
-        command: command.to_owned(),
-        ways: vec![
-            "get to the node by ssh, or start a pod there and delete it afterwards:".to_owned(),
-            format!(
-                "{} debug {} -it --image=debian",
-                health.kubectl,
-                shell_word(&target)
-            ),
-        ],
-    }
+fn on_node(health: &NodeHealth, purpose: &'static str, action: Action) -> NextStep {
+    NextStep::new(purpose, action)
+        .way("get to the node by ssh, or start a pod there and delete it afterwards:")
+        .way(Action::debug_node(&health.node))
 }
 
 fn kubelet_log(node: &str) -> NextStep {
-    NextStep {
-        purpose: "read the kubelet's last words",
-        command: "journalctl -u kubelet -n 50".to_owned(),
-        ways: vec![format!(
-            "on {node}: by ssh or its console, since no pod can start there"
-        )],
-    }
+    NextStep::new(
+        "read the end of the kubelet's log",
+        Action::kubelet_log(node),
+    )
+    .way(format!(
+        "on {node}: by ssh or its console, since no pod can start there"
+    ))
 }
 
 pub fn evidence(health: &NodeHealth, facts: &Facts) -> Vec<Evidence> {

@@ -2,9 +2,9 @@
 
 use super::{Figures, NodeRow, Tally};
 use crate::analysis::finding::{Finding, FindingKind};
-use crate::model::text::{count, join_and, shell_word};
+use crate::model::text::{count, join_and};
 use crate::model::units::{self, Share};
-use crate::model::{Amount, ResourceName};
+use crate::model::{Action, Amount, ResourceName};
 
 const HIGH_REQUESTS_PERCENT: Amount = 90;
 const HIGH_USAGE_PERCENT: Amount = 95;
@@ -32,7 +32,6 @@ pub fn of_nodes(rows: &[NodeRow], tally: &Tally) -> Vec<Finding> {
 
 /// One line for all the pods that wait, in a namespace or in the whole cluster.
 pub fn unscheduled(pods: usize, namespace: Option<&str>) -> Option<Finding> {
-    let scope = namespace.map_or(String::new(), |name| format!(" -n {}", shell_word(name)));
     let line = format!(
         "{} {} Pending with no node",
         count(pods, "pod"),
@@ -44,7 +43,7 @@ pub fn unscheduled(pods: usize, namespace: Option<&str>) -> Option<Finding> {
             namespace.unwrap_or("cluster"),
             line,
         )
-        .see(&format!("kres why{scope}"))
+        .see(Action::why_all(namespace))
     })
 }
 
@@ -56,13 +55,10 @@ fn high_requests(node: &str, resource: &ResourceName, figures: &Figures) -> Opti
             flag(format!(
                 "{node} offers no {resource}, and its pods request {requests}"
             ))
-            .see(&format!(
-                "kres --pods {} --resource {}",
-                shell_word(node),
-                shell_word(resource.as_str())
-            ))
+            .see(Action::pods_on(node).with_resource(resource))
         });
     };
+    // The manual breaks the line here.
     share.reaches(HIGH_REQUESTS_PERCENT).then(|| {
         flag(format!(
             "{node} has {}% of its {resource} requested, new pods",
@@ -86,7 +82,7 @@ fn few_slots(row: &NodeRow) -> Option<Finding> {
             );
             Finding::new(FindingKind::NodePodSlots, &row.name, line)
                 .about(&ResourceName::Pods)
-                .see(&format!("kres --pods {}", shell_word(&row.name)))
+                .see(Action::pods_on(row.name.as_str()))
         })
 }
 
@@ -107,7 +103,7 @@ fn high_usage(node: &str, resource: &ResourceName, figures: &Figures) -> Option<
     Some(
         Finding::new(FindingKind::NodeUsageHigh, node, line)
             .about(resource)
-            .see_node(node),
+            .see(Action::why_node(node)),
     )
 }
 
@@ -119,10 +115,10 @@ fn of_state(row: &NodeRow, tally: &Tally) -> impl Iterator<Item = Finding> {
         (row.ready == Some(false)).then(|| {
             let state = format!("is NotReady, with {pods} bound to it");
             match tally.by_node.get(node).map_or(0, |sum| sum.terminating) {
-                0 => flag(FindingKind::NodeNotReady, state).see_node(node),
+                0 => flag(FindingKind::NodeNotReady, state).see(Action::why_node(node)),
                 stuck => flag(FindingKind::NodeNotReady, state + ",")
                     .then(format!("{stuck} of them stuck terminating"))
-                    .see("kres quota -A"),
+                    .see(Action::quota(None)),
             }
         }),
         row.cordoned.then(|| {
@@ -130,14 +126,14 @@ fn of_state(row: &NodeRow, tally: &Tally) -> impl Iterator<Item = Finding> {
                 FindingKind::NodeCordoned,
                 "is cordoned, new pods will not go there".into(),
             )
-            .see_node(node)
+            .see(Action::why_node(node))
         }),
         (!row.pressure.is_empty()).then(|| {
             flag(
                 FindingKind::NodePressure,
                 format!("reports {}", join_and(&row.pressure)),
             )
-            .see_node(node)
+            .see(Action::why_node(node))
         }),
     ]
     .into_iter()

@@ -4,40 +4,35 @@ use std::collections::HashMap;
 
 use super::kill::{Kill, Scope, Witness};
 use super::memory;
-use crate::analysis::finding::{Finding, FindingKind, why_pod};
+use crate::analysis::finding::{Finding, FindingKind};
+use crate::model::Action;
 use crate::model::ResourceName;
-use crate::model::text::shell_word;
 
 /// One for each thing to do, the latest first, however many kills call for it.
 pub fn findings(kills: &[Kill]) -> Vec<Finding> {
-    let mut findings: Vec<(Finding, usize)> = Vec::new();
+    let mut counted: Vec<(Advice, usize)> = Vec::new();
     let mut places = HashMap::new();
     for kill in kills.iter().rev().filter(|kill| kill.killed_with.is_none()) {
-        let Advice {
-            subject,
-            what,
-            remedy,
-            command,
-        } = advice(kill);
-        let at = *places
-            .entry((subject.clone(), what.clone()))
-            .or_insert_with(|| {
-                let finding = Finding::new(FindingKind::OomKill, subject, what);
-                let finding = finding.then(remedy).see(&command);
-                findings.push((finding.about(&ResourceName::Memory), 0));
-                findings.len() - 1
-            });
-        findings[at].1 += 1;
+        let advice = advice(kill);
+        let key = (advice.subject.clone(), advice.what.clone());
+        let at = *places.entry(key).or_insert(counted.len());
+        match counted.get_mut(at) {
+            Some((_, times)) => *times += 1,
+            None => counted.push((advice, 1)),
+        }
     }
-    let counted = |(mut finding, times): (Finding, usize)| {
-        finding.lines[0] += &if times > 1 {
-            format!(" {times} times:")
-        } else {
-            ":".to_owned()
+    let finding = |(advice, times): (Advice, usize)| {
+        let what = match times {
+            1 => format!("{}:", advice.what),
+            _ => format!("{} {times} times:", advice.what),
         };
+        let finding = Finding::new(FindingKind::OomKill, advice.subject, what);
         finding
+            .then(advice.remedy)
+            .see(advice.command)
+            .about(&ResourceName::Memory)
     };
-    findings.into_iter().map(counted).collect()
+    counted.into_iter().map(finding).collect()
 }
 
 struct Advice {
@@ -45,12 +40,12 @@ struct Advice {
     what: String,
     remedy: &'static str,
     /// The one that tells more.
-    command: String,
+    command: Action,
 }
 
 fn advice(kill: &Kill) -> Advice {
     let node = kill.node.as_deref().unwrap_or("the node");
-    let node_word = shell_word(kill.node.as_deref().unwrap_or("NODE"));
+    let node_name = kill.node.as_deref();
     let limit = kill.limit_bytes.map_or("limit".to_owned(), |bytes| {
         format!("{} limit", memory(bytes))
     });
@@ -60,17 +55,17 @@ fn advice(kill: &Kill) -> Advice {
         what,
         remedy,
         command: match (kill.identity.key(), &kill.identity.pod_uid) {
-            (Some(key), _) => why_pod(&key.namespace, &key.name),
-            (None, Some(uid)) => format!("kres which {uid}"),
+            (Some(key), _) => Action::why_pod(&key.namespace, &key.name),
+            (None, Some(uid)) => Action::kres(&["which"]).operand(uid),
             // The cluster may remember a kill for which the log has no id.
-            (None, None) => format!("kres oom --node {node_word}"),
+            (None, None) => Action::oom_kills_on(node_name),
         },
     };
     let about_node = |what, remedy| Advice {
         subject: node.to_owned(),
         what,
         remedy,
-        command: format!("kres --pods {node_word}"),
+        command: Action::pods_on(node_name),
     };
     let is_from_log = matches!(
         kill.seen_in[..],
@@ -101,7 +96,7 @@ fn advice(kill: &Kill) -> Advice {
                 what: format!("cgroup {cgroup} hit its {limit}"),
                 subject: cgroup,
                 remedy: "no pod's spec sets that, so check its MemoryMax and the kubelet's reserves",
-                command: format!("ssh {node_word} kres ps --sort mem"),
+                command: Action::ssh(node_name, Action::ps(&ResourceName::Memory)),
             }
         }
         Some(Scope::Node) => about_node(
@@ -113,7 +108,7 @@ fn advice(kill: &Kill) -> Advice {
             "its report was cut, or the kernel's rate limit dropped it",
         ),
         None => Advice {
-            command: format!("ssh {node_word} dmesg | kres oom -"),
+            command: Action::read_kernel_log(node_name),
             ..about_pod(
                 unscoped(kill, &victim),
                 match kill.container_limit_bytes {

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 
 use super::memory;
 use crate::analysis::cause::{Cause, Evidence};
-use crate::model::text::{count, shell_word};
-use crate::model::{Amount, ContainerStatus, Pod, ResourceName, Terminated};
+use crate::model::text::count;
+use crate::model::{Action, Amount, ContainerStatus, Message, Pod, ResourceName, Terminated};
 
 /// The kubelet lost track of the container, and made up the exit code.
 const NOT_OBSERVED: [&str; 2] = ["ContainerStatusUnknown", "Unknown"];
@@ -21,7 +21,7 @@ pub struct Failure {
     /// Names the container but not the pod, and has no full stop.
     pub summary: String,
     /// What to do, a line each.
-    pub advice: Vec<String>,
+    pub advice: Vec<Message>,
     pub evidence: Vec<Evidence>,
 }
 
@@ -70,7 +70,7 @@ fn latest_failure<'a>(pod: &Pod, status: &'a ContainerStatus) -> Option<&'a Term
     (end.is_oom_kill() || crashed).then_some(end)
 }
 
-fn oom_kill(pod: &Pod, status: &ContainerStatus) -> (String, Vec<String>) {
+fn oom_kill(pod: &Pod, status: &ContainerStatus) -> (String, Vec<Message>) {
     let of_pod = pod.spec.resources.limits.of(&ResourceName::Memory).units();
     let (what, remedy) = match memory_limit(pod, &status.name) {
         Some(limit) => (
@@ -86,12 +86,12 @@ fn oom_kill(pod: &Pod, status: &ContainerStatus) -> (String, Vec<String>) {
             "so its node ran out: give it a memory request as large as what it uses",
         ),
     };
-    let node = shell_word(pod.node().unwrap_or("NODE"));
-    let check = format!("the kernel's log says which limit was hit: ssh {node} dmesg | kres oom -");
-    (what, vec![remedy.to_owned(), check])
+    let log = Action::read_kernel_log(pod.node());
+    let check = Message::offer("the kernel's log says which limit was hit:", log);
+    (what, vec![remedy.into(), check])
 }
 
-fn crash(pod: &Pod, status: &ContainerStatus, end: &Terminated) -> (String, Vec<String>) {
+fn crash(pod: &Pod, status: &ContainerStatus, end: &Terminated) -> (String, Vec<Message>) {
     let meaning = match end.exit_code {
         SIGKILL => {
             Some("137 is SIGKILL, not proof of an OOM kill: a failed liveness probe gives it too")
@@ -103,18 +103,14 @@ fn crash(pod: &Pod, status: &ContainerStatus, end: &Terminated) -> (String, Vec<
         126 | 127 => Some("a shell exits with 126 or 127 when it cannot run or find a command"),
         _ => None,
     };
-    let logs = format!(
-        "see its last words: kubectl logs -n {} {} -c {}{}",
-        shell_word(&pod.metadata.namespace),
-        shell_word(&pod.metadata.name),
-        shell_word(&status.name),
-        if status.state.terminated.is_some() {
-            ""
-        } else {
-            " --previous"
-        },
-    );
-    let advice = meaning.map(str::to_owned).into_iter().chain([logs]);
+    let logs = match status.state.terminated {
+        Some(_) => Message::offer("see its logs:", Action::logs(&pod.metadata, &status.name)),
+        None => Message::offer(
+            "see its previous logs:",
+            Action::previous_logs(&pod.metadata, &status.name),
+        ),
+    };
+    let advice = meaning.map(Message::from).into_iter().chain([logs]);
     (
         match end.exit_code {
             0 => "exited with an error".to_owned(),

@@ -4,9 +4,8 @@ use super::PodRow;
 use crate::analysis::finding::{Finding, FindingKind};
 use crate::model::ResourceName::{self, Cpu, Memory};
 use crate::model::requests;
-use crate::model::text::shell_word;
 use crate::model::units::{Share, amount};
-use crate::model::{Amount, Node, Pod};
+use crate::model::{Action, Amount, Node, Pod};
 
 const NEAR_LIMIT_PERCENT: Amount = 90;
 const LARGE_PART_OF_NODE_PERCENT: Amount = 10;
@@ -52,7 +51,7 @@ fn no_request(row: &PodRow, resource: &ResourceName, node: &Node) -> Option<Find
         );
         Finding::new(FindingKind::PodNoRequest, &row.key, line)
             .about(resource)
-            .see_node(node.name())
+            .see(Action::why_node(node.name()))
     })
 }
 
@@ -63,11 +62,11 @@ fn near_limits(row: &PodRow, pod: &Pod) -> Vec<Finding> {
         Share::new(used?, limit).filter(|share| share.reaches(NEAR_LIMIT_PERCENT))?;
         let (used, limit) = (amount(&Memory, used?), amount(&Memory, limit));
         let line = format!("{who} {verb} {used} of its {limit} memory limit, close to an OOM kill");
-        let kills = format!("kres oom -n {}", shell_word(&row.key.namespace));
+        let kills = Action::kres(&["oom"]).in_namespace(&row.key.namespace);
         Some(
             Finding::new(FindingKind::PodNearLimit, &row.key, line)
                 .about(&Memory)
-                .see(&kills),
+                .see(kills),
         )
     };
     let of_containers: Vec<_> = (row.containers.iter())

@@ -6,7 +6,7 @@ use crate::analysis::finding::{Finding, FindingKind};
 use crate::analysis::outside_pods::LARGE_PERCENT;
 use crate::model::ResourceName::Cpu;
 use crate::model::units::{Share, amount};
-use crate::model::{Amount, Origin, Process};
+use crate::model::{Action, Amount, Message, Origin, Process};
 
 const LOST_PERCENT: Amount = 20;
 
@@ -33,9 +33,11 @@ pub fn of_split(
         outside.map(|percent| {
             let line =
                 format!("{percent}% of the cpu goes to the host and its kernel, not to pods");
-            let mut finding = flag(FindingKind::NodeOutsidePods, line);
-            finding.lines.extend(heaviest_outside(owners));
-            finding.see_node(&host)
+            let finding = flag(FindingKind::NodeOutsidePods, line);
+            let finding = heaviest_outside(owners)
+                .into_iter()
+                .fold(finding, Finding::then);
+            finding.see(Action::why_node(&host))
         }),
         unaccounted.map(|percent| {
             let line =
@@ -44,21 +46,25 @@ pub fn of_split(
             match busiest_parent(interval, cpu.unaccounted) {
                 Some(Process { name, pid, .. }) => finding
                     .then(format!("and most of it to children of {name} (pid {pid})"))
-                    .see(&format!("kres which {pid}")),
+                    .see(Action::kres(&["which"]).operand(pid)),
                 // A shorter sample catches more of them alive.
-                None => finding.see("kres ps --interval 100ms"),
+                None => finding.see(Action::ps_briefly()),
             }
         }),
         share(cpu.iowait, LOST_PERCENT).map(|percent| {
-            let line =
-                format!("{percent}% of the cpu waits for a disk, find which with: iostat -x 1");
-            flag(FindingKind::HostIowait, line)
+            let line = format!("{percent}% of the cpu waits for a disk, find which with:");
+            Finding::new(
+                FindingKind::HostIowait,
+                &host,
+                Message::offer(line, Action::disk_waits()),
+            )
+            .about(&Cpu)
         }),
         share(cpu.steal, LOST_PERCENT).map(|percent| {
-            let line =
-                format!("{percent}% of the cpu is stolen by the hypervisor: the machine is out");
-            (flag(FindingKind::HostSteal, line).then("of cpu credits, or has busy neighbours"))
-                .see("vmstat 5")
+            let line = format!("{percent}% of the cpu is stolen by the hypervisor:");
+            flag(FindingKind::HostSteal, line)
+                .then("the machine is out of cpu credits, or has busy neighbours")
+                .see(Action::local(&["vmstat", "5"]))
         }),
     ];
     findings.into_iter().flatten().collect()

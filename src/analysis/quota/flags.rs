@@ -4,20 +4,19 @@ use super::rules::{self, Clock, Measure};
 use super::stuck::{NodeState, StuckPod};
 use super::{KeyFigures, QuotaRow};
 use crate::analysis::finding::{Finding, FindingKind};
-use crate::model::text::{count, join_some, shell_word};
-use crate::model::{Amount, ResourceName, units};
+use crate::model::text::{count, join_some};
+use crate::model::{Action, Amount, ResourceName, units};
 
 const HIGH_PERCENT: Amount = 90;
 
-pub fn of_quota(quota: &QuotaRow, clock: &Clock, kubectl: &str) -> Vec<Finding> {
-    let (namespace, name) = (shell_word(&quota.namespace), shell_word(&quota.name));
-    let holders = format!("kres --by workload -n {namespace}");
-    let recorded = format!("{kubectl} describe quota -n {namespace} {name}");
+pub fn of_quota(quota: &QuotaRow, clock: &Clock) -> Vec<Finding> {
+    let holders = Action::workloads_in(&quota.namespace);
+    let recorded = Action::describe("quota", &quota.namespace, &quota.name);
     let high = quota.resources.iter().filter_map(|(key, figures)| {
         let is_of_pods = Measure::of(key).is_some();
-        Some(high(quota, key, figures)?.see(if is_of_pods { &holders } else { &recorded }))
+        Some(high(quota, key, figures)?.see(if is_of_pods { &holders } else { &recorded }.clone()))
     });
-    let stale = stale(quota).map(|flag| flag.see(&recorded));
+    let stale = stale(quota).map(|flag| flag.see(recorded.clone()));
     high.chain(stale).chain(held(quota, clock)).collect()
 }
 
@@ -83,17 +82,17 @@ fn held(quota: &QuotaRow, clock: &Clock) -> Option<Finding> {
     let label = quota.label();
     let line = format!("{label} is held by {}", count(holding.len(), "stuck pod"));
     let flag = |line| Finding::new(FindingKind::QuotaHeld, &label, line);
-    let pointer = holding.first()?.pointer();
+    let pointer = holding.first()?.why();
     let flag = match last {
         Some(last) => flag(format!(
             "{line} for another {}",
             units::span(last.duration_since(clock.now))
         )),
-        None if clock.never_releases() => flag(line + ", and a server before 1.8")
-            .then("never releases the quota of a pod that still exists"),
+        None if clock.never_releases() => flag(line + ",")
+            .then("and a server before 1.8 never releases the quota of a pod that still exists"),
         None => flag(line + " until removed"),
     };
-    Some(flag.see(&pointer))
+    Some(flag.see(pointer))
 }
 
 /// `pods` are on one node, and there is at least one.
@@ -117,10 +116,10 @@ pub fn of_node(pods: &[&StuckPod], clock: &Clock) -> Finding {
                 held.len(),
                 pod.finalizers[0]
             ))
-            .see(&pod.pointer()),
+            .see(pod.why()),
         // There is nothing to ask of a node that is gone or cannot be read.
-        None if first.node_state != NodeState::NotReady => flag.see(&first.pointer()),
-        None => flag.see_node(&first.node),
+        None if first.node_state != NodeState::NotReady => flag.see(first.why()),
+        None => flag.see(Action::why_node(&first.node)),
     }
 }
 

@@ -36,8 +36,6 @@ pub struct Setting<'a> {
     pub owners: &'a Owners,
     /// Namespaces whose pods could not be read, so that nothing can be computed for them.
     pub unread: &'a BTreeSet<String>,
-    /// The program that printed commands start with.
-    pub kubectl: &'a str,
 }
 
 #[derive(Debug, Serialize)]
@@ -166,7 +164,7 @@ pub fn report(ledger: Ledger, setting: &Setting) -> Report<Quotas> {
         }
     }
     let mut findings: Vec<_> = (quotas.iter())
-        .flat_map(|quota| flags::of_quota(quota, clock, setting.kubectl))
+        .flat_map(|quota| flags::of_quota(quota, clock))
         .collect();
     findings.extend(by_node.values().map(|pods| flags::of_node(pods, clock)));
     let notes = flags::version_note(clock).filter(|_| !counted.is_empty());
@@ -175,10 +173,10 @@ pub fn report(ledger: Ledger, setting: &Setting) -> Report<Quotas> {
         time: clock.now,
         server: clock.server,
         ways_out: (by_node.values())
-            .filter_map(|pods| WayOut::new(pods, clock, setting.kubectl))
+            .filter_map(|pods| WayOut::new(pods, clock))
             .collect(),
         quotas,
         other_stuck_pods,
     };
-    Report::new(setting.origin.clone(), body).with(findings, notes.into_iter().collect())
+    Report::new(setting.origin.clone(), body).with(findings, notes)
 }

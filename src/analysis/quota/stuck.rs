@@ -6,9 +6,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::rules::{self, Charge, Clock, Hold, Measure};
-use crate::analysis::finding::why_pod;
-use crate::model::text::shell_word;
-use crate::model::{Node, Pod, ResourceQuota, Resources, Version, units};
+
+use crate::model::{Action, Message, Node, Pod, ResourceQuota, Resources, Version, units};
 
 /// From here on the `out-of-service` taint works without a feature gate.
 const OUT_OF_SERVICE: Version = Version::new(1, 26, 0);
@@ -113,16 +112,8 @@ impl StuckPod {
         })
     }
 
-    /// The `kres` command that explains it.
-    pub fn pointer(&self) -> String {
-        why_pod(&self.namespace, &self.name)
-    }
-
-    /// The command that drops its finalizers without their work being done.
-    pub fn without_finalizers(&self, kubectl: &str) -> String {
-        let (namespace, name) = (operand(&self.namespace), operand(&self.name));
-        let patch = r#"'{"metadata":{"finalizers":null}}'"#;
-        format!("{kubectl} patch pod -n {namespace} {name} -p {patch}")
+    pub fn why(&self) -> Action {
+        Action::why_pod(&self.namespace, &self.name)
     }
 
     /// The same pod as one quota sees it, or `None` when it never counted there.
@@ -160,42 +151,40 @@ impl StuckPod {
 pub struct WayOut {
     pub node: String,
     /// `nodeCommands`, then `podCommands`.
-    pub commands: Vec<String>,
+    pub commands: Vec<Message>,
     /// Any one of these is enough.
-    pub node_commands: Vec<String>,
+    pub node_commands: Vec<Message>,
     /// Instead of those, all of these.
-    pub pod_commands: Vec<String>,
+    pub pod_commands: Vec<Message>,
     pub risk: &'static str,
 }
 
 impl WayOut {
-    /// `pods` are on one node. `kubectl` is the program, with the options that choose the cluster.
-    pub fn new(pods: &[&StuckPod], clock: &Clock, kubectl: &str) -> Option<Self> {
+    /// `pods` are on one node.
+    pub fn new(pods: &[&StuckPod], clock: &Clock) -> Option<Self> {
         let first = pods.first()?;
-        let (node, mut node_commands) = (operand(&first.node), Vec::new());
+        let mut node_commands = Vec::new();
         if first.node_state != NodeState::Gone {
             if !clock.is_before(OUT_OF_SERVICE) {
-                let taint = "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute";
-                node_commands.push(format!("{kubectl} taint node {node} {taint}"));
+                node_commands.push(Action::taint_out_of_service(&first.node).into());
             }
-            node_commands.push(format!("{kubectl} delete node {node}"));
+            node_commands.push(
+                Action::kubectl(&["delete", "node"])
+                    .operand(&first.node)
+                    .into(),
+            );
         }
-        let mut by_namespace: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+        let mut by_namespace: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         for pod in pods {
             by_namespace
                 .entry(&pod.namespace)
                 .or_default()
-                .push(operand(&pod.name));
+                .push(&pod.name);
         }
         let mut pod_commands = Vec::new();
         for (namespace, names) in by_namespace {
-            for names in names.chunks(MOST_PODS_IN_A_COMMAND) {
-                pod_commands.push(format!(
-                    "{kubectl} delete pod -n {} {} --force --grace-period=0",
-                    operand(namespace),
-                    names.join(" ")
-                ));
-            }
+            let batches = names.chunks(MOST_PODS_IN_A_COMMAND);
+            pod_commands.extend(batches.map(|names| Action::force_delete(namespace, names).into()));
         }
         Some(Self {
             node: first.node.clone(),
@@ -205,10 +194,4 @@ impl WayOut {
             risk: RISK,
         })
     }
-}
-
-/// No real name starts with a dash. One from an edited file must not become `--all`.
-fn operand(name: &str) -> String {
-    let guard = if name.starts_with('-') { "?" } else { "" };
-    shell_word(&format!("{guard}{name}")).into_owned()
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Cluster;
 use crate::model::Pod;
-use crate::model::text::{count, join_and, join_some};
+use crate::model::text::join_and;
 
 /// Displays as a note.
 #[derive(Clone, Debug, PartialEq)]
@@ -87,24 +87,4 @@ impl fmt::Display for Doubt {
         };
         write!(out, "not judged: {what}.")
     }
-}
-
-/// Takes pairs of a workload and a note. Each note is said once, after the workloads that share it.
-pub fn shared_notes(notes: impl IntoIterator<Item = (String, String)>, most: usize) -> Vec<String> {
-    let mut groups: Vec<(String, Vec<String>)> = Vec::new();
-    for (workload, note) in notes {
-        match groups.iter_mut().find(|(known, _)| *known == note) {
-            Some((_, workloads)) => workloads.push(workload),
-            None => groups.push((note, vec![workload])),
-        }
-    }
-    let rest = (groups.len() > most).then(|| {
-        let more = count(groups.len() - most, "more note");
-        format!("and {more} on single workloads, -o json lists them all.")
-    });
-    let shown = groups.iter().take(most);
-    shown
-        .map(|(note, workloads)| format!("{}: {note}", join_some(workloads, 2)))
-        .chain(rest)
-        .collect()
 }

@@ -18,7 +18,7 @@ mod volumes;
 
 pub use self::affinity::companions;
 pub use self::cluster::Cluster;
-pub use self::doubt::{Doubt, shared_notes};
+pub use self::doubt::Doubt;
 pub use self::nearest::Miss;
 pub use self::node_rules::is_tolerated;
 pub use self::occupancy::Occupancy;

@@ -4,7 +4,7 @@ use super::{Diagnosis, Explanation, Facts, pod::failing, status_evidence};
 use crate::analysis::cause::Cause;
 use crate::analysis::departure::Dossier;
 use crate::analysis::history::remains::Remains;
-use crate::model::{Event, PastQuery, Phase, Pod, Subject};
+use crate::model::{Action, Event, Message, PastQuery, Phase, Pod, Subject};
 
 pub(super) fn explain(pod: &Pod, facts: &Facts) -> Diagnosis {
     if let Some(diagnosis) = ended_by_others(pod, facts) {
@@ -35,9 +35,9 @@ pub(super) fn explain(pod: &Pod, facts: &Facts) -> Diagnosis {
     };
     let explanation = Explanation::new(cause, format!("{name} {what}."))
         .shown_by(status_evidence(pod))
-        .advise(format!(
-            "see its events: {}",
-            facts.about("describe pod", pod)
+        .advise(Message::offer(
+            "see its events:",
+            Action::describe_pod(&pod.metadata),
         ));
     Diagnosis::new(explanation, what)
 }

@@ -2,9 +2,9 @@
 
 use super::{Diagnosis, Explanation, Facts, condition_evidence, status_evidence};
 use crate::analysis::cause::{Cause, Evidence};
-use crate::analysis::quota::stuck::{NodeState, StuckPod, WayOut};
-use crate::model::text::{join_and, join_some, shell_word};
-use crate::model::{Pod, units};
+use crate::analysis::quota::stuck::{NodeState, StuckPod};
+use crate::model::text::{join_and, join_some};
+use crate::model::{Action, Message, Pod, units};
 
 pub(super) fn explain(pod: &Pod, facts: &Facts) -> Option<Diagnosis> {
     let now = facts.clock.now;
@@ -19,13 +19,8 @@ pub(super) fn explain(pod: &Pod, facts: &Facts) -> Option<Diagnosis> {
     };
     let Some(stuck) = StuckPod::of(pod, &facts.nodes, now) else {
         let advice = match state {
-            NodeState::Gone => {
-                "the pod garbage collector should remove it within minutes".to_owned()
-            }
-            _ => format!(
-                "see what happened to the node: kres why node/{}",
-                shell_word(node)
-            ),
+            NodeState::Gone => "the pod garbage collector should remove it within minutes".into(),
+            _ => Message::offer("see what happened to the node:", Action::why_node(node)),
         };
         let explanation = explain(format!(
             "{name} may not be running, because its node {loss}."
@@ -40,32 +35,35 @@ pub(super) fn explain(pod: &Pod, facts: &Facts) -> Option<Diagnosis> {
         source: "pod metadata".into(),
         message: "its deletion was asked for".into(),
     }]);
-    explanation.advice.extend(quota_advice(pod, &stuck, facts));
-    let way = WayOut::new(&[&stuck], &facts.clock, &facts.kubectl)?;
-    let namespace = shell_word(&pod.metadata.namespace);
+    explanation
+        .advice
+        .extend(quota_advice(pod, &stuck, facts).map(Message::from));
+    let namespace = pod.metadata.namespace.as_str();
     let when = match state {
         NodeState::Gone => format!("if the machine that was {node} is off"),
         _ => format!("once {node} is off"),
     };
     explanation = explanation
-        .advise(format!(
-            "{when}, force it out: {}",
-            way.pod_commands.first()?
+        .advise(Message::offer(
+            format!("{when}, force it out:"),
+            Action::force_delete(namespace, &[name]),
         ))
         .advise("that stops no container: a stateful pod that still runs can corrupt its data");
     if !stuck.finalizers.is_empty() {
         let finalizers = join_some(&stuck.finalizers, 3);
-        let command = stuck.without_finalizers(&facts.kubectl);
+        let command = Action::remove_finalizers(&pod.metadata);
         explanation = explanation
             .advise(format!(
                 "even then it stays until a controller removes finalizer {finalizers}"
             ))
-            .advise(format!(
-                "if none does, skip that controller's clean-up: {command}"
+            .advise(Message::offer(
+                "if none does, skip that controller's clean-up:",
+                command,
             ));
     }
-    let explanation = explanation.advise(format!(
-        "see every stuck pod and way out: kres quota -n {namespace}"
+    let explanation = explanation.advise(Message::offer(
+        "see every stuck pod and way out:",
+        Action::quota(Some(namespace)),
     ));
     Some(Diagnosis::new(
         explanation,

@@ -24,17 +24,14 @@ pub use self::symptom::Symptom;
 use self::troubles::Trouble;
 use super::cause::{Cause, Evidence};
 use super::finding::{Finding, FindingKind};
+use super::note::Note;
 use super::quota::Refusal;
 use super::quota::rules::Clock;
 use super::quota::stuck::KnownNodes;
 use super::report::Report;
 use super::scheduler::{Cluster, Storage};
 use crate::model::owners::Workload;
-use crate::model::text::shell_word;
-use crate::model::{Condition, Origin, Pod, ResourceQuota, units};
-
-/// Advice longer than this puts its command on a line of its own.
-const ADVICE_WIDTH: usize = 86;
+use crate::model::{Action, Condition, Message, Origin, Pod, ResourceQuota, units};
 
 /// The answer to any "why". Reports flatten it into themselves.
 #[derive(Clone, Debug, Serialize)]
@@ -45,9 +42,8 @@ pub struct Explanation {
     /// One sentence.
     pub summary: String,
     pub evidence: Vec<Evidence>,
-    /// What to do, an item for each `!` line. A command comes last, after a colon.
-    #[serde(skip)]
-    pub advice: Vec<String>,
+    /// What to do, the most useful first.
+    pub advice: Vec<Message>,
 }
 
 impl Explanation {
@@ -65,21 +61,15 @@ impl Explanation {
         self
     }
 
-    pub fn advise(mut self, advice: impl Into<String>) -> Self {
+    pub fn advise(mut self, advice: impl Into<Message>) -> Self {
         self.advice.push(advice.into());
         self
     }
 
     pub fn findings(&self, subject: &str) -> Vec<Finding> {
-        let flag = |line| Finding::new(FindingKind::Trouble, subject, line);
-        (self.advice.iter())
-            .map(|advice| match advice.split_once(": ") {
-                Some((head, rest)) if advice.len() > ADVICE_WIDTH => {
-                    flag(format!("{head}:")).then(rest)
-                }
-                _ => Finding::wrapped(FindingKind::Trouble, subject, advice),
-            })
-            .collect()
+        let finding =
+            |advice: &Message| Finding::new(FindingKind::Trouble, subject, advice.clone());
+        self.advice.iter().map(finding).collect()
     }
 }
 
@@ -127,9 +117,9 @@ pub struct Why {
 }
 
 impl Why {
-    pub fn report(self, origin: Origin) -> Report<Self> {
+    /// `notes` limit the answer, beyond what limits its diagnosis.
+    pub fn report(self, origin: Origin, notes: Vec<Note>) -> Report<Self> {
         let findings = self.diagnosis.explanation.findings(&self.subject);
-        let notes = self.diagnosis.notes.clone();
         Report::new(origin, self).with(findings, notes)
     }
 }
@@ -137,8 +127,6 @@ impl Why {
 /// What was read besides the pods. A command reads only what their [`Symptom`]s call for.
 pub struct Facts {
     pub clock: Clock,
-    /// The program that printed commands start with.
-    pub kubectl: String,
     pub events: Events,
     pub nodes: KnownNodes,
     /// `None` when they could not be read.
@@ -173,21 +161,10 @@ impl Facts {
             format!(" {} ago", self.span_since(time))
         })
     }
+}
 
-    fn describe(&self, object: &Workload) -> String {
-        let kind = object.kind.to_lowercase();
-        let [kind, namespace, name] =
-            [&kind, &object.namespace, &object.name].map(|it| shell_word(it));
-        format!("{} describe {kind} -n {namespace} {name}", self.kubectl)
-    }
-
-    fn about(&self, verb: &str, pod: &Pod) -> String {
-        let (namespace, name) = (
-            shell_word(&pod.metadata.namespace),
-            shell_word(&pod.metadata.name),
-        );
-        format!("{} {verb} -n {namespace} {name}", self.kubectl)
-    }
+fn describe(object: &Workload) -> Action {
+    Action::describe(&object.kind, &object.namespace, &object.name)
 }
 
 /// A condition of a `pod` or a `node`, in its own words.

@@ -9,8 +9,7 @@ use crate::analysis::cause::{Cause, Evidence};
 use crate::analysis::scheduler::{self, Attempt, Cluster, Doubt, Reason};
 use crate::model::owners::Workload;
 use crate::model::placement::Toleration;
-use crate::model::text::shell_word;
-use crate::model::{Event, Pod, ResourceName};
+use crate::model::{Action, Event, Message, Pod, ResourceName};
 
 const MOST_QUOTED: usize = 2;
 const AUTOSCALERS: [&str; 2] = ["cluster-autoscaler", "karpenter"];
@@ -38,13 +37,13 @@ pub(super) fn explain(pod: &Pod, facts: &Facts, effort: Effort) -> Diagnosis {
     let nearest = placement.as_ref().and_then(|it| it.nearest.as_ref());
     match (&blocker, nearest) {
         (Some(Reason::ClaimUnbound(claim)), _) => add_claim(explanation, pod, claim, facts),
-        (_, Some(nearest)) => explanation.advice.push(format!(
-            "see all that the nearest node holds: kres --pods {}",
-            shell_word(&nearest.node)
+        (_, Some(nearest)) => explanation.advice.push(Message::offer(
+            "see all that the nearest node holds:",
+            Action::pods_on(nearest.node.as_str()),
         )),
-        _ => (explanation.advice).push(format!(
-            "see all its events: {}",
-            facts.about("describe pod", pod)
+        _ => (explanation.advice).push(Message::offer(
+            "see all its events:",
+            Action::describe_pod(&pod.metadata),
         )),
     }
     Diagnosis {
@@ -100,11 +99,10 @@ fn add_claim(explanation: &mut Explanation, pod: &Pod, claim: &str, facts: &Fact
     let claim = Workload::new(&pod.metadata.namespace, "PersistentVolumeClaim", claim);
     let events = facts.events.of(&claim).into_iter().take(MOST_QUOTED);
     explanation.evidence.extend(events.map(Evidence::from));
-    let command = facts.describe(&Workload {
-        kind: "pvc".into(),
-        ..claim
-    });
-    explanation.advice.push(format!("see the claim: {command}"));
+    let command = Action::describe("pvc", &claim.namespace, &claim.name);
+    explanation
+        .advice
+        .push(Message::offer("see the claim:", command));
 }
 
 fn of_refusals(

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::analysis::scheduler::{Attempt, Cluster, Miss, Reason};
 use crate::model::requests;
 use crate::model::units::{need, precise};
-use crate::model::{Amount, ObjectKey, Pod, ResourceName, Resources};
+use crate::model::{Amount, Message, ObjectKey, Pod, ResourceName, Resources};
 
 const MOST_NEIGHBOURS: usize = 5;
 
@@ -172,7 +172,7 @@ impl Nearest {
     }
 
     /// Adds usage, and names a pod whose idle request alone would make the room.
-    pub fn measure(&mut self, usage: &HashMap<ObjectKey, Resources>) -> Option<String> {
+    pub fn measure(&mut self, usage: &HashMap<ObjectKey, Resources>) -> Option<Message> {
         let resource = self.resource()?.clone();
         for neighbour in &mut self.largest {
             neighbour.used = usage
@@ -187,10 +187,8 @@ impl Nearest {
         let idlest = self.largest.iter().max_by_key(|neighbour| neighbour.idle)?;
         idlest.idle.filter(|idle| *idle >= gap).map(|idle| {
             let [idle, gap] = [idle, gap].map(|it| precise(&resource, it));
-            format!(
-                "{} leaves {idle} {resource} idle: if that is usual, {gap} of it makes the room",
-                idlest.pod
-            )
+            Message::from(format!("{} leaves {idle} {resource} idle:", idlest.pod))
+                .then(format!("if that is usual, {gap} of it makes the room"))
         })
     }
 }

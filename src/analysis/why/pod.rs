@@ -5,6 +5,8 @@ use super::{
 };
 use crate::analysis::cause::{Cause, Evidence};
 use crate::analysis::oom::failure::failure;
+use crate::model::Action;
+use crate::model::Message;
 use crate::model::Pod;
 
 pub fn explain(pod: &Pod, facts: &Facts) -> Diagnosis {
@@ -43,9 +45,7 @@ pub(super) fn failing(pod: &Pod, facts: &Facts) -> Option<Diagnosis> {
         when.unwrap_or_default()
     );
     let explanation = Explanation {
-        advice: (failure.advice.iter())
-            .map(|it| it.replace(": kubectl ", &format!(": {} ", facts.kubectl)))
-            .collect(),
+        advice: failure.advice,
         ..Explanation::new(failure.cause, summary)
     };
     let explanation = explanation
@@ -78,9 +78,9 @@ fn unready(pod: &Pod, facts: &Facts) -> Diagnosis {
                 .map(|it| condition_evidence("pod", it)),
         )
         .shown_by(probe)
-        .advise(format!(
-            "see what it logs: {}",
-            facts.about("logs --all-containers", pod)
+        .advise(Message::offer(
+            "see what it logs:",
+            Action::all_logs(&pod.metadata),
         ));
     Diagnosis::new(explanation, brief)
 }

@@ -5,17 +5,18 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
+use super::describe;
 use super::pending::Effort;
 use super::survey::{Census, Group, Survey, seniority};
 use super::uncreated::{self, Creator, Lack};
 use super::{Diagnosis, Explanation, Facts, Sight, Symptom, condition_evidence, explain, pending};
 use crate::analysis::cause::Cause;
-use crate::analysis::finding::why_pod;
+
+use crate::analysis::note::Note;
 use crate::analysis::quota::stuck::NodeState;
-use crate::analysis::scheduler::shared_notes;
 use crate::model::owners::{Owners, Parentage, Workload};
-use crate::model::text::{count, shell_word};
-use crate::model::{Job, Kind, Pod, PodSet};
+use crate::model::text::count;
+use crate::model::{Action, Job, Kind, Message, Pod, PodSet};
 
 /// Judging a pod looks at every node, so past this many the scheduler's message has to do.
 const MOST_JUDGED: usize = 20;
@@ -29,6 +30,8 @@ pub struct Trouble {
     pub example: Option<String>,
     #[serde(flatten)]
     pub diagnosis: Diagnosis,
+    /// The command that tells the whole story.
+    pub next: Option<Action>,
     /// The nodes were read, and the pod was not held against them.
     #[serde(skip)]
     is_passed_over: bool,
@@ -45,11 +48,21 @@ enum Rank {
 impl Trouble {
     fn without_pod(workload: Workload, pods: usize, diagnosis: Diagnosis) -> Self {
         Self {
+            next: Some(Action::why(&workload)),
             workload,
             pods,
             example: None,
             diagnosis,
             is_passed_over: false,
+        }
+    }
+
+    fn of_pod(workload: Workload, pods: usize, example: &Pod, diagnosis: Diagnosis) -> Self {
+        let meta = &example.metadata;
+        Self {
+            example: Some(meta.name.clone()),
+            next: Some(Action::why_pod(&meta.namespace, &meta.name)),
+            ..Self::without_pod(workload, pods, diagnosis)
         }
     }
 }
@@ -142,14 +155,11 @@ fn of_group(group: &Group, owners: &Owners, facts: &Facts) -> Option<(Rank, Trou
         Rank::Pod(group.symptom)
     };
     (is_lost || !is_leaving_in_time).then(|| {
-        let trouble = Trouble {
-            workload: owners.workload(&Parentage::of(pod)).0,
-            pods: group.pods,
-            example: Some(pod.metadata.name.clone()),
-            diagnosis: explain(pod, facts),
-            is_passed_over: false,
-        };
-        (rank, trouble)
+        let (workload, _) = owners.workload(&Parentage::of(pod));
+        (
+            rank,
+            Trouble::of_pod(workload, group.pods, pod, explain(pod, facts)),
+        )
     })
 }
 
@@ -176,11 +186,8 @@ fn unscheduled(survey: &Survey, owners: &Owners, facts: &Facts) -> Vec<(Rank, Tr
             Effort::Quote
         };
         let trouble = Trouble {
-            workload,
-            pods,
-            example: Some(pod.metadata.name.clone()),
-            diagnosis: pending::explain(pod, facts, effort),
             is_passed_over: effort == Effort::Quote && matches!(facts.sight, Sight::Cluster(_)),
+            ..Trouble::of_pod(workload, pods, pod, pending::explain(pod, facts, effort))
         };
         (Rank::Pod(Symptom::Unscheduled), trouble)
     };
@@ -188,7 +195,7 @@ fn unscheduled(survey: &Survey, owners: &Owners, facts: &Facts) -> Vec<(Rank, Tr
 }
 
 /// The answer when nothing was named.
-pub fn overall(troubles: &[Trouble], survey: &Survey, most_notes: usize) -> Diagnosis {
+pub fn overall(troubles: &[Trouble], survey: &Survey) -> Diagnosis {
     let Some(worst) = troubles.first() else {
         let summary = format!(
             "Nothing is in trouble among {}.",
@@ -201,26 +208,28 @@ pub fn overall(troubles: &[Trouble], survey: &Survey, most_notes: usize) -> Diag
     workloads.dedup();
     let verb = if workloads.len() == 1 { "is" } else { "are" };
     let summary = format!("{} {verb} in trouble.", count(workloads.len(), "workload"));
-    let command = match &worst.example {
-        Some(pod) => why_pod(&worst.workload.namespace, pod),
-        None => format!("kres why {}", shell_word(&worst.workload.to_string())),
-    };
-    let explanation = Explanation::new(worst.diagnosis.explanation.cause, summary)
-        .advise(format!("for the whole story, name one: {command}"));
+    let advice =
+        (worst.next.clone()).map(|it| Message::offer("for the whole story, name one:", it));
+    let explanation = Explanation::new(worst.diagnosis.explanation.cause, summary);
+    Diagnosis::new(
+        advice.into_iter().fold(explanation, Explanation::advise),
+        "",
+    )
+}
+
+/// What limits the diagnoses of many workloads.
+pub fn notes(troubles: &[Trouble]) -> Vec<Note> {
     let notes = troubles.iter().flat_map(|it| {
         (it.diagnosis.notes.iter()).map(|note| (it.workload.to_string(), note.clone()))
     });
-    let mut notes = shared_notes(notes, most_notes);
+    let mut notes = Note::by_workloads(notes);
     let passed_over = troubles.iter().filter(|it| it.is_passed_over).count();
     if passed_over > 0 {
         notes.push(format!(
             "the nodes are checked for the {MOST_JUDGED} workloads with the most Pending pods, not for the other {passed_over}."
-        ));
+).into());
     }
-    Diagnosis {
-        notes,
-        ..Diagnosis::new(explanation, "")
-    }
+    notes
 }
 
 /// The answer for one workload: its worst trouble. `set` is its object, if that was read.
@@ -243,7 +252,7 @@ pub fn of_workload(
                 "it has {} on a lost node, which the quota may still count",
                 count(stuck.pods, "pod")
             );
-            diagnosis.explanation.advice.insert(0, advice);
+            diagnosis.explanation.advice.insert(0, advice.into());
         }
         return diagnosis;
     }
@@ -259,7 +268,7 @@ pub fn of_workload(
 }
 
 /// A job that has given up may have no pod left to show it.
-pub fn of_failed_job(job: &Job, facts: &Facts) -> Option<Diagnosis> {
+pub fn of_failed_job(job: &Job) -> Option<Diagnosis> {
     let failed = (job.status.conditions.iter()).find(|it| it.kind == "Failed" && it.is_true())?;
     let summary = format!(
         "{} has failed with reason {}.",
@@ -269,6 +278,6 @@ pub fn of_failed_job(job: &Job, facts: &Facts) -> Option<Diagnosis> {
     let explanation = Explanation::new(Cause::Unknown, summary)
         .shown_by([condition_evidence("job", failed)])
         .advise("it makes no more pods: correct it and create it again")
-        .advise(format!("see its events: {}", facts.describe(&id)));
+        .advise(Message::offer("see its events:", describe(&id)));
     Some(Diagnosis::new(explanation, ""))
 }

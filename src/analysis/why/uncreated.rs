@@ -2,12 +2,14 @@
 
 use jiff::SignedDuration;
 
+use super::describe;
 use super::{Diagnosis, Explanation, Facts};
 use crate::analysis::cause::{Cause, Evidence};
 use crate::analysis::quota::{Allowance, Refusal};
+use crate::model::Message;
 use crate::model::owners::Workload;
-use crate::model::text::{count, shell_word};
-use crate::model::{Kind, Pod, PodSet};
+use crate::model::text::count;
+use crate::model::{Action, Kind, Pod, PodSet};
 
 pub const FAILED_CREATE: &str = "FailedCreate";
 pub const SUCCESSFUL_CREATE: &str = "SuccessfulCreate";
@@ -114,7 +116,7 @@ pub(super) fn explain(workload: &Workload, lack: Lack, said: Evidence, facts: &F
         let explanation = Explanation::new(Cause::Rejected, summary)
             .shown_by([said])
             .advise(retry)
-            .advise(format!("see its template: {}", facts.describe(workload)));
+            .advise(Message::offer("see its template:", describe(workload)));
         return Diagnosis::new(explanation, brief);
     };
     let refusals = allowance.refusals(missing);
@@ -137,9 +139,12 @@ pub(super) fn explain(workload: &Workload, lack: Lack, said: Evidence, facts: &F
     };
     let mut explanation =
         Explanation::new(Cause::Quota, format!("{lack}, because {why}: {remedy}."));
-    explanation
-        .advice
-        .extend(refusals.iter().skip(1).map(|it| format!("also, {it}")));
+    explanation.advice.extend(
+        refusals
+            .iter()
+            .skip(1)
+            .map(|it| format!("also, {it}").into()),
+    );
     let advice = quota_advice(&workload.namespace);
     Diagnosis {
         refusals,
@@ -179,9 +184,9 @@ pub(super) fn unexplained(set: &PodSet, active: usize, facts: &Facts) -> Diagnos
             format!("{lack}, and no event or status says why."),
         )
         .advise("if that lasts, check that it is not paused and that its controller runs")
-        .advise(format!(
-            "see its status: {}",
-            facts.describe(&Workload::of(set.kind, &set.metadata))
+        .advise(Message::offer(
+            "see its status:",
+            describe(&Workload::of(set.kind, &set.metadata)),
         )),
     };
     let brief = match refusals.first() {
@@ -199,9 +204,6 @@ pub(super) fn unexplained(set: &PodSet, active: usize, facts: &Facts) -> Diagnos
     }
 }
 
-fn quota_advice(namespace: &str) -> String {
-    format!(
-        "see what holds the quota: kres quota -n {}",
-        shell_word(namespace)
-    )
+fn quota_advice(namespace: &str) -> Message {
+    Message::offer("see what holds the quota:", Action::quota(Some(namespace)))
 }

@@ -3,7 +3,7 @@
 use super::symptom::blocked_container;
 use super::{Diagnosis, Explanation, Facts};
 use crate::analysis::cause::{Cause, Evidence};
-use crate::model::{Event, Pod};
+use crate::model::{Action, Event, Message, Pod};
 
 const MOST_WARNINGS: usize = 3;
 
@@ -30,9 +30,9 @@ pub(super) fn explain(pod: &Pod, facts: &Facts) -> Diagnosis {
             message: waiting.message.clone(),
         }))
         .shown_by(warnings.into_iter().take(MOST_WARNINGS).map(Evidence::from))
-        .advise(format!(
-            "see all its events: {}",
-            facts.about("describe pod", pod)
+        .advise(Message::offer(
+            "see all its events:",
+            Action::describe_pod(&pod.metadata),
         ));
     Diagnosis::new(explanation, obstacle)
 }

@@ -25,8 +25,12 @@ pub(super) fn find(named: NamedLog, options: &Options, context: &Context) -> Res
         name,
         mut log,
         booted,
-        mut notes,
+        notes,
     } = named;
+    let mut notes: Vec<String> = notes
+        .iter()
+        .map(|it| context.printer.prefix.spell(it))
+        .collect();
     let node = options.node.as_deref();
     let on_host_name = node.and_then(|node| from_log::keep_node(&mut log, node));
     // Ids are unique, so a wrong --node must not hide their names.

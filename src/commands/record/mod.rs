@@ -16,7 +16,7 @@ use super::{Context, Outcome, history_file};
 use crate::analysis::report::Report;
 use crate::analysis::saved::Saved;
 use crate::error::{Error, ErrorKind, Result};
-use crate::output::Format;
+use crate::render::Format;
 use crate::source::{Source, SourceSettings};
 use crate::store::{Cluster, Folder, Recorder};
 
@@ -62,14 +62,14 @@ fn record(options: &Options, context: &Context, source: &Arc<Source>) -> Result<
         let last = recorder.write(|batch| batch.last_seen())?;
         refuse_older(last, &file, source.now())?;
         if last.is_some() && cluster.uid.is_none() {
-            context.printer.note(&format!(
+            context.printer.note(format!(
                 "the saved data lacks the namespace {}, so it is taken on trust to be of the cluster in {}.",
                 cluster.namespace.as_deref().unwrap_or(history_file::SYSTEM_NAMESPACE),
                 file.display()
             ));
         }
     } else if cluster.uid.is_none() {
-        context.printer.note(&format!(
+        context.printer.note(format!(
             "this account may not get the namespace {}, so the cluster is known only as {}.",
             cluster
                 .namespace

@@ -33,7 +33,7 @@ impl<'a> Needs<'a> {
 
 pub fn read(
     source: &Source,
-    context: &Context,
+    _context: &Context,
     needs: Needs,
     notes: &mut Vec<String>,
 ) -> Result<Facts> {
@@ -91,7 +91,6 @@ pub fn read(
             server: version.and_then(|version| version.wait_briefly().ok()),
             now: source.now(),
         },
-        kubectl: context.source.kubectl_command(),
         events: events.unwrap_or_default(),
         nodes,
         quotas: quotas.and_then(|quotas| quotas.wait().ok()),

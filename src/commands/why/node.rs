@@ -11,6 +11,7 @@ use crate::commands::{Context, Outcome};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::kubelet::{Configz, KubeletPage, Summary};
 use crate::model::text::{count, shell_word};
+use crate::model::{Action, Message};
 use crate::model::{Event, Field, Node, Origin, Pod, Resources};
 use crate::source::{PodChoice, Query, Source};
 
@@ -28,7 +29,10 @@ pub fn open_and_run(name: &str, context: &Context) -> Result<Outcome> {
             ErrorKind::NotFound => "if it was deleted, see its past",
             _ => return error,
         };
-        error.hint(format!("{lead}: kres history {}", shell_word(name)))
+        error.hint(Message::offer(
+            format!("{lead}:"),
+            Action::kres(&["history"]).operand(name),
+        ))
     })
 }
 
@@ -41,11 +45,10 @@ pub fn run(source: &Source, name: &str, context: &Context) -> Result<Outcome> {
         let error = no_such_node(name, source);
         return Err(match pods.wait().map_or(0, |pods| pods.len()) {
             0 => error,
-            bound => error.hint(format!(
-                "it is gone, with {} still bound to it, see kres --pods {}",
-                count(bound, "pod"),
-                shell_word(name)
-            )),
+            bound => {
+                let gone = format!("it is gone, with {} still bound to it", count(bound, "pod"));
+                error.hint(Message::from(gone).see(Action::pods_on(name)))
+            }
         });
     };
     // Only a name that the cluster has confirmed goes into a proxy path.
@@ -78,7 +81,6 @@ pub fn run(source: &Source, name: &str, context: &Context) -> Result<Outcome> {
 
     let facts = Facts {
         now: source.now(),
-        kubectl: &context.source.kubectl_command(),
         node: &node,
         pods: &pods,
         coverage,

@@ -13,8 +13,9 @@ use crate::analysis::why::uncreated::{Creator, FAILED_CREATE, set_refusal};
 use crate::analysis::why::{Facts, Why};
 use crate::commands::{Context, Outcome, scheduling};
 use crate::error::{ErrorKind, Result};
+use crate::model::Action;
 use crate::model::owners::{Owners, Parentage, Workload};
-use crate::model::text::{count, join_some, shell_word};
+use crate::model::text::{count, join_some};
 use crate::model::{
     Field, Job, Kind, Pod, PodSet, ReplicaSet, ReplicationController, Target, units,
     with_workload_type,
@@ -76,13 +77,14 @@ pub fn all(context: &Context) -> Result<Outcome> {
     troubles
         .iter_mut()
         .for_each(|it| it.diagnosis.placement = None);
+    let limits = troubles::notes(&troubles);
     let why = Why {
         subject: namespace.map_or("all namespaces".into(), |name| format!("namespace {name}")),
         time: facts.clock.now,
-        diagnosis: troubles::overall(&troubles, &survey, scheduling::detail(context).most_notes()),
+        diagnosis: troubles::overall(&troubles, &survey),
         troubles,
     };
-    let mut report = why.report(source.origin());
+    let mut report = why.report(source.origin(), limits);
     report.findings.splice(..0, lost_nodes);
     context.answer(report, notes)
 }
@@ -124,7 +126,7 @@ pub fn one(
     if target.kind == Kind::Job && troubles.is_empty() {
         let job = find::named::<Job>(source, target).ok().flatten();
         diagnosis = job
-            .and_then(|job| troubles::of_failed_job(&job, &facts))
+            .and_then(|job| troubles::of_failed_job(&job))
             .unwrap_or(diagnosis);
     }
     facts::add_neighbours(source, &mut diagnosis, notes);
@@ -266,10 +268,6 @@ fn lost_nodes(cluster: &Cluster) -> Option<Finding> {
     let names: Vec<&str> = lost.map(|node| node.name()).collect();
     let first = names.first()?;
     let verb = if names.len() == 1 { "is" } else { "are" };
-    let line = format!(
-        "{} {verb} NotReady, see kres why node/{}",
-        join_some(&names, 3),
-        shell_word(first)
-    );
-    Some(Finding::new(FindingKind::NodeNotReady, first, line))
+    let line = format!("{} {verb} NotReady", join_some(&names, 3));
+    Some(Finding::new(FindingKind::NodeNotReady, first, line).see(Action::why_node(first)))
 }

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use crate::error::{Error, Result};
+use crate::model::{Action, Message};
 
 pub const DEVICE: &str = "/dev/kmsg";
 
@@ -12,8 +13,10 @@ pub fn drain() -> Result<Vec<u8>> {
     use std::os::unix::fs::OpenOptionsExt;
 
     let refused = |cause: std::io::Error| {
-        Error::unreadable(format!("cannot read {DEVICE}: {cause}"))
-            .hint("it takes root on the node itself: sudo dmesg | kres oom -")
+        Error::unreadable(format!("cannot read {DEVICE}: {cause}")).hint(Message::offer(
+            "it takes root on the node itself:",
+            Action::local(&["sudo", "dmesg"]).into_oom(),
+        ))
     };
     let device = std::fs::File::options()
         .read(true)
@@ -25,8 +28,9 @@ pub fn drain() -> Result<Vec<u8>> {
 #[cfg(not(target_os = "linux"))]
 pub fn drain() -> Result<Vec<u8>> {
     Err(
-        Error::unreadable("--kernel reads a Linux kernel's log, and this is not Linux")
-            .hint("read a node's instead: ssh NODE dmesg | kres oom -"),
+        Error::unreadable("--kernel reads a Linux kernel's log, and this is not Linux").hint(
+            Message::offer("read a node's instead:", Action::read_kernel_log(None)),
+        ),
     )
 }
 

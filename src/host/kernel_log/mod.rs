@@ -31,7 +31,7 @@ use self::scan::LogScanner;
 use crate::error::{Error, Result};
 use crate::input::{self, Packing};
 use crate::model::oom::KernelLog;
-use crate::model::text::shell_word;
+use crate::model::{Action, Message};
 
 const MAX_GZIP_LAYERS: usize = 4;
 /// How the programs that fetch a log start a line when they fail.
@@ -55,14 +55,15 @@ pub struct NamedLog {
     pub log: KernelLog,
     pub booted: Option<Timestamp>,
     /// What kept the log from being read whole.
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
 }
 
 /// `-` is standard input.
 pub fn read_file(path: &Path) -> Result<NamedLog> {
     let name = input::name_of(path);
     if input::is_stdin(path) {
-        let hint = |error: Error| error.hint("pipe a log in: ssh NODE dmesg | kres oom -");
+        let pipe = Message::offer("pipe a log in:", Action::read_kernel_log(None));
+        let hint = |error: Error| error.hint(pipe);
         return read(input::stdin("-").map_err(hint)?, &name);
     }
     if path.is_dir() {
@@ -108,29 +109,32 @@ fn read(input: impl Read, name: &str) -> Result<NamedLog> {
         return Err(Error::unreadable(format!(
             "{name} holds Kubernetes objects, not a kernel log"
         ))
-        .hint(format!(
-            "read it as a cluster: kres oom --from {}",
-            file_word(name)
+        .hint(Message::offer(
+            "read it as a cluster:",
+            on_file(Action::kres_alone(&["oom", "--from"]), name),
         )));
     }
     if let Some(error_line) = error_line(&head).filter(|_| log.reports.is_empty()) {
         return Err(Error::unreadable(format!(
             "{name} holds an error, not a kernel log: {error_line}"
         ))
-        .hint("reading a node's log usually takes root: ssh NODE sudo dmesg | kres oom -"));
+        .hint(Message::offer(
+            "reading a node's log usually takes root:",
+            Action::ssh(None, &["sudo", "dmesg"]).into_oom(),
+        )));
     }
     let note = match scanner.error() {
         Some(error) if log.reports.is_empty() => return Err(cannot_read(name, error)),
-        Some(error) => Some(format!(
-            "{name} breaks off, so the kills past that point are missing: {error}"
-        )),
-        None if is_abridged => Some(format!(
-            "{name} is newest first, and only its latest kills were read. For all: tac {} | kres oom -",
-            file_word(name)
+        Some(error) => Some(
+            format!("{name} breaks off, so the kills past that point are missing: {error}").into(),
+        ),
+        None if is_abridged => Some(Message::offer(
+            format!("{name} is newest first, and only its latest kills were read. For all:"),
+            on_file(Action::local(&["tac"]), name).into_oom(),
         )),
         None => head
             .is_empty()
-            .then(|| format!("{name} is empty. If dmesg was refused, run it with sudo.")),
+            .then(|| format!("{name} is empty. If dmesg was refused, run it with sudo.").into()),
     };
     Ok(NamedLog {
         name: name.to_owned(),
@@ -142,24 +146,27 @@ fn read(input: impl Read, name: &str) -> Result<NamedLog> {
 
 /// Undoes gzip. Any other format whose text cannot be seen must not pass for a log with no kill.
 fn unpacked<'a>(mut input: Box<dyn Read + 'a>, name: &str) -> Result<impl Read + use<'a>> {
-    let refused = |what: &str, command: &str| {
-        let hint = format!("pipe it in: {command} {} | kres oom -", file_word(name));
+    let refused = |what: &str, command: &[&'static str]| {
+        let hint = Message::offer(
+            "pipe it in:",
+            on_file(Action::local(command), name).into_oom(),
+        );
         Err(Error::unreadable(format!("{name} is {what}")).hint(hint))
     };
     for _ in 0..=MAX_GZIP_LAYERS {
         let head = input::head(&mut input).map_err(|error| cannot_read(name, &error))?;
         if head.starts_with(BINARY_JOURNAL) {
-            return refused("a binary journal", "journalctl _TRANSPORT=kernel --file");
+            return refused(
+                "a binary journal",
+                &["journalctl", "_TRANSPORT=kernel", "--file"],
+            );
         }
         let (packing, whole) = (Packing::of(&head), Cursor::new(head).chain(input));
         match packing {
             Some(Packing::Gzip) => input = Box::new(MultiGzDecoder::new(whole)),
-            Some(Packing::Zip) => return refused("a zip archive", "unzip -p"),
+            Some(Packing::Zip) => return refused("a zip archive", &["unzip", "-p"]),
             Some(Packing::Foreign(program)) => {
-                return refused(
-                    &format!("compressed with {program}"),
-                    &format!("{program} -dc"),
-                );
+                return refused(&format!("compressed with {program}"), &[program, "-dc"]);
             }
             Some(Packing::Tar) | None => return Ok(whole),
         }
@@ -184,23 +191,29 @@ fn starts_saved_objects(head: &[u8]) -> bool {
         || head.lines().any(|line| line.starts_with("apiVersion:"))
 }
 
-/// The file as a word of a printed command. Standard input has no name to put there.
-fn file_word(name: &str) -> String {
-    match name.contains(' ') {
-        true => "FILE".to_owned(),
-        false => shell_word(name).to_string(),
+/// Standard input has no name to put in a printed command.
+fn on_file(command: Action, name: &str) -> Action {
+    match name == input::name_of(Path::new("-")) {
+        true => command.placeholder("FILE"),
+        false => command.path(name),
     }
 }
 
 fn cannot_read(name: &str, cause: &io::Error) -> Error {
     let error = Error::unreadable(format!("cannot read {name}: {cause}"));
     match cause.kind() {
-        io::ErrorKind::PermissionDenied => error.hint(format!(
-            "pipe it in: sudo cat {} | kres oom -",
-            shell_word(name)
+        io::ErrorKind::PermissionDenied => error.hint(Message::offer(
+            "pipe it in:",
+            on_file(Action::local(&["sudo", "cat"]), name).into_oom(),
         )),
         io::ErrorKind::NotFound => {
-            error.hint("kres oom takes a kernel log. For a pod use kres why, for a node --node")
+            let takes = Message::from(Action::kres_alone(&["oom"]))
+                .text(" takes a kernel log. For a pod use ");
+            error.hint(
+                takes
+                    .command(Action::kres_alone(&["why"]))
+                    .text(", for a node --node"),
+            )
         }
         _ => error,
     }

@@ -17,9 +17,6 @@ pub use self::options::Options;
 use crate::error::{Error, ErrorKind};
 use crate::model::Kind;
 
-/// The hint of an error that more time might have avoided.
-pub const WAIT_LONGER: &str = "to wait longer, pass --request-timeout 2m";
-
 /// Names the missing permission. `explanation` is the server's, which also names the account.
 pub fn forbidden(
     refuser: &str,

@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 
 use super::redact::{HIDDEN, hide_login, names_a_secret, split_login};
 use crate::error::{Error, Result};
-use crate::model::text::shell_word;
+use crate::model::action::option_words;
 
 const SHORT_NAMES: [(char, &str); 12] = [
     ('A', "all-namespaces"),
@@ -177,8 +177,8 @@ impl Options {
         Some(given.without_login(self.value("server")?))
     }
 
-    /// The options that choose a cluster and an account, as a shell would take them. No secret.
-    pub fn to_repeat(&self) -> impl Iterator<Item = String> {
+    /// The options that choose a cluster and an account, each as the words of a command. No secret.
+    pub fn to_repeat(&self) -> impl Iterator<Item = Vec<String>> {
         self.given.iter().filter_map(|given| {
             let (name, value) = (given.name.as_str(), given.value.as_deref());
             let value = match (name, role(name)) {
@@ -186,11 +186,13 @@ impl Options {
                 _ if given.is_secret() => return None,
                 ("server", _) => bare_server(value?),
                 (_, OptionRole::Value) => value?.to_owned(),
-                (_, OptionRole::Switch) if value.is_none() => return Some(format!("--{name}")),
-                (_, OptionRole::Switch) => return Some(format!("--{name}={}", value?)),
+                (_, OptionRole::Switch) if value.is_none() => {
+                    return Some(vec![format!("--{name}")]);
+                }
+                (_, OptionRole::Switch) => return Some(vec![format!("--{name}={}", value?)]),
                 _ => return None,
             };
-            Some(format!("--{name} {}", shell_word(&value)))
+            Some(option_words(name, value))
         })
     }
 
@@ -390,7 +392,7 @@ mod tests {
         for (typed, repeated) in [
             (
                 "--context=a;b --user u --as me --as-group g",
-                "--context 'a;b' --user u --as me --as-group g",
+                "--context a;b --user u --as me --as-group g",
             ),
             (
                 "-s https://u:p@ss@host/k8s?key=1 --token t",
@@ -403,7 +405,7 @@ mod tests {
             ("-n shop --request-timeout 1m --password p -v 6", ""),
         ] {
             let words: Vec<_> = Options::typed(typed).unwrap().to_repeat().collect();
-            assert_eq!(words.join(" "), repeated);
+            assert_eq!(words.concat().join(" "), repeated);
         }
     }
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::error::Error;
 use crate::source::access::redact::quote;
-use crate::source::access::{WAIT_LONGER, forbidden, is_usage, resource};
+use crate::source::access::{forbidden, is_usage, resource};
 use crate::source::decode::{BadObject, DecodeError, protobuf};
 use crate::source::document::Failure;
 use crate::source::transport::{ApiRequest, FailureReason, RequestError};
@@ -109,7 +109,7 @@ impl HttpError {
                 error.hint("check proxy-url in the kubeconfig, or HTTPS_PROXY and NO_PROXY")
             }
             Self::Unreachable(_) => error.hint(CHECK_SERVER),
-            Self::Silent(_) => error.hint(CHECK_SERVER).hint(WAIT_LONGER),
+            Self::Silent(_) => error.hint(CHECK_SERVER).timed_out(),
             Self::TimedOut(_) => error.hint("allow more time, or 0 for no limit"),
             Self::Cut => error.hint("check any proxy or load balancer on the way"),
             Self::WebPage => error.hint(LOG_IN),

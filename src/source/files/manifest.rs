@@ -10,6 +10,7 @@ use super::identify;
 use super::split::{RawObject, Visitor, split};
 use crate::error::{Error, Result};
 use crate::input::{self, name_of};
+use crate::model::{Action, Message};
 use crate::model::{
     Kind, LimitRange, Object, ObjectMeta, PersistentVolumeClaim, Pod, PodSet, ResourceQuota,
     RuntimeClass, with_workload_type,
@@ -33,6 +34,7 @@ pub struct Manifest {
     pub unknown: Vec<String>,
     /// How many of `planned` are from files before the one being read.
     planned_earlier: usize,
+    is_template: bool,
 }
 
 /// The workload that a HorizontalPodAutoscaler scales, and its `minReplicas`.
@@ -129,8 +131,8 @@ impl Manifest {
         self.planned_earlier = self.planned.len();
         split(text, self).map_err(|cause| {
             let error = cannot_read(path, &cause);
-            match cause.excerpt.contains("{{") {
-                true => error.hint(RENDER_FIRST),
+            match self.is_template || cause.excerpt.contains("{{") {
+                true => error.hint(render_first()),
                 false => error,
             }
         })
@@ -191,7 +193,13 @@ impl Manifest {
     }
 }
 
-const RENDER_FIRST: &str = "if this is a template, render it: helm template CHART | kres fit -f -";
+fn render_first() -> Message {
+    let render = Action::local(&["helm", "template"]).placeholder("CHART");
+    Message::offer(
+        "if this is a template, render it:",
+        render.pipe(Action::kres(&["fit", "-f", "-"])),
+    )
+}
 
 impl Visitor for Manifest {
     fn object(&mut self, document: RawObject) -> Result<(), String> {
@@ -218,8 +226,9 @@ impl Visitor for Manifest {
     }
 
     fn text(&mut self, line: &str) -> Result<(), String> {
-        match line.trim_start().starts_with("{{") {
-            true => Err(RENDER_FIRST.to_owned()),
+        self.is_template = line.trim_start().starts_with("{{");
+        match self.is_template {
+            true => Err("this is not YAML".to_owned()),
             false => Ok(()),
         }
     }

@@ -14,6 +14,7 @@ use super::load::Loader;
 use super::meter::ExpansionMeter;
 use crate::error::{Error, Result};
 use crate::input::{self, Packing, head, name_of};
+use crate::model::{Action, Message};
 
 /// How deep archives and compression may nest. A `.tar.gz` counts as two.
 const MAX_LAYERS: usize = 8;
@@ -120,8 +121,13 @@ impl Walk<'_> {
             Some(Packing::Foreign(program)) if entry.may_hold_objects() => Err(entry
                 .error(format!("it is compressed with {program}"))
                 .hint(match entry.is_named {
-                    true => format!("pipe it in: {program} -dc FILE | kres --from -"),
-                    false => format!("unpack it first: {program} -d FILE"),
+                    true => Message::offer(
+                        "pipe it in:",
+                        Action::local(&[program, "-dc"])
+                            .placeholder("FILE")
+                            .pipe(Action::kres_alone(&["--from", "-"])),
+                    ),
+                    false => format!("unpack it first: {program} -d FILE").into(),
                 })),
             Some(Packing::Foreign(_)) => Ok(()),
             None => {

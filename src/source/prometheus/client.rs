@@ -13,6 +13,7 @@ use super::promql::Matchers;
 use super::settings::{Address, PrometheusSettings};
 use crate::error::{Error, Result};
 use crate::model::Origin;
+use crate::model::{Action, Message};
 use crate::source::access::redact::{hide, quote};
 use crate::source::access::{Console, Options, lock, percent_encoded};
 use crate::source::api::Site;
@@ -206,12 +207,19 @@ impl Prometheus {
 
     fn explain(&self, failure: Failure) -> Error {
         let message = format!("Prometheus at {} {failure}", self.address);
+        let error = Error::unreadable(hide(&message, &self.secrets));
         let hint = match (&failure, self.address.needs_cluster()) {
             (Failure::Refused(403, _), true) => "the account needs get on services/proxy",
             (Failure::TooLarge(_) | Failure::Refused(422, _), _) => ASK_FOR_LESS,
             (Failure::Late(_), true) => "wait longer with --request-timeout 5m",
             (Failure::Late(_), false) => "wait longer with --prometheus-timeout 5m",
-            (_, true) => "check the Service and its port with: kubectl get services -A",
+            (_, true) => {
+                let services = Action::kubectl(&["get", "services", "-A"]);
+                return error.hint(Message::offer(
+                    "check the Service and its port with:",
+                    services,
+                ));
+            }
             (Failure::WebPage | Failure::Refused(300..=399 | 401 | 403, _), _) => {
                 "log in with --prometheus-token-file, --prometheus-basic-auth or --prometheus-header"
             }
@@ -219,7 +227,7 @@ impl Prometheus {
             (Failure::Refused(429 | 500.., _), _) => "try again, or ask for a shorter time",
             _ => "check the address, and any path prefix: kres adds /api/v1/query to it",
         };
-        Error::unreadable(hide(&message, &self.secrets)).hint(hint)
+        error.hint(hint)
     }
 }
 

@@ -13,7 +13,7 @@ use super::file::{self, Access};
 use super::rows::{Json, Ms, query_all, resources};
 use super::{RecordedCluster, WriteBatch, WriteError, schema};
 use crate::error::{Error, Result};
-use crate::model::text::shell_word;
+use crate::model::{Action, Message};
 use crate::model::{
     Gap, Node, NodeChange, Past, PastQuery, PastSubject, SiblingQuery, Span, Stay, UsageSample,
 };
@@ -26,8 +26,11 @@ pub struct History {
 impl History {
     pub fn open(path: &Path) -> Result<Self> {
         let shown = path.display().to_string();
-        let record = format!("start one with: kres record --db {}", shell_word(&shown));
-        let absent = |what| Error::not_found(format!("{what} {shown}")).hint(&record);
+        let record = Message::offer(
+            "start one with:",
+            Action::kres_alone(&["record", "--db"]).path(path),
+        );
+        let absent = |what| Error::not_found(format!("{what} {shown}")).hint(record.clone());
         match file::inspect(path)? {
             None => return Err(absent("no history file")),
             Some(0) => return Err(absent("nothing is recorded in")),

@@ -12,17 +12,16 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use self::table::Columns;
-use self::text::{fitted, wrapped};
+use self::text::{Drawn, FLAGGED, fitted};
 use super::content::Content;
 use super::gather::USAGE_PERIOD;
 use super::mirror::Mirror;
 use super::state::{Place, State};
 use crate::analysis::finding::Finding;
 use crate::model::text::printable;
-use crate::model::units;
-use crate::output::Spelling;
+use crate::model::{Message, units};
+use crate::render::{CommandPrefix, Extent, Flow, TextRenderer, wrap};
 
-const FLAGGED: Style = Style::new().fg(Color::Yellow).add_modifier(Modifier::BOLD);
 const ALARM: Style = (Style::new().fg(Color::Red))
     .add_modifier(Modifier::BOLD)
     .add_modifier(Modifier::REVERSED);
@@ -36,7 +35,7 @@ pub struct Scene<'a> {
     pub content: &'a Content,
     pub now: Timestamp,
     pub has_colour: bool,
-    pub spelling: &'a Spelling,
+    pub prefix: &'a CommandPrefix,
 }
 
 /// Only here is the height known, so this also scrolls the state to keep its cursor in sight.
@@ -49,7 +48,7 @@ pub fn frame(frame: &mut Frame, scene: &Scene, state: &mut State) {
     lines.extend(match &state.level.place {
         Place::Why(_) => page(scene.why(width), state, room),
         Place::Flags => page(scene.all_flags(width), state, room),
-        Place::Help => page(scene.prose(include_str!("help.txt"), width), state, room),
+        Place::Help => page(scene.help(width), state, room),
         _ => scene.table(state, width, room),
     });
     lines.resize(height.saturating_sub(1), Line::default());
@@ -111,7 +110,7 @@ impl Scene<'_> {
             (None, Some(read)) => format!("usage is {} old, reading it again", self.age(read)),
             (None, None) => return Vec::new(),
         };
-        let lines = wrapped(&alarm, width).into_iter().take(2);
+        let lines = wrap(&printable(&alarm), width.max(1)).into_iter().take(2);
         (lines.map(|line| Line::styled(fitted(&line, width), ALARM))).collect()
     }
 
@@ -166,8 +165,10 @@ impl Scene<'_> {
         let is_current = |finding: &&Finding| Some(finding.subject.as_str()) == current;
         let others = findings.iter().filter(|finding| !is_current(finding));
         let findings = findings.iter().filter(is_current).chain(others);
-        let items = (notes.iter().map(|note| self.note_lines(note, width)))
-            .chain(findings.map(|finding| self.flag_lines(finding, width)));
+        let items = (notes
+            .iter()
+            .map(|note| self.note_lines(&note.message, width)))
+        .chain(findings.map(|finding| self.flag_lines(finding, width)));
         let (mut lines, mut left) = (Vec::new(), notes.len() + self.content.findings.len());
         for item in items {
             if lines.len() + item.len() + usize::from(left > 1) > height {
@@ -184,7 +185,7 @@ impl Scene<'_> {
     fn all_flags(&self, width: usize) -> Lines {
         let notes = self.content.notes.iter();
         let findings = self.content.findings.iter();
-        let lines: Lines = (notes.flat_map(|note| self.note_lines(note, width)))
+        let lines: Lines = (notes.flat_map(|note| self.note_lines(&note.message, width)))
             .chain(findings.flat_map(|finding| self.flag_lines(finding, width)))
             .collect();
         if lines.is_empty() {
@@ -193,40 +194,45 @@ impl Scene<'_> {
         lines
     }
 
-    fn prose(&self, text: &str, width: usize) -> Lines {
-        let text = self.spelling.apply(text);
-        let lines = text.lines().flat_map(|line| wrapped(line, width));
-        let styled = |line: String| match line.strip_prefix("! ") {
-            Some(flag) => flag_line(flag.to_owned()),
-            None => line.into(),
-        };
-        lines.map(styled).collect()
+    fn drawn(&self, width: usize, draw: impl FnOnce(&TextRenderer, &mut Drawn)) -> Lines {
+        let mut drawn = Drawn::default();
+        draw(&TextRenderer::new(self.prefix, Some(width)), &mut drawn);
+        drawn.lines
+    }
+
+    fn help(&self, width: usize) -> Lines {
+        self.drawn(width, |renderer, drawn| {
+            for line in include_str!("help.txt").lines() {
+                renderer.text("", &line.into(), Flow::Line, drawn);
+            }
+        })
     }
 
     fn flag_lines(&self, finding: &Finding, width: usize) -> Lines {
-        self.prose(&format!("! {}", printable(&finding.lines.join(" "))), width)
+        let message = finding.message.without_breaks();
+        self.drawn(width, |renderer, drawn| {
+            renderer.finding(&message, Flow::Line, drawn)
+        })
     }
 
-    fn note_lines(&self, note: &str, width: usize) -> Lines {
-        self.prose(&format!("kres: {}", printable(note)), width)
+    fn note_lines(&self, note: &Message, width: usize) -> Lines {
+        self.drawn(width, |renderer, drawn| renderer.note(note, drawn))
     }
 
     fn why(&self, width: usize) -> Lines {
-        let (mut lines, notes): (Lines, Vec<&String>) = match &self.mirror.why {
-            None => return vec!["reading...".into()],
+        self.drawn(width, |renderer, drawn| match &self.mirror.why {
+            None => renderer.text("", &"reading...".into(), Flow::Line, drawn),
             Some(Ok(why)) => {
-                let text = (why.text)(width);
-                // The header has said what its first line says.
-                let body = text.split_once('\n').map_or("", |(_, body)| body);
-                (self.prose(body, width), why.notes.iter().collect())
+                let mut document = why.answer.document(Extent::default());
+                // The header says the same.
+                document.headline = None;
+                renderer.document(&document, drawn);
+                for note in why.answer.notes() {
+                    renderer.note(&note.message, drawn);
+                }
             }
-            Some(Err(error)) => {
-                let notes = [&error.message].into_iter().chain(&error.hints);
-                (Vec::new(), notes.collect())
-            }
-        };
-        lines.extend(notes.iter().flat_map(|note| self.note_lines(note, width)));
-        lines
+            Some(Err(error)) => error.lines().for_each(|line| renderer.note(&line, drawn)),
+        })
     }
 }
 

@@ -4,9 +4,8 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use super::FLAGGED;
 use super::bar::bar;
-use super::text::fitted;
+use super::text::{FLAGGED, fitted};
 use crate::model::text::printable;
 use crate::model::units::{self, Share};
 use crate::model::{Amount, ResourceName};
@@ -22,7 +21,7 @@ const LONGEST_LAST: usize = 17;
 
 /// How a figure is spelled.
 #[derive(Clone, Copy)]
-enum Spelling {
+enum Notation {
     Share,
     Amount,
     Both,
@@ -32,7 +31,7 @@ pub struct Columns {
     name: usize,
     bar: usize,
     last: usize,
-    spelling: Spelling,
+    notation: Notation,
     /// Of the figures of each resource. `None` for rows that have no gauges.
     figures: Option<[usize; 2]>,
 }
@@ -41,16 +40,16 @@ impl Columns {
     /// The widths come from every row, so that scrolling moves no column.
     pub fn new(content: &Content, width: usize) -> Self {
         if !content.has_shares {
-            return Self::spelled(content, width, Spelling::Amount).0;
+            return Self::spelled(content, width, Notation::Amount).0;
         }
-        match Self::spelled(content, width, Spelling::Both) {
+        match Self::spelled(content, width, Notation::Both) {
             (columns, true) => columns,
-            _ => Self::spelled(content, width, Spelling::Share).0,
+            _ => Self::spelled(content, width, Notation::Share).0,
         }
     }
 
     /// Also whether the names are whole and the bars long.
-    fn spelled(content: &Content, width: usize, spelling: Spelling) -> (Self, bool) {
+    fn spelled(content: &Content, width: usize, notation: Notation) -> (Self, bool) {
         let rows = || content.total.iter().chain(&content.rows);
         let widest = |title: &str, text: fn(&Row) -> &String| {
             (rows().map(|row| printable(text(row)).width())).fold(title.len(), usize::max)
@@ -61,7 +60,7 @@ impl Columns {
         let figures = rows().any(|row| row.gauges.is_some()).then(|| {
             [0, 1].map(|at| {
                 let gauges = rows().filter_map(|row| Some(row.gauges?[at]));
-                let figures = gauges.flat_map(|gauge| spelling.of(&RESOURCES[at], &gauge));
+                let figures = gauges.flat_map(|gauge| notation.of(&RESOURCES[at], &gauge));
                 figures.map(|text| text.len()).fold(least, usize::max)
             })
         });
@@ -75,7 +74,7 @@ impl Columns {
             name,
             bar: if bar < "MEMORY".len() { 0 } else { bar },
             last,
-            spelling,
+            notation,
             figures,
         };
         (columns, name == names && bar >= 2 * SHORTEST_BAR)
@@ -110,7 +109,7 @@ impl Columns {
         ];
         let gauges = row.gauges.iter().flatten().zip(&RESOURCES);
         for ((gauge, resource), width) in gauges.zip(self.figures.into_iter().flatten()) {
-            let [requests, used] = self.spelling.of(resource, gauge);
+            let [requests, used] = self.notation.of(resource, gauge);
             spans.push(GAP.into());
             spans.extend(bar(gauge, self.bar));
             spans.push(format!(" {requests:>width$} {used:>width$}").into());
@@ -124,7 +123,7 @@ impl Columns {
     }
 }
 
-impl Spelling {
+impl Notation {
     /// The requests and the usage.
     fn of(self, resource: &ResourceName, gauge: &Gauge) -> [String; 2] {
         let unknown = || "-".to_owned();

@@ -1,8 +1,13 @@
 //! Fits text from a cluster into a width, as text.
 
+use ratatui::style::{Color, Modifier, Style};
+use ratatui::text::{Line, Span};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::model::text::printable;
+use crate::render::Canvas;
+
+pub const FLAGGED: Style = Style::new().fg(Color::Yellow).add_modifier(Modifier::BOLD);
 
 /// The longest run of these characters that fits.
 fn fitting(characters: impl Iterator<Item = char>, mut width: usize) -> impl Iterator<Item = char> {
@@ -25,24 +30,22 @@ pub fn fitted(text: &str, width: usize) -> String {
     text + &gap
 }
 
-/// Broken between words where it can be. Later lines are indented by two more than the first.
-pub fn wrapped(text: &str, width: usize) -> Vec<String> {
-    let mut rest = printable(text).into_owned();
-    let indent = (rest.len() - rest.trim_start_matches(' ').len() + 2).min(width / 2);
-    let mut lines = Vec::new();
-    // Below this width a line might hold no whole character after its indent.
-    while width >= 4 && rest.width() > width {
-        let end: usize = fitting(rest.chars(), width).map(char::len_utf8).sum();
-        let space = rest[..end + usize::from(rest[end..].starts_with(' '))].rfind(' ');
-        let end = space.filter(|at| *at > indent).unwrap_or(end);
-        if end == rest.len() {
-            break;
-        }
-        lines.push(rest[..end].to_owned());
-        rest = " ".repeat(indent) + rest[end..].trim_start();
+/// Collects what the text renderer draws.
+#[derive(Default)]
+pub struct Drawn {
+    pub lines: Vec<Line<'static>>,
+    current: Line<'static>,
+}
+
+impl Canvas for Drawn {
+    fn put(&mut self, text: &str, is_flagged: bool) {
+        let style = if is_flagged { FLAGGED } else { Style::new() };
+        self.current.push_span(Span::styled(text.to_owned(), style));
     }
-    lines.push(rest);
-    lines
+
+    fn end_line(&mut self) {
+        self.lines.push(std::mem::take(&mut self.current));
+    }
 }
 
 #[cfg(test)]
@@ -57,20 +60,13 @@ mod tests {
         assert_eq!(fitted("a\nb", 6), r"a\nb  ");
     }
 
-    #[test]
-    fn lines_break_between_words() {
-        assert_eq!(wrapped("! one two three", 9), ["! one two", "  three"]);
-    }
-
     proptest! {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn text_fits_and_wrapping_loses_none(text in "[ a-c節]{0,60}", width in 4..30usize) {
+        fn text_is_exactly_as_wide_as_its_place(text in "[ a-c節]{0,60}", width in 4..30usize) {
             prop_assert_eq!(fitted(&text, width).width(), width);
-            let lines = wrapped(&text, width);
-            prop_assert!(lines.iter().all(|line| line.width() <= width));
-            prop_assert_eq!(lines.concat().replace(' ', ""), text.replace(' ', ""));
+
         }
     }
 }

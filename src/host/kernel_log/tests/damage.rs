@@ -3,6 +3,7 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::testing::spelled;
 
 #[test]
 fn a_log_that_cannot_be_read_never_passes_for_one_without_kills() {
@@ -10,9 +11,12 @@ fn a_log_that_cannot_be_read_never_passes_for_one_without_kills() {
     let cut = |text: String| gzip(text.as_bytes())[..100_000].to_vec();
     assert!(read(&cut(quiet.clone())[..], "log").is_err());
     let partial = read(&cut(dmesg(&modern(400, "a")) + &quiet)[..], "log").unwrap();
-    assert!(partial.log.reports.len() == 1 && partial.notes[0].contains("breaks off"));
+    assert!(partial.log.reports.len() == 1 && spelled(&partial.notes[0]).contains("breaks off"));
     let refusal = read(&b"\xfd7zXZ\0..."[..], "k.xz").err().unwrap();
-    assert_eq!(refusal.hints, ["pipe it in: xz -dc k.xz | kres oom -"]);
+    assert_eq!(
+        Vec::from_iter(refusal.hints.iter().map(spelled)),
+        ["pipe it in: xz -dc k.xz | kres oom -"]
+    );
 }
 
 #[test]
@@ -86,7 +90,7 @@ fn other_files_are_refused_with_the_way_to_read_them() {
         ("apiVersion: v1\nitems: []\n", "--from f"),
     ] {
         let refusal = read(content.as_bytes(), "f").err().unwrap();
-        assert!(refusal.hints[0].contains(hint), "{content}");
+        assert!(spelled(&refusal.hints[0]).contains(hint), "{content}");
     }
     assert!(read(&br#"kubelet[7]: event {"apiVersion":"v1"}"#[..], "f").is_ok());
 }

@@ -68,5 +68,5 @@ fn of_a_long_log_that_is_newest_first_the_latest_kills_are_read() {
     let named = read(text.as_bytes(), "log").unwrap();
     assert_eq!(named.log.reports.len(), 1);
     assert_eq!(named.log.reports[0].cgroup, Some(cgroup("a")));
-    assert!(named.notes[0].ends_with("tac log | kres oom -"));
+    assert!(crate::testing::spelled(&named.notes[0]).ends_with("tac log | kres oom -"));
 }

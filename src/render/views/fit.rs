@@ -3,24 +3,23 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::{amount_cell, stated};
 use crate::analysis::finding::FindingKind;
 use crate::analysis::fit::{Answer, Fit, Limit, NodeFit, Standing};
 use crate::analysis::scheduler::Reason;
 use crate::model::text::count;
 use crate::model::units::{need, precise, room, sizes};
 use crate::model::{ResourceName, Resources};
-use crate::output::View;
-use crate::output::page::Page;
-use crate::output::sheet::Sheet;
-use crate::output::table::{Cell, Column, NONE, Table};
+use crate::render::cells::{amount_cell, short_title, stated};
+use crate::render::{Cell, Column, CsvTable, Flow, Layout, NONE, Page, Table};
 
 /// Past this many nodes, the rest are counted by their reason.
 const MOST_NODES: usize = 16;
 const MOST_OF_EACH: usize = 8;
 
-impl View for Fit {
-    const FLAGS: &[FindingKind] = &[FindingKind::FitNoRoom, FindingKind::FitRefused];
+impl Layout for Fit {
+    const FINDING_KINDS: &[FindingKind] = &[FindingKind::FitNoRoom, FindingKind::FitRefused];
+
+    const FINDING_FLOW: Flow = Flow::Prose;
 
     fn heading(&self) -> String {
         let answer = &self.deciding;
@@ -41,7 +40,7 @@ impl View for Fit {
 
     fn draw(&self, page: &mut Page) {
         if self.workloads.is_empty() {
-            page.line(&verdict(&self.deciding));
+            page.line(verdict(&self.deciding));
             draw_nodes(&self.deciding, page);
         } else {
             draw_workloads(&self.workloads, page);
@@ -51,11 +50,15 @@ impl View for Fit {
         }
     }
 
-    fn sheet(&self) -> Sheet {
+    fn is_no(&self) -> bool {
+        !self.deciding.fits
+    }
+
+    fn csv(&self) -> CsvTable {
         let rows: Vec<(&Answer, &NodeFit)> = (self.answers().iter())
             .flat_map(|answer| answer.nodes.iter().map(move |node| (answer, node)))
             .collect();
-        let mut columns = Sheet::of(&rows)
+        let mut columns = CsvTable::of(&rows)
             .text("workload", |(answer, _)| answer.workload.as_ref())
             .text("node", |(_, node)| Some(&node.name))
             .text("fits", |(_, node)| Some(node.fits))
@@ -157,7 +160,7 @@ fn draw_nodes(answer: &Answer, page: &mut Page) {
         .collect();
     let free = resources
         .iter()
-        .map(|name| Column::new(&format!("{} free", title(name))));
+        .map(|name| Column::new(&format!("{} free", short_title(name))));
     let mut table = Table::new(
         (["NODE", "FITS"].map(Column::new).into_iter())
             .chain(free)
@@ -187,7 +190,7 @@ fn draw_nodes(answer: &Answer, page: &mut Page) {
     };
     if page.is_wide() || answer.nodes.len() <= MOST_NODES {
         answer.nodes.iter().for_each(|node| table.row(row(node)));
-        return page.table(&table);
+        return page.table(table);
     }
 
     let (mut open, closed): (Vec<&NodeFit>, Vec<&NodeFit>) =
@@ -219,7 +222,7 @@ fn draw_nodes(answer: &Answer, page: &mut Page) {
             &count(rest.len(), "other reason"),
         ));
     }
-    page.table(&table);
+    page.table(table);
     page.remark("-o wide lists every node");
 }
 
@@ -245,23 +248,13 @@ fn by_reason(nodes: Vec<&NodeFit>) -> Vec<Vec<&NodeFit>> {
     groups
 }
 
-fn title(resource: &ResourceName) -> &str {
-    match resource {
-        ResourceName::Cpu => "CPU",
-        ResourceName::Memory => "MEM",
-        other => other.as_str(),
-    }
-}
-
 fn draw_workloads(answers: &[Answer], page: &mut Page) {
     let all = count(answers.len(), "workload");
-    page.line(
-        &match answers.iter().filter(|answer| !answer.fits).count() {
-            0 => format!("yes: all {all} fit"),
-            1 => format!("no: 1 of {all} does not fit"),
-            misfits => format!("no: {misfits} of {all} do not fit"),
-        },
-    );
+    page.line(match answers.iter().filter(|answer| !answer.fits).count() {
+        0 => format!("yes: all {all} fit"),
+        1 => format!("no: 1 of {all} does not fit"),
+        misfits => format!("no: {misfits} of {all} do not fit"),
+    });
     let titles = [
         "WORKLOAD", "CPU req", "MEM req", "WANTED", "ROOM", "FITS", "LIMIT",
     ];
@@ -288,5 +281,5 @@ fn draw_workloads(answers: &[Answer], page: &mut Page) {
                 .into(),
         ]);
     }
-    page.table(&table);
+    page.table(table);
 }

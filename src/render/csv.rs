@@ -4,21 +4,21 @@ use crate::model::text::printable;
 use crate::model::{Amount, ResourceName};
 
 #[derive(Default)]
-pub struct Sheet {
+pub struct CsvTable {
     columns: Vec<Vec<String>>,
 }
 
-/// Builds a [`Sheet`] column by column, so that a name and its values are stated together.
-pub struct Columns<'a, Row> {
+/// Builds a [`CsvTable`] column by column, so that a name and its values are stated together.
+pub struct CsvColumns<'a, Row> {
     rows: Vec<&'a Row>,
-    sheet: Sheet,
+    table: CsvTable,
 }
 
-impl Sheet {
-    pub fn of<'a, Row>(rows: impl IntoIterator<Item = &'a Row>) -> Columns<'a, Row> {
-        Columns {
+impl CsvTable {
+    pub fn of<'a, Row>(rows: impl IntoIterator<Item = &'a Row>) -> CsvColumns<'a, Row> {
+        CsvColumns {
             rows: rows.into_iter().collect(),
-            sheet: Self::default(),
+            table: Self::default(),
         }
     }
 
@@ -34,7 +34,7 @@ impl Sheet {
     }
 }
 
-impl<'a, Row> Columns<'a, Row> {
+impl<'a, Row> CsvColumns<'a, Row> {
     /// An unknown value is an empty cell.
     pub fn text<Value: ToString>(
         self,
@@ -68,14 +68,14 @@ impl<'a, Row> Columns<'a, Row> {
 
     fn column(mut self, name: &str, cell: impl Fn(&'a Row) -> Option<String>) -> Self {
         let cells = self.rows.iter().map(|row| cell(row).unwrap_or_default());
-        self.sheet
+        self.table
             .columns
             .push([inert(name)].into_iter().chain(cells).collect());
         self
     }
 
-    pub fn done(self) -> Sheet {
-        self.sheet
+    pub fn done(self) -> CsvTable {
+        self.table
     }
 }
 

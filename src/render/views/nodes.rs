@@ -1,9 +1,5 @@
 //! The node table, and its totals by label.
 
-use super::{
-    AT_LEAST, UNLIMITED_LEGEND, amount_cell, has_usage, marked_cell, peak_heading, resource_title,
-    stated,
-};
 use crate::analysis::finding::FindingKind;
 use crate::analysis::listing::PerResource;
 use crate::analysis::nodes::groups::{NodeGroup, NodeGroups, Room};
@@ -11,13 +7,14 @@ use crate::analysis::nodes::{Figures, NodeRow, Nodes, Slots, Total};
 use crate::model::text::count;
 use crate::model::units::{self, Share};
 use crate::model::{Amount, ResourceName};
-use crate::output::View;
-use crate::output::page::Page;
-use crate::output::sheet::{Columns, Sheet};
-use crate::output::table::{Cell, Column, NONE, Table};
+use crate::render::cells::{
+    AT_LEAST, UNLIMITED_LEGEND, amount_cell, has_usage, marked_cell, peak_heading, resource_title,
+    stated,
+};
+use crate::render::{Cell, Column, CsvColumns, CsvTable, Layout, NONE, Page, Table};
 
-impl View for Nodes {
-    const FLAGS: &[FindingKind] = &[
+impl Layout for Nodes {
+    const FINDING_KINDS: &[FindingKind] = &[
         FindingKind::NodeRequestsHigh,
         FindingKind::NodeUsageHigh,
         FindingKind::NodePodSlots,
@@ -61,23 +58,25 @@ impl View for Nodes {
                     .chain(Line::of_total(&self.total).cells(page)),
             );
         }
-        page.table(&table);
+        page.table(table);
         if page.is_wide() {
             legend(&self.total, page);
         }
     }
 
-    fn sheet(&self) -> Sheet {
-        let columns = Sheet::of(&self.nodes).text("name", |node| Some(&node.name));
+    fn csv(&self) -> CsvTable {
+        let columns = CsvTable::of(&self.nodes).text("name", |node| Some(&node.name));
         figure_fields(columns, &self.total, Line::of_node)
             .text("state", |node| Some(state(node)))
             .done()
     }
 }
 
-impl View for NodeGroups {
+impl Layout for NodeGroups {
     /// All but the last, for which no pod's usage is read.
-    const FLAGS: &[FindingKind] = Nodes::FLAGS.split_at(Nodes::FLAGS.len() - 1).0;
+    const FINDING_KINDS: &[FindingKind] = Nodes::FINDING_KINDS
+        .split_at(Nodes::FINDING_KINDS.len() - 1)
+        .0;
 
     fn heading(&self) -> String {
         let (nodes, groups) = (
@@ -115,12 +114,12 @@ impl View for NodeGroups {
         if page.is_wide() {
             table.row(cells("TOTAL", &self.total));
         }
-        page.table(&table);
+        page.table(table);
         legend(&self.total, page);
     }
 
-    fn sheet(&self) -> Sheet {
-        let columns = Sheet::of(&self.groups)
+    fn csv(&self) -> CsvTable {
+        let columns = CsvTable::of(&self.groups)
             .text("name", |group| group.name.as_ref())
             .text("nodes", |group| Some(group.total.node_count))
             .text("unsampled_nodes", |group| Some(group.total.unsampled_nodes));
@@ -260,10 +259,10 @@ fn figure_columns(total: &Total, page: &Page) -> Vec<Column> {
 }
 
 fn figure_fields<'a, Row>(
-    mut columns: Columns<'a, Row>,
+    mut columns: CsvColumns<'a, Row>,
     total: &Total,
     line: fn(&'a Row) -> Line<'a>,
-) -> Columns<'a, Row> {
+) -> CsvColumns<'a, Row> {
     for (resource, figures) in total.figures.iter() {
         let of = |row| *line(row).figures.of(resource);
         columns = columns
@@ -324,7 +323,7 @@ fn legend(total: &Total, page: &mut Page) {
         page.remark("a sum of peaks is the most that the nodes can have used at once");
     }
     if (1..total.node_count).contains(&total.unsampled_nodes) {
-        page.remark(&format!(
+        page.remark(format!(
             "+ under used: the sum leaves out {} with no sample",
             count(total.unsampled_nodes, "node")
         ));

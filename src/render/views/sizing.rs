@@ -2,14 +2,13 @@
 
 use jiff::SignedDuration;
 
-use super::{amount_cell, stated};
 use crate::analysis::sizing::{Sizing, Totals};
 use crate::model::ResourceName::{Cpu, Memory};
 use crate::model::sampled::CPU_PERCENTILE;
 use crate::model::text::count;
 use crate::model::units::{amount, span};
-use crate::output::page::Page;
-use crate::output::table::{Cell, Column, NONE, Table};
+use crate::render::cells::{amount_cell, stated};
+use crate::render::{Cell, Column, NONE, Page, Table};
 
 const MOST_LIMITS: usize = 5;
 
@@ -50,11 +49,11 @@ pub fn draw(sizing: &Sizing, omitted: usize, page: &mut Page) {
         cells.push(format!("{data}{}", if row.oom_killed { ", OOM" } else { "" }).into());
         table.row(cells);
     }
-    page.line("");
-    page.table(&table);
+    page.gap();
+    page.table(table);
     let [first, second] = &sizing.suggestion_rule;
-    page.remark(&format!("ask: {first}"));
-    page.remark(&format!("     {second}"));
+    page.remark(format!("ask: {first}"));
+    page.remark(format!("     {second}"));
     let words = |totals: Totals| {
         format!(
             "{} cpu and {} memory",
@@ -75,7 +74,7 @@ pub fn draw(sizing: &Sizing, omitted: usize, page: &mut Page) {
             0 => String::new(),
             _ => format!("with the {} not shown, ", count(omitted, "workload")),
         };
-        page.remark(&format!(
+        page.remark(format!(
             "{scope}this would free {}{added}",
             words(sizing.freed)
         ));
@@ -105,7 +104,7 @@ fn draw_limits(sizing: &Sizing, page: &mut Page) {
     };
     passed[..shown].iter().for_each(|line| page.remark(line));
     if shown < passed.len() {
-        page.remark(&format!(
+        page.remark(format!(
             "  and {} more, -o wide lists them all",
             passed.len() - shown
         ));

@@ -4,10 +4,7 @@ use crate::analysis::finding::FindingKind;
 use crate::analysis::oom::kill::{Candidate, Kill, Scope, TimeBasis};
 use crate::analysis::oom::{Kills, memory};
 use crate::model::text::{count, join_some};
-use crate::output::View;
-use crate::output::page::Page;
-use crate::output::sheet::Sheet;
-use crate::output::table::{Cell, Column, NONE, Table};
+use crate::render::{Cell, Column, CsvTable, Layout, NONE, Page, Table};
 
 const MOST_KILLS: usize = 20;
 const MOST_CANDIDATES: usize = 4;
@@ -16,9 +13,9 @@ const MOST_INFERENCES: usize = 3;
 
 type Cells<'a> = (&'a str, &'a dyn Fn(&Kill) -> Option<String>);
 
-impl View for Kills {
-    const FLAGS: &[FindingKind] = &[FindingKind::OomKill];
-    const MOST_FLAGS_OF_A_KIND: usize = 5;
+impl Layout for Kills {
+    const FINDING_KINDS: &[FindingKind] = &[FindingKind::OomKill];
+    const MAX_FINDINGS_OF_A_KIND: usize = 5;
 
     fn heading(&self) -> String {
         let node = self.node.iter().map(|name| format!("node {name}, "));
@@ -42,9 +39,9 @@ impl View for Kills {
                 true => 0,
                 false => self.kills.len().saturating_sub(MOST_KILLS),
             };
-            page.table(&self.table(&self.kills[earlier..], page.is_wide()));
+            page.table(self.table(&self.kills[earlier..], page.is_wide()));
             if earlier > 0 {
-                page.line(&format!("and {earlier} earlier, -o wide lists them all"));
+                page.line(format!("and {earlier} earlier, -o wide lists them all"));
             }
         }
         self.draw_limit_hits(page);
@@ -70,12 +67,12 @@ impl View for Kills {
             page.line("-o wide has the candidates for the earlier kills");
         }
         if !inferred.is_empty() || latest().any(|kill| !kill.largest.is_empty()) {
-            page.line("");
+            page.gap();
         }
     }
 
-    fn sheet(&self) -> Sheet {
-        Sheet::of(&self.kills)
+    fn csv(&self) -> CsvTable {
+        CsvTable::of(&self.kills)
             .text("time", |kill| kill.time)
             .text("uptime_seconds", |kill| kill.uptime_seconds)
             .text("node", |kill| kill.node.as_ref())
@@ -101,11 +98,7 @@ impl Kills {
         if hits.is_empty() || page.is_quiet() {
             return;
         }
-        let most = if page.is_wide() {
-            usize::MAX
-        } else {
-            MOST_LIMIT_HITS
-        };
+        let most = page.limit(MOST_LIMIT_HITS);
         let mut table = Table::new(["POD", "CONTAINER", "TIMES", "LAST"].map(Column::new));
         for hit in hits.iter().take(most) {
             let (pod, last) = (
@@ -114,13 +107,13 @@ impl Kills {
             );
             table.row([pod, hit.container.clone(), hit.times.to_string(), last].map(Cell::from));
         }
-        page.line("");
+        page.gap();
         page.line("hit its limit, so that the kernel had to reclaim memory, which is not a kill:");
-        page.table(&table);
+        page.table(table);
         if hits.len() > most {
-            page.line(&format!("-o wide has {} more", hits.len() - most));
+            page.line(format!("-o wide has {} more", hits.len() - most));
         }
-        page.line("");
+        page.gap();
     }
 
     /// A column that is empty in every row is left out, since each place knows different things.
@@ -230,50 +223,46 @@ fn draw_largest(kill: &Kill, page: &mut Page) {
             format!("{} ({})", process.process, process.pid),
             memory(process.rss_bytes),
             process.oom_score_adj.to_string(),
-            join_some(&names, if page.is_wide() { usize::MAX } else { 1 }),
+            join_some(&names, page.limit(1)),
         ];
         table.row(cells.map(Cell::from));
     }
-    page.line("");
-    page.line(&format!(
+    page.gap();
+    page.line(format!(
         "The largest processes when {} was killed:",
         victim(kill)
     ));
-    page.table(&table);
+    page.table(table);
 }
 
 fn draw_inference(kill: &Kill, page: &mut Page) {
     let candidates = kill.inference.iter().flat_map(|it| &it.candidates);
-    let most = if page.is_wide() {
-        usize::MAX
-    } else {
-        MOST_CANDIDATES
-    };
+    let most = page.limit(MOST_CANDIDATES);
     let total = candidates.clone().count();
-    page.line("");
+    page.gap();
     let verdict = match total {
         0 => "No pod now on the node has its score: a host process, or a pod that is gone.",
         _ => "By inference, it may be:",
     };
     page.paragraph(
         "",
-        &format!("The kernel names no pod for {}. {verdict}", victim(kill)),
+        format!("The kernel names no pod for {}. {verdict}", victim(kill)),
     );
     for candidate in candidates.take(most) {
-        page.line(&format!(
-            "  {}",
-            candidate.identity.label().unwrap_or_default()
-        ));
+        page.line_after(
+            "  ",
+            format!("{}", candidate.identity.label().unwrap_or_default()),
+        );
         candidate
             .evidence
             .iter()
             .for_each(|evidence| page.paragraph("    ", evidence));
     }
     if total > most {
-        page.line(&format!(
-            "  and {} more, -o wide lists them all",
-            total - most
-        ));
+        page.line_after(
+            "  ",
+            format!("and {} more, -o wide lists them all", total - most),
+        );
     }
 }
 

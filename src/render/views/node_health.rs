@@ -4,25 +4,23 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 
-use super::{amount_cell, stated};
 use crate::analysis::finding::FindingKind;
 use crate::analysis::node_health::{EventGroup, Gauge, Kubelet, NodeHealth, PodRow, Split};
 use crate::model::Amount;
+use crate::model::Message;
 use crate::model::ResourceName::{Cpu, Memory};
 use crate::model::text::{count, join_some};
 use crate::model::units::{Share, amount, room, span};
-use crate::output::View;
-use crate::output::page::Page;
-use crate::output::sheet::Sheet;
-use crate::output::table::{Cell, Column, NONE, Table};
+use crate::render::cells::{amount_cell, stated};
+use crate::render::{Cell, Column, CsvTable, Layout, NONE, Page, Table};
 
 /// The heaviest by cpu, the heaviest by memory and the first to be evicted: this many of each.
 const PODS_OF_A_KIND: usize = 3;
 const MOST_EVENTS: usize = 5;
 const MOST_MESSAGE_CHARACTERS: usize = 44;
 
-impl View for NodeHealth {
-    const FLAGS: &[FindingKind] = &[
+impl Layout for NodeHealth {
+    const FINDING_KINDS: &[FindingKind] = &[
         FindingKind::NodeOutsidePods,
         FindingKind::NodeCheckTimeout,
         FindingKind::NodeUnreserved,
@@ -40,31 +38,32 @@ impl View for NodeHealth {
 
     fn draw(&self, page: &mut Page) {
         page.paragraph("", &self.explanation.summary);
-        page.line("");
-        page.table(&usage_table(self));
+        page.gap();
+        page.table(usage_table(self));
         draw_pods(self, page);
-        page.line("");
+        page.gap();
         if self.memory.used.is_some() {
-            page.paragraph("eviction:   ", &eviction(self));
+            page.paragraph("eviction:   ", eviction(self));
         }
         if let Some(kubelet) = &self.kubelet {
             draw_kubelet(kubelet, page);
         }
-        page.paragraph("conditions: ", &conditions(self));
+        page.paragraph("conditions: ", conditions(self));
         draw_events(self, page);
     }
 
     fn draw_ending(&self, page: &mut Page) {
         if let Some(next) = &self.next {
-            page.line(&format!("next, {}: {}", next.purpose, next.command));
-            next.ways
-                .iter()
-                .for_each(|way| page.line(&format!("  {way}")));
+            let purpose = Message::from(format!("next, {}: ", next.purpose));
+            page.line(purpose.command(next.action.clone()));
+            for way in &next.ways {
+                page.line_after("  ", way.clone());
+            }
         }
     }
 
-    fn sheet(&self) -> Sheet {
-        Sheet::of(&self.pods)
+    fn csv(&self) -> CsvTable {
+        CsvTable::of(&self.pods)
             .text("namespace", |pod| Some(&pod.key.namespace))
             .text("name", |pod| Some(&pod.key.name))
             .figure(&Cpu, "requests", |pod| pod.cpu.requests)
@@ -153,8 +152,8 @@ fn draw_pods(health: &NodeHealth, page: &mut Page) {
                 .map_or(unranked.into(), |rank| rank.to_string().into()),
         ]);
     }
-    page.line("");
-    page.table(&table);
+    page.gap();
+    page.table(table);
     draw_rest(health.pods.len() - shown.len(), page);
     if !health.unsampled_pods.is_empty() {
         let names: Vec<String> = health
@@ -162,13 +161,13 @@ fn draw_pods(health: &NodeHealth, page: &mut Page) {
             .iter()
             .map(ToString::to_string)
             .collect();
-        page.paragraph("no sample of ", &join_some(&names, 3));
+        page.paragraph("no sample of ", join_some(&names, 3));
     }
 }
 
 fn draw_rest(rest: usize, page: &mut Page) {
     if rest > 0 {
-        page.remark(&format!("and {rest} more, -o wide lists them"));
+        page.remark(format!("and {rest} more, -o wide lists them"));
     }
 }
 
@@ -216,7 +215,7 @@ fn draw_kubelet(kubelet: &Kubelet, page: &mut Page) {
     ];
     let gauges: Vec<String> = gauges.into_iter().flatten().collect();
     if !gauges.is_empty() {
-        page.paragraph("in use:     ", &gauges.join(", "));
+        page.paragraph("in use:     ", gauges.join(", "));
     }
     let stalls = kubelet
         .stalls
@@ -226,7 +225,7 @@ fn draw_kubelet(kubelet: &Kubelet, page: &mut Page) {
     if !stalls.is_empty() {
         page.paragraph(
             "stalls:     ",
-            &format!("tasks waited for {stalls} of the last minute"),
+            format!("tasks waited for {stalls} of the last minute"),
         );
     }
 }
@@ -257,11 +256,7 @@ fn draw_events(health: &NodeHealth, page: &mut Page) {
     if health.events.is_empty() {
         return;
     }
-    let most = if page.is_wide() {
-        usize::MAX
-    } else {
-        MOST_EVENTS
-    };
+    let most = page.limit(MOST_EVENTS);
     let mut table = Table::new(["EVENT", "LAST", "COUNT", "MESSAGE"].map(Column::new));
     for group in health.events.iter().take(most) {
         let ago = |last: Timestamp| format!("{} ago", span(health.now.duration_since(last)));
@@ -278,8 +273,8 @@ fn draw_events(health: &NodeHealth, page: &mut Page) {
         let last = group.last.map_or(NONE.to_owned(), ago);
         table.row([&group.reason, &last, &repeats(group), &message].map(Cell::from));
     }
-    page.line("");
-    page.table(&table);
+    page.gap();
+    page.table(table);
     draw_rest(health.events.len().saturating_sub(most), page);
 }
 

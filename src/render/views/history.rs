@@ -2,7 +2,6 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{amount_cell, stated};
 use crate::analysis::finding::FindingKind;
 use crate::analysis::history::row::StayRow;
 use crate::analysis::history::{Amounts, Snapshot, Timeline};
@@ -10,10 +9,8 @@ use crate::model::moment::Clock;
 use crate::model::text::{count, join_some};
 use crate::model::units::{Share, amount, span};
 use crate::model::{Amount, Gap, ResourceName};
-use crate::output::View;
-use crate::output::page::Page;
-use crate::output::sheet::Sheet;
-use crate::output::table::{Cell, Column, NONE, Table};
+use crate::render::cells::{amount_cell, stated};
+use crate::render::{Cell, Column, CsvTable, Flow, Layout, NONE, Page, Table};
 
 const SLOTS: usize = 20;
 const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -23,9 +20,11 @@ const MOST_GAPS: usize = 3;
 const CPU: &ResourceName = &ResourceName::Cpu;
 const MEMORY: &ResourceName = &ResourceName::Memory;
 
-impl View for Timeline {
-    const FLAGS: &[FindingKind] = &[FindingKind::PodDisrupted];
-    const MOST_FLAGS_OF_A_KIND: usize = 5;
+impl Layout for Timeline {
+    const FINDING_KINDS: &[FindingKind] = &[FindingKind::PodDisrupted];
+    const MAX_FINDINGS_OF_A_KIND: usize = 5;
+
+    const FINDING_FLOW: Flow = Flow::Prose;
 
     fn heading(&self) -> String {
         let clock = &self.clock;
@@ -56,8 +55,8 @@ impl View for Timeline {
         self.draw_events(page);
     }
 
-    fn sheet(&self) -> Sheet {
-        Sheet::of(&self.stays)
+    fn csv(&self) -> CsvTable {
+        CsvTable::of(&self.stays)
             .text("namespace", |row| Some(&row.namespace))
             .text("pod", |row| Some(&row.pod))
             .text("uid", |row| row.uid.as_ref())
@@ -95,11 +94,7 @@ impl Timeline {
             [self.span.from, self.span.to].map(|it| self.clock.format(it, self.axis_format()));
         let axis = format!("{first}{last:>0$}", SLOTS - first.len());
         let mut table = Table::new(self.titles(&["FROM", "TO", &axis, "LEFT"]));
-        let most_ended = if page.is_wide() {
-            usize::MAX
-        } else {
-            MOST_ENDED
-        };
+        let most_ended = page.limit(MOST_ENDED);
         let shown: Vec<&StayRow> = self.shown(most_ended).collect();
         for row in &shown {
             let rest = [self.bar(row), left(row, page.is_wide())].map(Cell::from);
@@ -111,10 +106,10 @@ impl Timeline {
                 table.row(cells.map(Cell::from));
             }
         }
-        page.table(&table);
+        page.table(table);
         let hidden = self.stays.len() - shown.len();
         if hidden > 0 {
-            page.line(&format!(
+            page.line(format!(
                 "and {} that left earlier, -o wide lists them all",
                 count(hidden, "pod")
             ));
@@ -150,7 +145,7 @@ impl Timeline {
             sum(&label, at.usage.map(|it| it.used).unwrap_or_default());
             sum("allocatable", self.allocatable);
         }
-        page.table(&table);
+        page.table(table);
     }
 
     fn titles(&self, rest: &[&str]) -> Vec<Column> {
@@ -295,7 +290,7 @@ impl Timeline {
         };
         let gaps: Vec<String> = self.gaps.iter().rev().map(gap).collect();
         if !gaps.is_empty() {
-            page.remark(&format!(
+            page.remark(format!(
                 "{} in the record: {}",
                 count(gaps.len(), "gap"),
                 join_some(&gaps, MOST_GAPS)
@@ -303,7 +298,7 @@ impl Timeline {
         }
         if let Some(seconds) = self.resolution_seconds {
             let step = span(SignedDuration::from_secs(seconds));
-            page.remark(&format!("times are from samples, and can be off by {step}"));
+            page.remark(format!("times are from samples, and can be off by {step}"));
         }
     }
 
@@ -329,10 +324,10 @@ impl Timeline {
             }
             table.row([&self.time(entry.time, false), &entry.reason, &words].map(Cell::from));
         }
-        page.line("");
-        page.table(&table);
+        page.gap();
+        page.table(table);
         if hidden > 0 {
-            page.line(&format!("and {hidden} earlier, -o wide lists them all"));
+            page.line(format!("and {hidden} earlier, -o wide lists them all"));
         }
     }
 }

@@ -3,16 +3,13 @@
 use crate::analysis::finding::FindingKind;
 use crate::analysis::which::{Match, MatchKind, Matches};
 use crate::model::text::count;
-use crate::output::View;
-use crate::output::page::Page;
-use crate::output::sheet::Sheet;
-use crate::output::table::{Cell, Column, NONE, Table};
+use crate::render::{Cell, Column, CsvTable, Layout, NONE, Page, Table};
 
 /// A cgroup path can be 300 characters long, and its end says most.
 const MOST_INPUT_CHARACTERS: usize = 24;
 
-impl View for Matches {
-    const FLAGS: &[FindingKind] = &[];
+impl Layout for Matches {
+    const FINDING_KINDS: &[FindingKind] = &[];
 
     fn heading(&self) -> String {
         count(self.matches.len(), "argument")
@@ -49,11 +46,11 @@ impl View for Matches {
                     .map(|text| Cell::from(text.as_deref().unwrap_or(NONE))),
             );
         }
-        page.table(&table);
+        page.table(table);
     }
 
-    fn sheet(&self) -> Sheet {
-        Sheet::of(&self.matches)
+    fn csv(&self) -> CsvTable {
+        CsvTable::of(&self.matches)
             .text("input", |it| Some(&it.input))
             .text("namespace", |it| it.identity.namespace.as_ref())
             .text("pod", |it| it.identity.pod.as_ref())

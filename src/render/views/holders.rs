@@ -1,21 +1,19 @@
 //! Requests, usage and idle requests by namespace or workload.
 
-use super::{
-    UNLIMITED_LEGEND, amount_cell, has_usage, marked_cell, peak_heading, resource_title, shown,
-    sizing, stated, used_title,
-};
+use super::sizing;
 use crate::analysis::finding::FindingKind;
 use crate::analysis::holders::{HolderRow, Holders};
 use crate::analysis::sizing::Sizing;
 use crate::model::ResourceName::{Cpu, Memory};
 use crate::model::text::count;
-use crate::output::View;
-use crate::output::page::Page;
-use crate::output::sheet::Sheet;
-use crate::output::table::{Cell, Column, Table};
+use crate::render::cells::{
+    UNLIMITED_LEGEND, amount_cell, has_usage, marked_cell, peak_heading, resource_title, shown,
+    stated, used_title,
+};
+use crate::render::{Cell, Column, CsvTable, Layout, Page, Table};
 
-impl View for Holders {
-    const FLAGS: &[FindingKind] = &[FindingKind::PodsUnscheduled];
+impl Layout for Holders {
+    const FINDING_KINDS: &[FindingKind] = &[FindingKind::PodsUnscheduled];
 
     fn heading(&self) -> String {
         let scope = self.namespace.as_ref().map_or(String::new(), |namespace| {
@@ -46,14 +44,14 @@ impl View for Holders {
                 .iter()
                 .for_each(|row| table.row(cells(&format!("  {}", row.label), row, page)));
         }
-        page.table(&table);
+        page.table(table);
 
         if self
             .groups
             .iter()
             .any(|row| (1..row.pods).contains(&row.unmeasured_pods()))
         {
-            page.remark(&format!(
+            page.remark(format!(
                 "+ under {} and idle: the sum leaves out pods with no sample",
                 used_title(self.peak)
             ));
@@ -76,12 +74,12 @@ impl View for Holders {
             .for_each(|it| sizing::draw(it, self.omitted, page));
     }
 
-    fn sheet(&self) -> Sheet {
+    fn csv(&self) -> CsvTable {
         let placed = self.groups.iter().map(|row| (row, true));
         let rows: Vec<_> = placed
             .chain(self.unscheduled.iter().map(|row| (row, false)))
             .collect();
-        let mut columns = Sheet::of(&rows)
+        let mut columns = CsvTable::of(&rows)
             .text("namespace", |(row, _)| Some(&row.holder.namespace))
             .text("kind", |(row, _)| Some(&row.holder.kind))
             .text("name", |(row, _)| Some(&row.holder.name))

@@ -2,7 +2,6 @@
 
 use jiff::Timestamp;
 
-use super::amount_cell;
 use crate::analysis::cause::Evidence;
 use crate::analysis::finding::FindingKind;
 use crate::analysis::why::placement::{Nearest, Placement};
@@ -10,18 +9,18 @@ use crate::analysis::why::troubles::Trouble;
 use crate::analysis::why::{Explanation, Why};
 use crate::model::text::{count, join_some};
 use crate::model::units::span;
-use crate::output::View;
-use crate::output::page::Page;
-use crate::output::sheet::Sheet;
-use crate::output::table::{Cell, Column, NONE, Table};
+use crate::render::cells::amount_cell;
+use crate::render::{Cell, Column, CsvTable, Flow, Layout, NONE, Page, Table};
 
 const MOST_TROUBLES: usize = 15;
 const MOST_GROUPS: usize = 6;
 const MOST_QUOTED: usize = 600;
 const MOST_BRIEF: usize = 60;
 
-impl View for Why {
-    const FLAGS: &[FindingKind] = &[FindingKind::Trouble, FindingKind::NodeNotReady];
+impl Layout for Why {
+    const FINDING_KINDS: &[FindingKind] = &[FindingKind::Trouble, FindingKind::NodeNotReady];
+
+    const FINDING_FLOW: Flow = Flow::Prose;
 
     fn heading(&self) -> String {
         self.subject.clone()
@@ -41,7 +40,7 @@ impl View for Why {
         }
     }
 
-    fn sheet(&self) -> Sheet {
+    fn csv(&self) -> CsvTable {
         let troubles = self.troubles.iter();
         let mut rows: Vec<(String, Option<usize>, &Explanation)> = troubles
             .map(|it| {
@@ -55,7 +54,7 @@ impl View for Why {
         if rows.is_empty() {
             rows.push((self.subject.clone(), None, &self.diagnosis.explanation));
         }
-        Sheet::of(&rows)
+        CsvTable::of(&rows)
             .text("subject", |(subject, ..)| Some(subject))
             .text("pods", |(_, pods, _)| *pods)
             .text("cause", |(.., explanation)| explanation.cause)
@@ -68,7 +67,7 @@ impl View for Why {
 pub(super) fn draw_explanation(explanation: &Explanation, now: Timestamp, page: &mut Page) {
     page.paragraph("", &explanation.summary);
     if !explanation.evidence.is_empty() {
-        page.line("");
+        page.gap();
     }
     for Evidence {
         time,
@@ -77,16 +76,11 @@ pub(super) fn draw_explanation(explanation: &Explanation, now: Timestamp, page: 
     } in &explanation.evidence
     {
         let age = time.map(|time| format!(", {} ago", span(now.duration_since(time))));
-        page.line(&format!("{source}{}:", age.unwrap_or_default()));
+        page.line(format!("{source}{}:", age.unwrap_or_default()));
         if !message.is_empty() {
-            page.paragraph("  ", &clipped(message, limit(page, MOST_QUOTED)));
+            page.paragraph("  ", clipped(message, page.limit(MOST_QUOTED)));
         }
     }
-}
-
-/// `-o wide` lifts every limit.
-fn limit(page: &Page, most: usize) -> usize {
-    if page.is_wide() { usize::MAX } else { most }
 }
 
 fn clipped(text: &str, most: usize) -> String {
@@ -108,7 +102,7 @@ fn draw_placement(placement: &Placement, page: &mut Page) {
         .iter()
         .map(|group| (group.detail.as_str(), &group.nodes));
     let groups: Vec<_> = fitting.into_iter().chain(refused).collect();
-    let (shown, rest) = groups.split_at(groups.len().min(limit(page, MOST_GROUPS)));
+    let (shown, rest) = groups.split_at(groups.len().min(page.limit(MOST_GROUPS)));
     if shown.is_empty() {
         return;
     }
@@ -128,8 +122,8 @@ fn draw_placement(placement: &Placement, page: &mut Page) {
         let reasons = format!("{}, see -o wide", count(rest.len(), "other reason"));
         table.row([nodes.to_string(), reasons].map(Cell::from));
     }
-    page.line("");
-    page.table(&table);
+    page.gap();
+    page.table(table);
     if let Some(nearest) = &placement.nearest {
         draw_neighbours(nearest, page);
     }
@@ -151,12 +145,12 @@ fn draw_neighbours(nearest: &Nearest, page: &mut Page) {
             [Some(it.requests), it.used, it.idle].map(|figure| amount_cell(resource, figure));
         table.row([Cell::from(it.pod.to_string())].into_iter().chain(figures));
     }
-    page.line("");
-    page.table(&table);
+    page.gap();
+    page.table(table);
 }
 
 fn draw_troubles(troubles: &[Trouble], page: &mut Page) {
-    let most = limit(page, MOST_TROUBLES);
+    let most = page.limit(MOST_TROUBLES);
     let mut table = Table::new(["WORKLOAD", "PODS", "CAUSE", "WHY"].map(Column::new));
     for trouble in troubles.iter().take(most) {
         let cause = trouble.diagnosis.explanation.cause;
@@ -165,15 +159,15 @@ fn draw_troubles(troubles: &[Trouble], page: &mut Page) {
                 trouble.workload.to_string(),
                 trouble.pods.to_string(),
                 cause.map_or(NONE.to_owned(), |cause| cause.to_string()),
-                clipped(&trouble.diagnosis.brief, limit(page, MOST_BRIEF)),
+                clipped(&trouble.diagnosis.brief, page.limit(MOST_BRIEF)),
             ]
             .map(Cell::from),
         );
     }
-    page.line("");
-    page.table(&table);
+    page.gap();
+    page.table(table);
     if troubles.len() > most {
-        page.remark(&format!(
+        page.remark(format!(
             "and {} more, -o wide lists them all",
             troubles.len() - most
         ));

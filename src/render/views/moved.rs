@@ -4,15 +4,14 @@ use super::history::{left, marked_time};
 use crate::analysis::finding::FindingKind;
 use crate::analysis::why::Why;
 use crate::analysis::why::moved::Moved;
-use crate::output::View;
-use crate::output::page::Page;
-use crate::output::sheet::Sheet;
-use crate::output::table::{Cell, Column, NONE, Table};
+use crate::render::{Cell, Column, CsvTable, Flow, Layout, NONE, Page, Table};
 
 const MOST_PODS: usize = 6;
 
-impl View for Moved {
-    const FLAGS: &[FindingKind] = Why::FLAGS;
+impl Layout for Moved {
+    const FINDING_KINDS: &[FindingKind] = Why::FINDING_KINDS;
+
+    const FINDING_FLOW: Flow = Flow::Prose;
 
     fn heading(&self) -> String {
         self.why.heading()
@@ -40,14 +39,14 @@ impl View for Moved {
             let from = time(row.from, row.from_uncertain);
             table.row([&row.pod, node, &from, &to, &left(row, true)].map(Cell::from));
         }
-        page.line("");
-        page.table(&table);
+        page.gap();
+        page.table(table);
         if hidden > 0 {
-            page.remark(&format!("and {hidden} earlier, -o wide lists them all"));
+            page.remark(format!("and {hidden} earlier, -o wide lists them all"));
         }
     }
 
-    fn sheet(&self) -> Sheet {
-        self.why.sheet()
+    fn csv(&self) -> CsvTable {
+        self.why.csv()
     }
 }

@@ -1,19 +1,16 @@
 //! A machine's cpu and memory by owner and by process.
 
-use super::amount_cell;
 use crate::analysis::finding::FindingKind;
 use crate::analysis::processes::{CpuSplit, ProcessRow, Processes};
 use crate::model::Amount;
 use crate::model::ResourceName::{Cpu, Memory};
 use crate::model::text::count;
 use crate::model::units::{Share, amount};
-use crate::output::View;
-use crate::output::page::Page;
-use crate::output::sheet::Sheet;
-use crate::output::table::{Column, Table};
+use crate::render::cells::amount_cell;
+use crate::render::{Column, CsvTable, Layout, Page, Table};
 
-impl View for Processes {
-    const FLAGS: &[FindingKind] = &[
+impl Layout for Processes {
+    const FINDING_KINDS: &[FindingKind] = &[
         FindingKind::NodeOutsidePods,
         FindingKind::HostShortLived,
         FindingKind::HostIowait,
@@ -42,21 +39,21 @@ impl View for Processes {
                 row.process_count.to_string().into(),
             ]);
         }
-        page.table(&owners);
+        page.table(owners);
         if self.owners.len() > self.top {
             let rest = self.owners.len() - self.top;
-            page.remark(&format!("and {rest} more, --top N shows them"));
+            page.remark(format!("and {rest} more, --top N shows them"));
         }
-        page.line("");
-        page.table(&process_table(&self.processes));
+        page.gap();
+        page.table(process_table(&self.processes));
         if let Some(cpu) = &self.cpu {
-            page.line("");
-            page.line(&split_line(cpu, self.cores));
+            page.gap();
+            page.line(split_line(cpu, self.cores));
         }
     }
 
-    fn sheet(&self) -> Sheet {
-        Sheet::of(&self.processes)
+    fn csv(&self) -> CsvTable {
+        CsvTable::of(&self.processes)
             .text("pid", |row| Some(row.pid))
             .text("name", |row| Some(&row.name))
             .number("cpu", |row| row.cpu)

@@ -2,13 +2,10 @@
 
 use crate::analysis::finding::FindingKind;
 use crate::analysis::saved::Saved;
-use crate::output::View;
-use crate::output::page::Page;
-use crate::output::sheet::Sheet;
-use crate::output::table::{Cell, Column, Table};
+use crate::render::{Cell, Column, CsvTable, Layout, Page, Table};
 
-impl View for Saved {
-    const FLAGS: &[FindingKind] = &[];
+impl Layout for Saved {
+    const FINDING_KINDS: &[FindingKind] = &[];
 
     fn heading(&self) -> String {
         match &self.namespace {
@@ -22,11 +19,11 @@ impl View for Saved {
         for row in &self.kinds {
             table.row([Cell::from(row.kind), row.objects.to_string().into()]);
         }
-        page.table(&table);
+        page.table(table);
     }
 
-    fn sheet(&self) -> Sheet {
-        Sheet::of(&self.kinds)
+    fn csv(&self) -> CsvTable {
+        CsvTable::of(&self.kinds)
             .text("kind", |row| Some(row.kind))
             .text("objects", |row| Some(row.objects))
             .done()

@@ -6,12 +6,15 @@ use std::collections::BTreeMap;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
-use super::report::{Dated, Report};
-use super::{
+use crate::analysis::note::Note;
+use crate::analysis::report::{Dated, Report};
+use crate::analysis::{
     fit, history, holders, node_health, nodes, oom, pods, processes, quota, saved, which, why,
 };
 use crate::model::sampled::Peak;
+use crate::model::{Action, Message};
 use crate::model::{Amount, ResourceName, Resources, Version};
+use crate::render::Next;
 use crate::testing::assert_current;
 
 /// For the types that write themselves by hand.
@@ -29,7 +32,7 @@ macro_rules! written_as {
     )*};
 }
 
-written_as!(ResourceName => String, Peak => Option<Amount>, Version => String, Resources => BTreeMap<String, Amount>);
+written_as!(Message => String, Note => String, Action => Option<Next>, ResourceName => String, Peak => Option<Amount>, Version => String, Resources => BTreeMap<String, Amount>);
 
 fn publish<Body: JsonSchema>(name: &str) {
     publish_whole::<Report<Body>>(name);

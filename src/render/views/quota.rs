@@ -11,22 +11,19 @@ use crate::analysis::quota::{KeyFigures, QuotaRow, Quotas};
 use crate::model::text::count;
 use crate::model::units::span;
 use crate::model::{ResourceName, Resources};
-use crate::output::View;
-use crate::output::page::Page;
-use crate::output::sheet::Sheet;
-use crate::output::table::{Cell, Column, NONE, Table};
+use crate::render::{Cell, Column, CsvTable, Layout, NONE, Page, Table};
 
 const MOST_STUCK_PODS: usize = 10;
 const MOST_POD_COMMANDS: usize = 3;
 
-impl View for Quotas {
-    const FLAGS: &[FindingKind] = &[
+impl Layout for Quotas {
+    const FINDING_KINDS: &[FindingKind] = &[
         FindingKind::QuotaHigh,
         FindingKind::QuotaStale,
         FindingKind::QuotaHeld,
         FindingKind::PodsStuck,
     ];
-    const MOST_FLAGS_OF_A_KIND: usize = 3;
+    const MAX_FINDINGS_OF_A_KIND: usize = 3;
 
     fn heading(&self) -> String {
         let scope = self
@@ -50,17 +47,17 @@ impl View for Quotas {
             for quota in &self.quotas {
                 self.add_keys(quota, &mut table, page);
             }
-            page.table(&table);
+            page.table(table);
         }
         for quota in self.quotas.iter().filter(|quota| !quota.scopes.is_empty()) {
             let name = self.name(&quota.namespace, &quota.name);
-            page.remark(&format!("{name} has scope {}", quota.scopes.join(" and ")));
+            page.remark(format!("{name} has scope {}", quota.scopes.join(" and ")));
         }
         self.draw_stuck_pods(page);
         self.draw_ways_out(page);
     }
 
-    fn sheet(&self) -> Sheet {
+    fn csv(&self) -> CsvTable {
         let rows: Vec<_> = (self.quotas.iter())
             .flat_map(|quota| {
                 quota
@@ -69,7 +66,7 @@ impl View for Quotas {
                     .map(move |(key, it)| (quota, key, it))
             })
             .collect();
-        Sheet::of(&rows)
+        CsvTable::of(&rows)
             .text("namespace", |(quota, ..)| Some(&quota.namespace))
             .text("name", |(quota, ..)| Some(&quota.name))
             .text("key", |(_, key, _)| Some(key))
@@ -109,7 +106,7 @@ impl Quotas {
                 figures
                     .computed
                     .map_or(NONE.into(), |sum| spell(key, sum).into()),
-                holders(key, figures, if page.is_wide() { usize::MAX } else { 2 }).into(),
+                holders(key, figures, page.limit(2)).into(),
             ]);
         }
     }
@@ -128,11 +125,7 @@ impl Quotas {
         }
         let mut pods: Vec<_> = pods.into_iter().collect();
         pods.sort_by_key(|(_, views)| !views.iter().any(|view| view.holds_quota));
-        let most = if page.is_wide() {
-            usize::MAX
-        } else {
-            MOST_STUCK_PODS
-        };
+        let most = page.limit(MOST_STUCK_PODS);
         let titles = ["STUCK POD", "NODE", "for", "released", "holds"];
         let mut table = Table::new(titles.map(Column::new));
         for (name, views) in pods.iter().take(most) {
@@ -140,10 +133,10 @@ impl Quotas {
             let release = release(views, self.time);
             table.row([name, &views[0].node, &age, &release, &holdings(views)].map(Cell::from));
         }
-        page.line("");
-        page.table(&table);
+        page.gap();
+        page.table(table);
         if pods.len() > most {
-            page.remark(&format!(
+            page.remark(format!(
                 "and {} more, -o wide lists them all",
                 pods.len() - most
             ));
@@ -159,19 +152,19 @@ impl Quotas {
         } else {
             (1, MOST_POD_COMMANDS)
         };
-        page.line("");
+        page.gap();
         for way in self.ways_out.iter().take(nodes) {
             draw_way_out(way, commands, page);
         }
         if self.ways_out.len() > nodes || first.pod_commands.len() > commands {
-            page.line("  -o wide has the commands for the other stuck pods");
+            page.line_after("  ", "-o wide has the commands for the other stuck pods");
         }
         page.paragraph("", first.risk);
         let counted = self.quotas.iter().flat_map(|quota| &quota.stuck_pods);
         if (counted.chain(&self.other_stuck_pods)).any(|pod| !pod.finalizers.is_empty()) {
             page.line("None of them removes a finalizer, and a pod stays until it has none.");
         }
-        page.line("");
+        page.gap();
     }
 }
 
@@ -182,15 +175,15 @@ fn draw_way_out(way: &WayOut, most: usize, page: &mut Page) {
         (false, true) => "the way out is all of these",
         (false, false) => "this is the way out",
     };
-    page.line(&format!("If {} will not come back, {lead}:", way.node));
+    page.line(format!("If {} will not come back, {lead}:", way.node));
     for command in &way.node_commands {
-        page.line(&format!("  {command}"));
+        page.line_after("  ", command.clone());
     }
     if has_choice && needs_several {
         page.line("or all of these together:");
     }
     for command in way.pod_commands.iter().take(most) {
-        page.line(&format!("  {command}"));
+        page.line_after("  ", command.clone());
     }
 }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
+use super::printer::unless_reader_left;
 use crate::error::{Error, Result};
 
 pub enum Destination {
@@ -48,7 +49,7 @@ impl Destination {
             replace,
         } = self
         else {
-            return super::unless_reader_left(content(&mut BufWriter::new(io::stdout().lock())));
+            return unless_reader_left(content(&mut BufWriter::new(io::stdout().lock())));
         };
         let save = || {
             let mut draft = draft_beside(path)?;

@@ -2,26 +2,24 @@
 
 use jiff::SignedDuration;
 
-use super::{
-    UNLIMITED_LEGEND, amount_cell, has_usage, marked_cell, peak_heading, shown, stated, used_title,
-};
 use crate::analysis::finding::FindingKind;
 use crate::analysis::pods::{Detail, PartRow, PodRow, Pods};
 use crate::model::requests::Role;
 use crate::model::text::count;
-use crate::model::{Amount, ResourceName, units};
-use crate::output::View;
-use crate::output::page::Page;
-use crate::output::sheet::Sheet;
-use crate::output::table::{Cell, Column, NONE, Table};
+use crate::model::{Amount, units};
+use crate::render::cells::{
+    UNLIMITED_LEGEND, amount_cell, has_usage, marked_cell, peak_heading, short_title, shown,
+    stated, used_title,
+};
+use crate::render::{Cell, Column, CsvTable, Layout, NONE, Page, Table};
 
 const UNCOUNTED_LEGEND: [&str; 2] = [
     "( ) adds nothing: a pod holds its pod-level request, or else the larger of its",
     "    running containers and an init container with the sidecars before it",
 ];
 
-impl View for Pods {
-    const FLAGS: &[FindingKind] = &[
+impl Layout for Pods {
+    const FINDING_KINDS: &[FindingKind] = &[
         FindingKind::PodOverRequest,
         FindingKind::PodNoRequest,
         FindingKind::PodNearLimit,
@@ -65,12 +63,12 @@ impl View for Pods {
                 .iter()
                 .for_each(|part| table.row(part_cells(part, page)));
         }
-        page.table(&table);
+        page.table(table);
         self.legend(page);
     }
 
     /// With containers, each pod's row is followed by its parts, which have a `role`.
-    fn sheet(&self) -> Sheet {
+    fn csv(&self) -> CsvTable {
         let rows: Vec<(&PodRow, Option<&PartRow>)> = (self.pods.iter())
             .flat_map(|pod| {
                 [None]
@@ -79,7 +77,7 @@ impl View for Pods {
                     .map(move |part| (pod, part))
             })
             .collect();
-        let mut columns = Sheet::of(&rows)
+        let mut columns = CsvTable::of(&rows)
             .text("namespace", |(pod, _)| Some(&pod.key.namespace))
             .text("name", |(pod, _)| Some(&pod.key.name))
             .text("node", |(pod, _)| pod.node.as_ref());
@@ -132,14 +130,6 @@ impl Pods {
                 .into_iter()
                 .for_each(|line| page.remark(line));
         }
-    }
-}
-
-fn short_title(resource: &ResourceName) -> &str {
-    match resource {
-        ResourceName::Cpu => "CPU",
-        ResourceName::Memory => "MEM",
-        other => other.as_str(),
     }
 }
 

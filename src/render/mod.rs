@@ -1,0 +1,28 @@
+//! Turns a report into bytes: a document as text, or CSV, JSON and YAML.
+
+mod answer;
+mod canvas;
+pub mod cells;
+mod csv;
+mod destination;
+mod document;
+mod prefix;
+mod printer;
+mod table;
+mod table_text;
+mod text;
+mod views;
+mod wrap;
+
+pub use self::answer::{Answer, AnyReport, Encoding, Format};
+pub use self::canvas::Canvas;
+pub use self::csv::{CsvColumns, CsvTable};
+pub use self::destination::Destination;
+pub use self::document::{Extent, Flow, Layout, Page};
+#[cfg(test)]
+pub use self::prefix::Next;
+pub use self::prefix::{CommandPrefix, InstalledAs};
+pub use self::printer::Printer;
+pub use self::table::{Cell, Column, NONE, Table};
+pub use self::text::TextRenderer;
+pub use self::wrap::wrap;

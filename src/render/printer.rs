@@ -1,0 +1,119 @@
+//! The one place that writes answers, notes and errors.
+
+use std::io::{self, IsTerminal, Write};
+
+use anstream::{AutoStream, ColorChoice};
+
+use super::answer::{AnyReport, Encoding, Format};
+use super::document::Extent;
+use super::prefix::CommandPrefix;
+use super::text::TextRenderer;
+use crate::analysis::note::{Note, Topic};
+use crate::error::{Error, Result};
+use crate::model::Message;
+use crate::model::text::count;
+
+const MAX_WORKLOAD_NOTES: usize = 8;
+
+#[derive(Clone, Debug, Default)]
+pub struct Printer {
+    pub format: Format,
+    pub quiet: bool,
+    pub colour: ColorChoice,
+    pub prefix: CommandPrefix,
+}
+
+impl Printer {
+    pub fn print(&self, report: &dyn AnyReport) -> Result<()> {
+        self.write(&self.render(report)?)?;
+        self.notes(report.notes());
+        Ok(())
+    }
+
+    pub fn render(&self, report: &dyn AnyReport) -> Result<String> {
+        match self.format {
+            Format::Table | Format::Wide => {
+                let document = report.document(Extent {
+                    is_wide: self.format == Format::Wide,
+                    is_quiet: self.quiet,
+                });
+                let mut text = String::new();
+                self.renderer(&io::stdout()).document(&document, &mut text);
+                Ok(text)
+            }
+            Format::Json => report.encode(Encoding::Json, &self.prefix),
+            Format::Yaml => report.encode(Encoding::Yaml, &self.prefix),
+            Format::Csv => report.csv().to_csv().map_err(Error::cannot_write),
+        }
+    }
+
+    /// Writes text that is already safe for a terminal. A reader that has left is no failure.
+    pub fn write(&self, text: &str) -> Result<()> {
+        self.write_unless_left(text).map(drop)
+    }
+
+    /// Returns whether there is still a reader.
+    pub fn write_unless_left(&self, text: &str) -> Result<bool> {
+        let mut stdout = AutoStream::new(io::stdout().lock(), self.colour);
+        let written = (stdout.write_all(text.as_bytes())).and_then(|()| stdout.flush());
+        let has_reader = written.is_ok();
+        unless_reader_left(written).map(|()| has_reader)
+    }
+
+    pub fn has_colour(&self) -> bool {
+        AutoStream::new(io::stdout(), self.colour).current_choice() != ColorChoice::Never
+    }
+
+    /// Under text, the notes on single workloads are kept to a few.
+    pub fn notes(&self, notes: &[Note]) {
+        let is_of_workloads = |note: &Note| note.topic == Topic::Workloads && self.format.is_text();
+        let (all, mut seen) = (notes.iter().filter(|it| is_of_workloads(it)).count(), 0);
+        for note in notes {
+            seen += usize::from(is_of_workloads(note));
+            if !is_of_workloads(note) || seen <= MAX_WORKLOAD_NOTES {
+                self.note(note.message.clone());
+            } else if seen == all {
+                let more = count(all - MAX_WORKLOAD_NOTES, "more note");
+                self.note(format!(
+                    "and {more} on single workloads, -o json lists them all."
+                ));
+            }
+        }
+    }
+
+    pub fn note(&self, note: impl Into<Message>) {
+        if !self.quiet {
+            self.tell(&note.into());
+        }
+    }
+
+    pub fn error(&self, error: &Error) {
+        error.lines().for_each(|line| self.tell(&line));
+    }
+
+    /// Even `--quiet` lets this through.
+    pub fn tell(&self, message: &Message) {
+        let mut text = String::new();
+        self.renderer(&io::stderr()).note(message, &mut text);
+        // With stderr gone there is nowhere left to complain.
+        let _ = io::stderr().write_all(text.as_bytes());
+    }
+
+    /// `COLUMNS` sets the width, or else the terminal does. A pipe has none.
+    fn renderer(&self, stream: &impl IsTerminal) -> TextRenderer<'_> {
+        let stated = std::env::var("COLUMNS").ok().and_then(|it| it.parse().ok());
+        let of_terminal = || {
+            let size = stream.is_terminal().then(terminal_size::terminal_size)??;
+            Some(usize::from(size.0.0))
+        };
+        let width = stated.filter(|width| *width > 0).or_else(of_terminal);
+        TextRenderer::new(&self.prefix, width)
+    }
+}
+
+pub(super) fn unless_reader_left(written: io::Result<()>) -> Result<()> {
+    match written {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::cannot_write(error)),
+        _ => Ok(()),
+    }
+}

@@ -16,18 +16,27 @@ pub struct Listing {
     pub resources: ExtraResources,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SortKey {
     Cpu,
-    #[value(alias = "memory")]
     Mem,
     Name,
     CpuUsed,
-    #[value(alias = "memory-used")]
     MemUsed,
     CpuShare,
-    #[value(alias = "memory-share")]
     MemShare,
+}
+
+impl SortKey {
+    pub const ALL: [Self; 7] = [
+        Self::Cpu,
+        Self::Mem,
+        Self::Name,
+        Self::CpuUsed,
+        Self::MemUsed,
+        Self::CpuShare,
+        Self::MemShare,
+    ];
 }
 
 /// Resources to show beside cpu and memory.

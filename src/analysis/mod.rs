@@ -1,6 +1,5 @@
 //! Pure functions: model objects in, a report out.
 
-pub mod absent;
 pub mod cause;
 pub mod departure;
 pub mod finding;
@@ -10,6 +9,7 @@ pub mod holders;
 pub mod listing;
 pub mod names;
 pub mod node_health;
+pub mod node_state;
 pub mod nodes;
 pub mod note;
 pub mod oom;
@@ -18,7 +18,7 @@ pub mod pods;
 pub mod processes;
 pub mod quota;
 pub mod report;
-pub mod saved;
+
 pub mod scheduler;
 
 pub mod sizing;

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use crate::model::Message;
 use crate::model::text::join_some;
+use crate::model::{Kind, Message};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(transparent)]
@@ -18,6 +18,24 @@ pub enum Topic {
     Answer,
     /// Some of the many workloads in an answer.
     Workloads,
+    Unread(Unread),
+}
+
+/// Objects that an answer needed, and did without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Unread {
+    pub kind: Kind,
+    pub cause: UnreadCause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnreadCause {
+    Forbidden,
+    /// The server does not serve the kind, or the saved files do not hold it.
+    Absent,
+    Failed,
+    /// The saved files seem to hold only some.
+    Partial,
 }
 
 impl<Text: Into<Message>> From<Text> for Note {

@@ -47,6 +47,12 @@ impl<Body> Report<Body> {
         }
     }
 
+    /// Puts the notes on how its data was read before its own.
+    pub fn after_notes(mut self, notes: Vec<Note>) -> Self {
+        self.notes.splice(0..0, notes);
+        self
+    }
+
     pub fn with(self, findings: Vec<Finding>, notes: impl IntoIterator<Item: Into<Note>>) -> Self {
         Self {
             findings,

@@ -12,13 +12,13 @@ const MOST_PID_DIGITS: usize = 7;
 
 /// An argument, and what its shape alone says.
 #[derive(Clone, Debug)]
-pub struct Question {
-    pub input: String,
-    pub subject: Subject,
+pub struct Input {
+    pub text: String,
+    pub shape: Shape,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Subject {
+pub enum Shape {
     Pid(Pid),
     Cgroup(Cgroup),
     Id(Ids),
@@ -32,14 +32,14 @@ pub enum Subject {
 )]
 pub struct UnknownShape;
 
-impl FromStr for Question {
+impl FromStr for Input {
     type Err = UnknownShape;
 
     fn from_str(input: &str) -> Result<Self, UnknownShape> {
         let text = input.trim().trim_matches(['"', '\'', ',']);
         let pid = || {
             let pid = text.parse().ok().filter(|_| text.len() <= MOST_PID_DIGITS);
-            pid.map(Subject::Pid)
+            pid.map(Shape::Pid)
         };
         let id = || {
             let pod = PodUid::parse(text);
@@ -50,13 +50,13 @@ impl FromStr for Question {
             let is_path = text.starts_with('/') || text.contains("::/");
             Some(Cgroup::parse(text)).filter(|cgroup| is_path || *cgroup != Cgroup::default())
         };
-        let subject = pid()
-            .or_else(|| id().map(Subject::Id))
-            .or_else(|| docker_name(text).map(Subject::DockerName))
-            .or_else(|| cgroup().map(Subject::Cgroup));
+        let shape = pid()
+            .or_else(|| id().map(Shape::Id))
+            .or_else(|| docker_name(text).map(Shape::DockerName))
+            .or_else(|| cgroup().map(Shape::Cgroup));
         Ok(Self {
-            input: input.to_owned(),
-            subject: subject.ok_or(UnknownShape)?,
+            text: input.to_owned(),
+            shape: shape.ok_or(UnknownShape)?,
         })
     }
 }
@@ -112,15 +112,15 @@ pub enum MatchKind {
 
 impl Match {
     /// `process` is the one behind a pid, if it could be read.
-    pub fn new(question: &Question, process: Option<&Process>) -> Self {
-        let found = match (&question.subject, process) {
+    pub fn new(input: &Input, process: Option<&Process>) -> Self {
+        let found = match (&input.shape, process) {
             (_, Some(process)) => Self::of_process(process),
-            (Subject::Pid(_), None) => Self::default(),
-            (Subject::Cgroup(cgroup), _) => Self::of_cgroup(cgroup),
-            (Subject::Id(ids), _) => Self::of_identity(ids.clone().into()),
-            (Subject::DockerName(identity), _) => Self::of_identity(identity.clone()),
+            (Shape::Pid(_), None) => Self::default(),
+            (Shape::Cgroup(cgroup), _) => Self::of_cgroup(cgroup),
+            (Shape::Id(ids), _) => Self::of_identity(ids.clone().into()),
+            (Shape::DockerName(identity), _) => Self::of_identity(identity.clone()),
         };
-        let input = question.input.clone();
+        let input = input.text.clone();
         Self { input, ..found }
     }
 

@@ -6,12 +6,13 @@ use anstream::ColorChoice;
 use clap::ArgAction;
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
 
+use super::fail_on::FailOn;
 use super::prometheus::PrometheusArgs;
 use super::source::{self, SourceArgs};
 use crate::analysis::finding::FindingKind;
-use crate::commands::{Context, FailOn};
 use crate::error::{Error, Result};
 use crate::render::{Format, InstalledAs, Printer};
+use crate::session::Settings;
 use crate::source::Verbosity;
 
 const ANY_FINDING: &str = "any";
@@ -62,7 +63,7 @@ impl CommonArgs {
         self,
         passed_through: Vec<OsString>,
         installed_as: InstalledAs,
-    ) -> Result<Context> {
+    ) -> Result<(Settings, Printer, FailOn)> {
         if self.all_namespaces && self.namespace.is_some() {
             return Err(Error::usage("-n is one namespace and -A is all, give one"));
         }
@@ -92,19 +93,19 @@ impl CommonArgs {
         let mut prefix = source::prefix(&source, typed_db.as_deref());
         prefix.source_options.extend(self.prometheus.to_repeat());
         prefix.installed_as = installed_as;
-        Ok(Context {
-            fail_on,
+        let settings = Settings {
             db,
             prometheus: self.prometheus.resolve(&source, verbosity)?,
             source,
             namespace: self.namespace,
             all_namespaces: self.all_namespaces,
-            printer: Printer {
-                format: self.output.unwrap_or_default(),
-                quiet: self.quiet,
-                colour,
-                prefix,
-            },
-        })
+        };
+        let printer = Printer {
+            format: self.output.unwrap_or_default(),
+            quiet: self.quiet,
+            colour,
+            prefix,
+        };
+        Ok((settings, printer, fail_on))
     }
 }

@@ -5,9 +5,12 @@ use std::io;
 use clap::{Arg, Command};
 use clap_mangen::Man;
 
+use crate::questions::examples;
 use crate::render::InstalledAs;
 
-/// `-h` fits 24 lines of 80 columns, so it has only these options, in fewer words.
+/// `-h` fits a screen of this many lines, less those of [`SHORT_LAYOUT`] and of `-h` itself.
+const SHORT_LINES: usize = 24 - 6;
+/// `-h` has as many of these options as the commands leave room for, in fewer words.
 const SHORT_OPTIONS: [(&str, &str); 8] = [
     ("pods", "List the pods on NODE with their usage"),
     ("sort", "Sort rows by cpu or mem requests"),
@@ -20,6 +23,9 @@ const SHORT_OPTIONS: [(&str, &str); 8] = [
 ];
 const SHORT_LAYOUT: &str = "{about}\n{usage-heading} {usage}\n\n{options}\n\n{subcommands}";
 
+/// Stands in an example for the name that kres was started by.
+const NAME: &str = "{kres}";
+
 const EXIT_STATUS: &str = "Exit status:
   0  An answer was printed, with or without flags
   1  No such object, or the cluster or a file could not be read
@@ -27,83 +33,13 @@ const EXIT_STATUS: &str = "Exit status:
   3  kubectl was needed and is missing
   4  The answer is no: fit found too little room, or --fail-on matched";
 
-const EXAMPLES: [(&str, &[&str]); 11] = [
-    (
-        "kres",
-        &[
-            "{kres} --sort mem",
-            "{kres} --watch --sort cpu-share",
-            "{kres} --pods worker-1 --containers",
-            "{kres} --by workload --sort cpu --top 10",
-            "{kres} --from support-bundle.tar.gz -o wide",
-            "{kres} -- --context production",
-        ],
-    ),
-    (
-        "fit",
-        &[
-            "{kres} fit --cpu 500m --mem 2Gi --replicas 10",
-            "{kres} fit deploy/web -n shop",
-            "helm template ./chart | {kres} fit -f -",
-        ],
-    ),
-    (
-        "why",
-        &[
-            "{kres} why",
-            "{kres} why shop/web-1",
-            "{kres} why deploy/web -n shop",
-            "{kres} why node/worker-1",
-        ],
-    ),
-    ("quota", &["{kres} quota -n shop", "{kres} quota -A"]),
-    (
-        "oom",
-        &[
-            "{kres} oom --since 2h",
-            "ssh worker-1 dmesg | {kres} oom -",
-            "{kres} oom /var/log/kern.log",
-        ],
-    ),
-    (
-        "which",
-        &[
-            "{kres} which 31337",
-            "{kres} which containerd://3f4e5d6c7b8a",
-        ],
-    ),
-    ("ps", &["kres ps", "kres ps --root /host --sort mem"]),
-    (
-        "record",
-        &[
-            "kres record",
-            "kres record --db history.db --keep 7d",
-            "kres record -n shop",
-            "kres record --once -q",
-        ],
-    ),
-    (
-        "history",
-        &[
-            "{kres} history worker-1 --since 6h",
-            "{kres} history worker-1 --at 03:00",
-            "{kres} history deploy/web -n shop",
-        ],
-    ),
-    (
-        "snapshot",
-        &[
-            "{kres} snapshot cluster.json.gz",
-            "{kres} snapshot shop.json -n shop",
-        ],
-    ),
-    (
-        "completions",
-        &[
-            "source <({kres} completions bash)",
-            "{kres} completions fish > ~/.config/fish/completions/kres.fish",
-        ],
-    ),
+const EXAMPLES: [&str; 6] = [
+    "{kres} --sort mem",
+    "{kres} --watch --sort cpu-share",
+    "{kres} --pods worker-1 --containers",
+    "{kres} --by workload --sort cpu --top 10",
+    "{kres} --from support-bundle.tar.gz -o wide",
+    "{kres} -- --context production",
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -117,21 +53,24 @@ pub fn complete(command: Command, length: Length, installed_as: InstalledAs) -> 
     let command = command
 .bin_name(&kres)
 .override_usage(format!("{kres} [--pods NODE] [--sort cpu|mem] [-- kubectl options]\n       {kres} COMMAND [OPTIONS]"))
-.after_long_help(format!("{}\n\n{EXIT_STATUS}", examples("kres", &kres)))
-.mut_subcommands(|subcommand| { let text = examples(subcommand.get_name(), &kres); subcommand.after_long_help(text) });
+.after_long_help(format!("{}\n\n{EXIT_STATUS}", examples(&EXAMPLES).replace(NAME, &kres)))
+.mut_subcommands(|subcommand| { let text = examples_of(&subcommand).replace(NAME, &kres); subcommand.after_long_help(text) });
+    let commands = command.get_subcommands().filter(|it| !it.is_hide_set());
+    let room = SHORT_LINES.saturating_sub(commands.count());
     match length {
         Length::Long => command,
         Length::Short => command
             .help_template(SHORT_LAYOUT)
             .disable_version_flag(true)
-            .mut_args(shorten),
+            .mut_args(|option| shorten(option, room)),
     }
 }
 
-fn shorten(option: Arg) -> Arg {
+fn shorten(option: Arg, room: usize) -> Arg {
     let has_values = option.get_action().takes_values();
     match SHORT_OPTIONS
         .iter()
+        .take(room)
         .position(|(id, _)| option.get_id() == id)
     {
         Some(at) => option
@@ -142,14 +81,11 @@ fn shorten(option: Arg) -> Arg {
     }
 }
 
-fn examples(command: &str, kres: &str) -> String {
-    let lines = EXAMPLES
-        .iter()
-        .filter(|(name, _)| *name == command)
-        .flat_map(|(_, lines)| *lines);
-    lines.fold("Examples:".to_owned(), |text, line| {
-        format!("{text}\n  {}", line.replace("{kres}", kres))
-    })
+fn examples_of(command: &Command) -> String {
+    command
+        .get_after_long_help()
+        .map(ToString::to_string)
+        .unwrap_or_default()
 }
 
 /// One page for kres and all its commands.
@@ -177,12 +113,12 @@ pub fn man_page(root: Command) -> io::Result<String> {
         page += &format!(
             ".SH \"KRES {}\"\n{text}{}",
             command.get_name().to_uppercase(),
-            verbatim(&examples(command.get_name(), "kres"))
+            verbatim(&examples_of(command))
         );
     }
     Ok(format!(
         "{page}.SH NOTES\n{}{}",
-        verbatim(&examples("kres", "kres")),
+        verbatim(&examples(&EXAMPLES).replace(NAME, "kres")),
         verbatim(EXIT_STATUS)
     ))
 }
@@ -194,7 +130,7 @@ fn verbatim(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cli::definition;
+    use crate::cli::args::definition;
 
     #[test]
     fn every_command_has_examples_and_each_one_parses() {
@@ -204,13 +140,18 @@ mod tests {
             .filter(|command| !command.is_hide_set())
         {
             assert!(
-                examples(command.get_name(), "kres").contains("kres"),
+                examples_of(command).contains("kres"),
                 "{}",
                 command.get_name()
             );
         }
-        for line in EXAMPLES.iter().flat_map(|(_, lines)| *lines) {
-            let line = line.replace("{kres}", "kres");
+        let all = root.get_subcommands().chain([&root]).map(examples_of);
+        for line in all
+            .collect::<Vec<_>>()
+            .join("\n")
+            .lines()
+            .filter(|it| it.contains("kres "))
+        {
             let command = line[line.find("kres").unwrap()..]
                 .split([')', '>'])
                 .next()

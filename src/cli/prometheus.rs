@@ -41,8 +41,7 @@ pub struct PrometheusArgs {
 }
 
 fn timeout(text: &str) -> Result<Duration, &'static str> {
-    let span = moment::duration(text).and_then(|span| span.try_into().ok());
-    span.ok_or("give a time such as 30s or 5m")
+    moment::wait_duration(text).ok_or("give a time such as 30s or 5m")
 }
 
 impl PrometheusArgs {

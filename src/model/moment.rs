@@ -101,7 +101,6 @@ pub fn duration(text: &str) -> Option<SignedDuration> {
 }
 
 /// A [`duration`] to wait for, such as a timeout or an interval. A bare number is seconds.
-#[allow(dead_code)]
 pub fn wait_duration(text: &str) -> Option<Duration> {
     let span = duration(text).or_else(|| duration(&format!("{text}s")))?;
     span.try_into().ok()

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
+
 use super::table::{Cell, NONE};
+use crate::analysis::history::row::StayRow;
+use crate::model::moment::Clock;
 use crate::model::sampled::Window;
 use crate::model::units::amount;
 use crate::model::{Amount, ResourceName};
@@ -64,4 +68,24 @@ pub fn short_title(resource: &ResourceName) -> &str {
         ResourceName::Memory => "MEM",
         other => other.as_str(),
     }
+}
+
+pub fn marked_time(clock: &Clock, time: Timestamp, day: Timestamp, is_uncertain: bool) -> String {
+    let mark = if is_uncertain { "~" } else { "" };
+    format!("{mark}{}", clock.brief(time, day))
+}
+
+/// Why a stay ended.
+pub fn left(row: &StayRow, is_wide: bool) -> String {
+    let Some(cause) = row.cause else {
+        return String::new();
+    };
+    let mark = if row.inferred { "*" } else { "" };
+    let state = if row.to.is_none() { ", leaving" } else { "" };
+    let detail = row
+        .detail
+        .as_ref()
+        .filter(|_| is_wide)
+        .map(|it| format!(" ({it})"));
+    format!("{cause}{mark}{}{state}", detail.unwrap_or_default())
 }

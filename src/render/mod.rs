@@ -11,10 +11,10 @@ mod printer;
 mod table;
 mod table_text;
 mod text;
-mod views;
+
 mod wrap;
 
-pub use self::answer::{Answer, AnyReport, Encoding, Format};
+pub use self::answer::{Answer, Encoding, Format};
 pub use self::canvas::Canvas;
 pub use self::csv::{CsvColumns, CsvTable};
 pub use self::destination::Destination;

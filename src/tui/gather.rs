@@ -1,6 +1,5 @@
 //! Every read runs on a thread of its own, and reports on the one channel that keys also use.
 
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -8,46 +7,25 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use ratatui::crossterm::event::KeyEvent;
 
-use super::Subject;
 use super::held::{Among, HeldPods};
-use super::mirror::{Feed, Loss, Mirror, Update};
-use crate::analysis::nodes::NodeUsage;
+use super::mirror::{Explained, Feed, Loss, Mirror, Noted, Update};
+use super::subject::Followed;
+use crate::analysis::outside_pods::NodeUsage;
 use crate::analysis::pods::PodUsage;
-
 use crate::error::Result;
-use crate::model::{Field, Node, ObjectKey, Pod};
-use crate::render::Answer;
-use crate::source::{Change, Query, Source, Watching};
+use crate::model::{Field, Kind, Node, ObjectKey, Pod, Target};
+use crate::questions::Question;
+use crate::questions::why::WhyObject;
+use crate::session::usage::UsageSources;
+use crate::session::{OwnedReader, Reader};
+use crate::source::{Change, PodChoice, Query, Reading, Source, Watching};
 
 /// How often metrics-server takes a sample.
 pub const USAGE_PERIOD: Duration = Duration::from_secs(15);
 /// A full channel holds the watches back, so a key never waits behind more than this.
 const MOST_WAITING_EVENTS: usize = 256;
 
-/// Samples, or else none and the reason.
-#[derive(Default)]
-pub struct Noted<Samples> {
-    pub samples: Samples,
-    pub notes: Vec<String>,
-}
-
-/// An answer of `kres why`.
-pub struct Explained {
-    pub answer: Answer,
-    pub read_at: Timestamp,
-}
-
-/// Takes the notes that stand in for samples that are late, and may still come.
-pub type IfLate<'a> = &'a dyn Fn(Vec<String>);
-
-/// What no watch delivers. Each call may take long.
-pub trait Reads: Send + Sync {
-    fn node_usage(&self, if_late: IfLate) -> Noted<NodeUsage>;
-    fn pod_usage(&self, query: Query, if_late: IfLate) -> Noted<PodUsage>;
-    fn why(&self, pod: &ObjectKey) -> Result<Explained>;
-}
-
-pub enum Event {
+pub enum Input {
     Update(Update),
     Key(KeyEvent),
     Resized,
@@ -55,13 +33,15 @@ pub enum Event {
 }
 
 pub struct Gatherer {
-    events: Receiver<Event>,
-    sender: SyncSender<Event>,
-    reads: Arc<dyn Reads>,
-    is_live: bool,
-    /// `None` where no node is shown.
+    events: Receiver<Input>,
+    sender: SyncSender<Input>,
+    reader: OwnedReader,
+    subject: Followed,
+    /// `None` where no node is shown whole.
     node_usage: Option<Poll>,
     pod_usage: Option<(Among, Poll)>,
+    /// The nodes whose pods' usage was last read, for what they use outside pods.
+    busy_usage: Option<(Vec<String>, Poll)>,
     _watches: Vec<Watching>,
 }
 
@@ -72,11 +52,11 @@ struct Poll {
 }
 
 impl Gatherer {
-    pub fn start(source: &Source, reads: Arc<dyn Reads>, subject: &Subject) -> Self {
+    pub fn start(reader: Reader, subject: &Followed) -> Self {
         let (sender, events) = mpsc::sync_channel(MOST_WAITING_EVENTS);
         let (nodes, pods) = match subject {
-            Subject::Nodes { .. } => (Some(Query::all()), Query::active_pods()),
-            Subject::Pods { node, namespace } => {
+            Followed::Nodes { .. } => (Some(Query::all()), Query::active_pods()),
+            Followed::Pods { node, namespace } => {
                 let pods = Query::active_pods().in_namespace(namespace.as_deref());
                 match node {
                     Some(node) => (Some(Query::named(node)), pods.with(Field::NodeName, node)),
@@ -84,31 +64,38 @@ impl Gatherer {
                 }
             }
         };
-        let nodes = nodes.map(|query| watch_nodes(source, query, sender.clone()));
-        let pods = watch_pods(source, pods, sender.clone());
+        let nodes = nodes.map(|query| watch_nodes(&reader, query, sender.clone()));
+        let pods = watch_pods(&reader, pods, sender.clone());
         let mut gatherer = Self {
             events,
             sender,
-            reads,
-            is_live: source.is_live(),
+            reader: reader.to_owned(),
+            subject: subject.clone(),
+            busy_usage: None,
             node_usage: None,
             pod_usage: None,
             _watches: nodes.into_iter().chain([pods]).collect(),
         };
-        if matches!(subject, Subject::Nodes { .. }) {
+        if !matches!(
+            subject,
+            Followed::Pods {
+                namespace: Some(_),
+                ..
+            }
+        ) {
             gatherer.read_node_usage();
         }
         gatherer
     }
 
-    pub fn sender(&self) -> SyncSender<Event> {
+    pub fn sender(&self) -> SyncSender<Input> {
         self.sender.clone()
     }
 
-    pub fn next(&self, patience: Duration) -> Option<Event> {
+    pub fn next(&self, patience: Duration) -> Option<Input> {
         // A slow answer about the last node must not replace the answer about this one.
-        let is_wanted = |event: &Event| match (event, &self.pod_usage) {
-            (Event::Update(Update::PodUsage(read, _)), Some((wanted, _))) => read == wanted,
+        let is_wanted = |event: &Input| match (event, &self.pod_usage) {
+            (Input::Update(Update::PodUsage(read, _)), Some((wanted, _))) => read == wanted,
             _ => true,
         };
         self.events.recv_timeout(patience).ok().filter(is_wanted)
@@ -122,72 +109,130 @@ impl Gatherer {
         if self.node_usage.as_ref().is_some_and(|it| self.is_due(it)) {
             self.read_node_usage();
         }
+        self.poll_busy_nodes(mirror);
         let Some(among) = pods else { return };
         let last = self.pod_usage.as_ref().filter(|(last, _)| last == among);
         if last.is_none_or(|(_, poll)| self.is_due(poll)) {
-            let (asked, query) = (among.clone(), mirror.usage_query(among));
-            let poll = self.read_usage(
-                last.is_none(),
-                |reads, if_late| {
-                    query.map_or_else(Noted::default, |it| reads.pod_usage(it, if_late))
-                },
-                move |usage| Update::PodUsage(asked.clone(), usage),
-            );
+            let poll =
+                self.read_pod_usage(among.clone(), mirror.usage_query(among), last.is_none());
             self.pod_usage = Some((among.clone(), poll));
+        }
+    }
+
+    fn poll_busy_nodes(&mut self, mirror: &Mirror) {
+        let busy = mirror.busy_nodes();
+        let is_current = |(read, poll): &(Vec<String>, Poll)| {
+            !poll.thread.is_finished() || (*read == busy && !self.is_due(poll))
+        };
+        if !busy.is_empty() && !self.busy_usage.as_ref().is_some_and(is_current) {
+            let pods = busy
+                .iter()
+                .map(|node| (node.clone(), mirror.pods_on(node)))
+                .collect();
+            let poll = self.read(|reader| Update::BusyNodes(reader.busy_nodes(pods)));
+            self.busy_usage = Some((busy, poll));
         }
     }
 
     /// Never repeated unasked: for a Pending pod it lists the whole cluster.
     pub fn explain(&self, pod: ObjectKey) {
-        self.read(move |reads| {
-            let answer = reads.why(&pod);
-            Update::Why(pod, answer)
+        self.read(move |reader| {
+            let (namespace, name) = (Some(pod.namespace.clone()), pod.name.clone());
+            let answer = WhyObject(Target {
+                kind: Kind::Pod,
+                namespace,
+                name,
+            })
+            .answer(reader.session);
+            let read_at = Timestamp::now();
+            Update::Why(pod, answer.map(|answer| Explained { answer, read_at }))
         });
     }
 
     fn read_node_usage(&mut self) {
-        let read = |reads: &dyn Reads, if_late: IfLate| reads.node_usage(if_late);
-        self.node_usage = Some(self.read_usage(self.node_usage.is_none(), read, Update::NodeUsage));
+        let only = match &self.subject {
+            Followed::Pods { node, .. } => node.clone(),
+            Followed::Nodes { .. } => None,
+        };
+        self.node_usage = Some(self.read_usage(
+            Kind::NodeMetrics,
+            self.node_usage.is_none(),
+            move |reader| Some(reader.node_usage(only.as_deref())),
+            |sources: &UsageSources, read: Result<NodeUsage>| sources.node_usage(read),
+            Update::NodeUsage,
+        ));
+    }
+
+    fn read_pod_usage(&self, among: Among, query: Option<Query>, is_first: bool) -> Poll {
+        let keys = query
+            .as_ref()
+            .and_then(|it| it.only.clone())
+            .map(Vec::from_iter);
+        let namespace = query.as_ref().and_then(|it| it.namespace.clone());
+        let fill = move |sources: &UsageSources, read: Result<PodUsage>| {
+            let all = PodChoice::Namespace(namespace.as_deref());
+            sources.pod_usage(read, keys.as_deref().map_or(all, PodChoice::These))
+        };
+        let start = |reader: Reader| Some(reader.pod_usage(query?));
+        self.read_usage(Kind::PodMetrics, is_first, start, fill, move |usage| {
+            Update::PodUsage(among.clone(), usage)
+        })
     }
 
     /// Only a first read says that it is late. After that, the last samples stay on show.
-    fn read_usage<Samples: Default>(
+    fn read_usage<Samples: Clone + Default + Send + 'static>(
         &self,
+        kind: Kind,
         is_first: bool,
-        read: impl FnOnce(&dyn Reads, IfLate) -> Noted<Samples> + Send + 'static,
+        start: impl FnOnce(Reader) -> Option<Reading<Samples>> + Send + 'static,
+        fill: impl Fn(&UsageSources, Result<Samples>) -> Result<Samples> + Send + 'static,
         update: impl Fn(Noted<Samples>) -> Update + Send + 'static,
     ) -> Poll {
         let sender = self.sender();
-        self.read(move |reads| {
-            update(read(reads, &|notes| {
+        self.read(move |reader| {
+            let noted = |read| {
+                let (samples, notes) = reader.noting(|reader| {
+                    let filled = UsageSources::open(reader, None).and_then(|it| fill(&it, read));
+                    reader
+                        .best_effort(kind, filled, ToString::to_string)
+                        .unwrap_or_default()
+                });
+                update(Noted { samples, notes })
+            };
+            let if_late = |late| {
                 if is_first {
-                    let samples = Samples::default();
-                    send(&sender, update(Noted { samples, notes }));
+                    send(&sender, noted(Err(late)))
                 }
-            }))
+            };
+            noted(
+                start(reader)
+                    .map_or_else(|| Ok(Samples::default()), |it| it.wait_or_tell(&if_late)),
+            )
         })
     }
 
     fn is_due(&self, poll: &Poll) -> bool {
-        self.is_live && poll.thread.is_finished() && poll.started.elapsed() >= USAGE_PERIOD
+        self.reader.reader().is_live()
+            && poll.thread.is_finished()
+            && poll.started.elapsed() >= USAGE_PERIOD
     }
 
-    fn read(&self, read: impl FnOnce(&dyn Reads) -> Update + Send + 'static) -> Poll {
-        let (reads, sender) = (self.reads.clone(), self.sender());
+    fn read(&self, read: impl FnOnce(Reader) -> Update + Send + 'static) -> Poll {
+        let (reader, sender) = (self.reader.clone(), self.sender());
         Poll {
             started: Instant::now(),
-            thread: thread::spawn(move || send(&sender, read(&*reads))),
+            thread: thread::spawn(move || send(&sender, read(reader.reader()))),
         }
     }
 }
 
 /// Nobody listens once the reader has quit.
-fn send(sender: &SyncSender<Event>, update: Update) {
-    let _ = sender.send(Event::Update(update));
+fn send(sender: &SyncSender<Input>, update: Update) {
+    let _ = sender.send(Input::Update(update));
 }
 
 /// A list is handed over only when it is whole, here and for pods, so that no sum is ever short.
-fn watch_nodes(source: &Source, query: Query, sender: SyncSender<Event>) -> Watching {
+fn watch_nodes(source: &Source, query: Query, sender: SyncSender<Input>) -> Watching {
     let mut listed = Vec::new();
     source.watch_from_cache(query, move |change: Change<Node>| {
         let update = match change {
@@ -203,7 +248,7 @@ fn watch_nodes(source: &Source, query: Query, sender: SyncSender<Event>) -> Watc
     })
 }
 
-fn watch_pods(source: &Source, query: Query, sender: SyncSender<Event>) -> Watching {
+fn watch_pods(source: &Source, query: Query, sender: SyncSender<Input>) -> Watching {
     let (mut listed, mut position) = (HeldPods::default(), 0);
     let step = usize::from(!source.is_live());
     source.watch_from_cache(query, move |change: Change<Pod>| {

@@ -3,16 +3,32 @@
 use jiff::Timestamp;
 
 use super::held::{Among, HeldPods};
-use super::{Explained, Noted, Subject};
-use crate::analysis::absent;
+use super::subject::Followed;
 use crate::analysis::listing::{Listing, SortKey};
 use crate::analysis::nodes::groups::{self, NodeGroups};
-use crate::analysis::nodes::{self, Cluster, NodeUsage, Nodes};
+use crate::analysis::nodes::{self, Cluster, Nodes};
+use crate::analysis::note::Note;
+use crate::analysis::outside_pods::{self, BusyNodes, Coverage, NodeUsage};
 use crate::analysis::pods::{self, Detail, PodScope, PodSet, PodUsage, Pods};
 use crate::analysis::report::Report;
 use crate::error::{Error, Result};
 use crate::model::{Node, ObjectKey, Origin, Pod, Selector};
-use crate::source::{Query, Source};
+use crate::render::Answer;
+use crate::session::Reader;
+use crate::source::Query;
+
+/// Samples, or else none and the reason.
+#[derive(Default)]
+pub struct Noted<Samples> {
+    pub samples: Samples,
+    pub notes: Vec<Note>,
+}
+
+/// An answer of `kres why`.
+pub struct Explained {
+    pub answer: Answer,
+    pub read_at: Timestamp,
+}
 
 pub enum Update {
     Nodes(Vec<Node>),
@@ -25,6 +41,7 @@ pub enum Update {
     Resumed(Feed),
     NodeUsage(Noted<NodeUsage>),
     PodUsage(Among, Noted<PodUsage>),
+    BusyNodes(BusyNodes),
     Why(ObjectKey, Result<Explained>),
 }
 
@@ -59,7 +76,11 @@ pub struct Mirror {
     pub why: Option<Result<Explained>>,
     asked: Option<ObjectKey>,
     /// What limits every report.
-    notes: Vec<String>,
+    notes: Vec<Note>,
+    coverage: Coverage,
+    /// From `-l`.
+    selector: Selector,
+    busy: BusyNodes,
     /// Set where only some pods are followed.
     scope: Option<PodScope>,
     /// The newest time in saved files.
@@ -71,10 +92,12 @@ pub struct Mirror {
 }
 
 impl Mirror {
-    pub fn new(subject: &Subject, is_live: bool) -> Self {
-        let scope = match subject.clone() {
-            Subject::Nodes { .. } => None,
-            Subject::Pods { node, namespace } => Some(PodScope { node, namespace }),
+    pub fn new(subject: &Followed, is_live: bool) -> Self {
+        let (scope, selector) = match subject.clone() {
+            Followed::Nodes { selector, .. } => (None, selector),
+            Followed::Pods { node, namespace } => {
+                (Some(PodScope { node, namespace }), Selector::default())
+            }
         };
         let mut feeds: [FeedState; 2] = Default::default();
         feeds[Feed::Nodes as usize].is_listed = scope.as_ref().is_some_and(|it| it.node.is_none());
@@ -86,6 +109,9 @@ impl Mirror {
             why: None,
             asked: None,
             notes: Vec::new(),
+            coverage: Coverage::Whole,
+            selector,
+            busy: BusyNodes::default(),
             scope,
             saved_at: None,
             feeds,
@@ -96,10 +122,10 @@ impl Mirror {
     }
 
     /// Takes what a source knows only once it has been read.
-    pub fn describe(&mut self, source: &Source) {
-        self.origin = source.origin();
-        self.saved_at = (!self.is_live).then(|| source.now());
-        self.notes = source.missing_pod_notes(self.namespace());
+    pub fn describe(&mut self, reader: Reader) {
+        self.origin = reader.origin();
+        self.saved_at = (!self.is_live).then(|| reader.now());
+        (self.coverage, self.notes) = reader.noting(|it| it.note_pod_coverage(self.namespace()));
     }
 
     /// Returns whether anything on show may have changed.
@@ -137,12 +163,14 @@ impl Mirror {
                 self.withheld.take_if(|_| matches!(feed, Feed::Nodes));
             }
             // It failed for the same reason, and the last samples belong with the last pods.
-            Update::NodeUsage(usage) if self.loss().is_some() && usage.samples.is_empty() => {}
+            Update::NodeUsage(usage)
+                if self.loss().is_some() && usage.samples.by_name.is_empty() => {}
             Update::PodUsage(_, usage) if self.loss().is_some() && usage.samples.is_empty() => {}
             Update::NodeUsage(usage) => self.node_usage = Some((Timestamp::now(), usage)),
             Update::PodUsage(among, usage) => {
                 self.pod_usage = Some((Timestamp::now(), among, usage));
             }
+            Update::BusyNodes(busy) => self.busy = busy,
             // An answer that comes after the reader has asked about another pod is dropped.
             Update::Why(pod, answer) if self.asked.as_ref() == Some(&pod) => {
                 self.why = Some(answer)
@@ -210,6 +238,37 @@ impl Mirror {
         }
     }
 
+    /// Whether the table of these pods, or else of the nodes, has all the usage that it will get.
+    pub fn has_usage(&self, pods: Option<&Among>) -> bool {
+        let is_whole_node = matches!(pods, Some(Among::Node(_))) && self.namespace().is_none();
+        self.usage_read_at(pods).is_some()
+            && (!is_whole_node || self.node_usage.is_some())
+            && self
+                .busy_nodes()
+                .iter()
+                .all(|node| self.busy.pods.contains_key(node))
+    }
+
+    /// The nodes that the node table looks into, for what they use outside pods.
+    pub fn busy_nodes(&self) -> Vec<String> {
+        let usage = self.node_usage.as_ref().filter(|_| self.scope.is_none());
+        let busiest =
+            usage.map(|(_, it)| outside_pods::busiest(&self.nodes, &it.samples, &self.selector).0);
+        busiest
+            .into_iter()
+            .flatten()
+            .map(|node| node.name().to_owned())
+            .collect()
+    }
+
+    pub fn pods_on(&self, node: &str) -> Vec<Pod> {
+        self.pods
+            .among(&Among::Node(node.to_owned()))
+            .into_iter()
+            .cloned()
+            .collect()
+    }
+
     /// `None` where there is nothing to measure.
     pub fn usage_query(&self, among: &Among) -> Option<Query> {
         let query = match among {
@@ -254,6 +313,8 @@ impl Mirror {
             tally: self.pods.tally(),
             peaks: None,
             usage: &usage.samples,
+            busy: &self.busy,
+            coverage: self.coverage,
         };
         self.noted(report(&cluster), &usage.notes)
     }
@@ -275,35 +336,32 @@ impl Mirror {
                 namespace: self.namespace().map(str::to_owned),
             },
             node,
+            node_usage: node.and_then(|node| self.node_usage.as_ref()?.1.samples.of(node)),
+            coverage: self.coverage,
             pods: &pods,
             peaks: None,
             usage: &usage.samples,
         };
         let absence = match (name, node, &self.withheld) {
             (None, ..) => None,
-            (Some(name), _, Some(Withheld::List(_))) => Some(absent::node_is_unread(name)),
+            (Some(name), _, Some(Withheld::List(_))) => Some(pods::node_is_unread(name)),
             (Some(name), None, _) if pods.is_empty() => Some(format!("node {name} is gone.")),
-            (Some(name), None, _) => Some(absent::node_is_gone(name)),
+            (Some(name), None, _) => Some(pods::node_is_gone(name)),
             (Some(name), _, Some(Withheld::Watch)) => Some(format!(
                 "node {name} is shown as it was last read, ask for watch on nodes to follow it."
             )),
             (Some(_), Some(_), None) => None,
         };
-        let notes: Vec<_> = absence.into_iter().chain(usage.notes.clone()).collect();
-        let mut report = pods::report(&set, &listing(sort), Detail::Pods);
-        let empty = self
-            .namespace()
-            .filter(|_| name.is_none() && self.pods.is_empty());
-        report
-            .notes
-            .extend(empty.map(absent::no_pod_in).map(Into::into));
-        self.noted(report, &notes)
+        let notes: Vec<_> = absence
+            .into_iter()
+            .map(Note::from)
+            .chain(usage.notes.clone())
+            .collect();
+        self.noted(pods::report(&set, &listing(sort), Detail::Pods), &notes)
     }
 
-    fn noted<Body>(&self, mut report: Report<Body>, own: &[String]) -> Report<Body> {
-        let notes = self.notes.iter().chain(own).map(Into::into);
-        report.notes.splice(0..0, notes);
-        report
+    fn noted<Body>(&self, report: Report<Body>, own: &[Note]) -> Report<Body> {
+        report.after_notes([&self.notes, own].concat())
     }
 }
 

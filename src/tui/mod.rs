@@ -11,86 +11,38 @@ mod mirror;
 mod screen;
 mod state;
 mod stream;
+mod subject;
 mod terminal;
 #[cfg(test)]
 mod tests;
+mod watch;
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::io::{self, IsTerminal};
 
-use self::gather::{Event, Gatherer};
-pub use self::gather::{Explained, IfLate, Noted, Reads};
-use self::mirror::Mirror;
-use crate::analysis::listing::SortKey;
-use crate::error::{Error, Result};
-use crate::model::Selector;
-use crate::render::Printer;
-use crate::source::Source;
+use self::subject::WatchOptions;
+use self::watch::Watch;
+use crate::error::Result;
+use crate::questions::tables::TableQuestion;
+use crate::render::{Format, Printer};
+use crate::session::Session;
 
-const QUICK_START: Duration = Duration::from_secs(2);
-
-/// What is followed, and how it is first shown.
-#[derive(Clone)]
-pub struct Options {
-    pub subject: Subject,
-    pub sort: Option<SortKey>,
-}
-
-#[derive(Clone)]
-pub enum Subject {
-    Nodes {
-        selector: Selector,
-        by_label: Option<String>,
-    },
-    /// Those of a node, of a namespace, or of both. No other pod is read.
-    Pods {
-        node: Option<String>,
-        namespace: Option<String>,
-    },
-}
-
-/// A cluster that has been read whole, and is being followed.
-pub struct Watch {
-    gatherer: Gatherer,
-    mirror: Mirror,
-    options: Options,
-}
-
-impl Watch {
-    /// Leaves the terminal alone, so that a login can prompt and a failure reads like any other.
-    pub fn start(
-        source: &Source,
-        reads: Arc<dyn Reads>,
-        options: Options,
-        printer: &Printer,
-    ) -> Result<Self> {
-        let mut mirror = Mirror::new(&options.subject, source.is_live());
-        let gatherer = Gatherer::start(source, reads, &options.subject);
-        let mut has_said_so = false;
-        while !mirror.is_whole()? {
-            match gatherer.next(QUICK_START) {
-                Some(Event::Update(update)) => drop(mirror.apply(update)),
-                None if !std::mem::replace(&mut has_said_so, true) => {
-                    printer.note("still reading the cluster, Ctrl-C stops");
-                }
-                _ => {}
-            }
-        }
-        mirror.describe(source);
-        Ok(Self {
-            gatherer,
-            mirror,
-            options,
-        })
-    }
-
-    /// Why the node of a pod table could not be listed.
-    pub fn node_refusal(&self) -> Option<&Error> {
-        self.mirror.node_refusal()
-    }
-
-    /// Whether there is neither a node nor a pod.
-    pub fn is_empty(&self) -> bool {
-        self.mirror.is_empty()
-    }
+/// Fills the terminal if there is one, and otherwise prints the report on each change.
+pub fn watch(table: TableQuestion, session: &Session, printer: &Printer) -> Result<()> {
+    let options = WatchOptions::new(table, session, printer.format)?;
+    let has_screen = printer.format == Format::Table
+        && !printer.quiet
+        && io::stdout().is_terminal()
+        && std::env::var_os("TERM").is_none_or(|kind| kind != "dumb");
+    // Progress and `-v` would write over the screen.
+    let session = match has_screen && io::stderr().is_terminal() {
+        true => &Session::new(session.settings.silent()),
+        false => session,
+    };
+    let ended =
+        Watch::start(session.reader()?, options, printer).and_then(|watch| match has_screen {
+            true => watch.show(printer),
+            false => watch.print(printer),
+        });
+    session.close();
+    ended
 }

@@ -5,7 +5,7 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::content::Row;
 use super::held::Among;
-use super::{Options, Subject};
+use super::subject::{Followed, WatchOptions};
 use crate::analysis::listing::SortKey;
 use crate::model::{ObjectKey, Selector};
 
@@ -119,13 +119,15 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(options: &Options) -> Self {
+    pub fn new(options: &WatchOptions) -> Self {
         let (place, selector) = match options.subject.clone() {
-            Subject::Nodes { selector, by_label } => (
+            Followed::Nodes { selector, by_label } => (
                 by_label.map_or(Place::Nodes(None), Place::Groups),
                 Some(selector),
             ),
-            Subject::Pods { node, .. } => (Place::Pods(node.map_or(Among::All, Among::Node)), None),
+            Followed::Pods { node, .. } => {
+                (Place::Pods(node.map_or(Among::All, Among::Node)), None)
+            }
         };
         Self {
             level: Level::new(place),

@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::Watch;
-use super::gather::Event;
+use super::gather::Input;
 use super::state::{Place, State};
+use super::watch::Watch;
 use crate::analysis::note::Note;
 use crate::analysis::report::{Dated, Report};
 use crate::error::Result;
@@ -27,7 +27,7 @@ impl Watch {
         let state = State::new(&self.options);
         let pods = state.level.place.pods();
         // Usage comes, or else a note that it is late, when a table's would.
-        while self.mirror.usage_read_at(pods).is_none() && self.mirror.loss().is_none() {
+        while !self.mirror.has_usage(pods) && self.mirror.loss().is_none() {
             self.gatherer.poll(&self.mirror, pods);
             self.absorb(Duration::from_millis(10));
         }
@@ -68,7 +68,7 @@ impl Watch {
     fn absorb(&mut self, period: Duration) -> bool {
         let (started, mut has_changed) = (Instant::now(), false);
         while let Some(left) = period.checked_sub(started.elapsed()) {
-            if let Some(Event::Update(update)) = self.gatherer.next(left) {
+            if let Some(Input::Update(update)) = self.gatherer.next(left) {
                 has_changed |= self.mirror.apply(update);
             }
         }

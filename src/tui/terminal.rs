@@ -11,7 +11,7 @@ use ratatui::crossterm::event::{self, KeyEventKind};
 use ratatui::crossterm::terminal::{self, ClearType};
 use ratatui::crossterm::{cursor, execute, style};
 
-use super::gather::Event;
+use super::gather::Input;
 use crate::source::{before_dying, on_stop, stop_children, stop_on_hangup};
 
 const PANIC_STATUS: i32 = 101;
@@ -27,10 +27,10 @@ pub struct Terminal {
 
 impl Terminal {
     /// Keys, new sizes and the signals that end kres go to `events` from here on.
-    pub fn open(events: SyncSender<Event>) -> io::Result<Self> {
+    pub fn open(events: SyncSender<Input>) -> io::Result<Self> {
         restore_on_panic();
         let stop = events.clone();
-        on_stop(move || drop(stop.send(Event::Stop)));
+        on_stop(move || drop(stop.send(Input::Stop)));
         before_dying(restore_for_good);
         stop_on_hangup()?;
         // Whether there is colour has been decided, with `--color` as well as `NO_COLOR`.
@@ -103,13 +103,13 @@ fn restore_on_panic() {
     }));
 }
 
-fn forward_input(events: &SyncSender<Event>) {
+fn forward_input(events: &SyncSender<Input>) {
     loop {
         let event = match event::read() {
-            Ok(event::Event::Key(key)) if key.kind != KeyEventKind::Release => Event::Key(key),
-            Ok(event::Event::Resize(..)) => Event::Resized,
+            Ok(event::Event::Key(key)) if key.kind != KeyEventKind::Release => Input::Key(key),
+            Ok(event::Event::Resize(..)) => Input::Resized,
             Ok(_) => continue,
-            Err(_) => Event::Stop,
+            Err(_) => Input::Stop,
         };
         if events.send(event).is_err() {
             return;

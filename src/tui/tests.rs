@@ -10,11 +10,13 @@ use serde_json::{Value, json};
 use super::content::Content;
 use super::draw::{self, Scene};
 use super::held::{Among, HeldPods};
+use super::mirror::Noted;
 use super::mirror::{Feed, Loss, Mirror, Update};
 use super::state::{Effect, State};
-use super::{Noted, Options, Subject};
+use super::subject::{Followed, WatchOptions};
 use crate::analysis::listing::Listing;
 use crate::analysis::nodes::Tally;
+use crate::analysis::outside_pods::{Coverage, NodeUsage};
 use crate::analysis::pods::{self, Detail, PodScope, PodSet};
 use crate::error::Error;
 use crate::model::{Node, NodeMetrics, Origin, Pod, Selector};
@@ -45,7 +47,7 @@ fn pod(name: &str, node: &str, millicores: u32) -> Pod {
 impl Rig {
     /// Nodes a, b and c, of which a is full and idle, b is empty and busy, and c has no sample.
     fn new() -> Self {
-        let subject = Subject::Nodes {
+        let subject = Followed::Nodes {
             selector: Selector::default(),
             by_label: None,
         };
@@ -64,12 +66,18 @@ impl Rig {
             let sample: NodeMetrics = object(json!({"usage": {"cpu": cpu, "memory": "2Gi"}}));
             (name.to_owned(), sample.usage.rounded())
         });
-        let (samples, notes) = (samples.into(), Vec::new());
+        let (samples, notes) = (
+            NodeUsage {
+                by_name: samples.into(),
+                takes_hostnames: false,
+            },
+            Vec::new(),
+        );
         mirror.apply(Update::NodeUsage(Noted { samples, notes }));
         let sort = None;
         Self {
             mirror,
-            state: State::new(&Options { subject, sort }),
+            state: State::new(&WatchOptions { subject, sort }),
             now: Timestamp::now(),
         }
     }
@@ -248,6 +256,8 @@ fn trimming_a_pod_changes_no_report() {
             now: source.now(),
             scope: PodScope { node, namespace },
             node: None,
+            node_usage: None,
+            coverage: Coverage::Whole,
             peaks: None,
             pods,
             usage: &Default::default(),

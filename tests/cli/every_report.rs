@@ -2,34 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use crate::support::{Ran, Sandbox, merged, node, pod};
 
-/// Each report's schema, and a command that prints it from the incident sample.
-const REPORTS: [(&str, &str); 19] = [
-    ("nodes", "--resource all"),
-    ("node-groups", "--by label:kubernetes.io/hostname"),
-    ("pods", "--pods worker-2 --containers"),
-    ("pods", "-n shop"),
-    ("holders", "--by workload"),
-    ("fit", "fit --cpu 1 --replicas 3"),
-    ("fit", "fit deploy/report -n analytics"),
-    ("why", "why"),
-    ("why", "why deploy/report"),
-    ("why", "why deploy/checkout"),
-    ("why-moved", "why deploy/app"),
-    ("why", "why billing/ledger-0"),
-    ("why-node", "why node/worker-3"),
-    ("why-node", "why node/worker-4"),
-    ("quota", "quota -A"),
-    ("oom", "oom"),
-    ("oom", "oom kernel.log --node worker-2"),
-    ("history", "history worker-2"),
-    ("history", "history deploy/app -n portal"),
-];
 /// A screen clear, a C1 control, a direction override, a false flag line and wide characters.
 const HOSTILE: &str = "\u{1b}[2J\u{9b}\u{202e}\r\n!!forged節";
 
@@ -37,34 +15,76 @@ fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
+/// Each report's schema, and a command that prints it from the incident sample. The schemas name
+/// them, and are made from the list of questions.
+fn reports() -> Vec<(PathBuf, String)> {
+    let mut reports = Vec::new();
+    for schema in fs::read_dir(root().join("docs/schema")).unwrap() {
+        let path = schema.unwrap().path();
+        let schema: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+        let commands: Vec<String> = serde_json::from_value(schema["x-commands"].clone()).unwrap();
+        assert!(!commands.is_empty(), "{}", path.display());
+        reports.extend(commands.into_iter().map(|command| (path.clone(), command)));
+    }
+    reports.retain(|(_, command)| cfg!(target_os = "linux") || !command.starts_with("ps"));
+    reports
+}
+
+fn commands() -> impl Iterator<Item = String> {
+    reports().into_iter().map(|(_, command)| command)
+}
+
 fn with_kernel_log(edit: impl Fn(String) -> String) -> Sandbox {
+    const LOG: &str = "samples/kernel/worker-2.log";
     let sandbox = Sandbox::new();
-    sandbox.write(
-        "kernel.log",
-        edit(fs::read_to_string(root().join("samples/kernel/worker-2.log")).unwrap()),
-    );
+    sandbox.write(LOG, edit(fs::read_to_string(root().join(LOG)).unwrap()));
     sandbox
+}
+
+/// The incident sample as the folder `dump`, after `edit` has seen every field.
+fn with_edited_sample(sandbox: Sandbox, edit: fn(&mut String, &str)) -> Sandbox {
+    fn visit(value: &mut Value, key: &str, edit: fn(&mut String, &str)) {
+        match value {
+            Value::String(text) => edit(text, key),
+            Value::Array(items) => items.iter_mut().for_each(|item| visit(item, key, edit)),
+            Value::Object(fields) => fields.iter_mut().for_each(|(key, it)| visit(it, key, edit)),
+            _ => {}
+        }
+    }
+    for file in fs::read_dir(root().join("samples/incident")).unwrap() {
+        let file = file.unwrap().path();
+        if file.extension().is_some_and(|ending| ending == "json") {
+            let text = fs::read(&file).unwrap();
+            let documents = serde_json::Deserializer::from_slice(&text).into_iter();
+            let mut documents: Vec<Value> = documents.map(Result::unwrap).collect();
+            documents.iter_mut().for_each(|it| visit(it, "", edit));
+            let objects: String = documents.iter().map(|it| format!("{it}\n")).collect();
+            sandbox.write(
+                &format!("dump/{}", file.file_name().unwrap().display()),
+                objects,
+            );
+        }
+    }
+    sandbox
+}
+
+#[test]
+fn every_command_has_a_report_to_test() {
+    // The first prints no report, and the second prints that of `snapshot`.
+    for name in crate::help::commands() {
+        let is_tested = commands().any(|it| it.split(' ').next() == Some(&name));
+        assert!(
+            is_tested || ["completions", "record"].contains(&&*name),
+            "{name}"
+        );
+    }
 }
 
 #[test]
 fn json_output_matches_the_published_schemas() {
     let sandbox = with_kernel_log(|log| log);
-    let on_this_machine = [
-        (
-            "which",
-            "which /kubepods/pod0a1b2c3d-0000-4000-8000-000000000001",
-        ),
-        ("ps", "ps --interval 100ms"),
-    ];
-    for (name, command) in REPORTS.into_iter().chain(
-        on_this_machine
-            .into_iter()
-            .filter(|_| cfg!(target_os = "linux")),
-    ) {
-        let (mut schemas, path) = (
-            boon::Schemas::new(),
-            root().join(format!("docs/schema/{name}.json")),
-        );
+    for (path, command) in reports() {
+        let mut schemas = boon::Schemas::new();
         let schema = boon::Compiler::new()
             .compile(&path.to_string_lossy(), &mut schemas)
             .unwrap();
@@ -77,65 +97,36 @@ fn json_output_matches_the_published_schemas() {
         report["findings"] = "none".into();
         assert!(
             schemas.validate(&report, schema).is_err(),
-            "the {name} schema accepts anything"
+            "the schema of {command} accepts anything"
         );
     }
 }
 
 /// Puts a formula before, and escapes after, every message, pod name and label value.
-fn poison(value: &mut Value, key: &str) {
-    match value {
-        Value::String(text)
-            if ["message", "kubernetes.io/hostname"].contains(&key)
-                || (key == "name" && text.matches('-').count() == 2) =>
-        {
-            *text = format!("=1+{text}{HOSTILE}");
-        }
-        Value::Array(items) => items.iter_mut().for_each(|item| poison(item, key)),
-        Value::Object(fields) => fields
-            .iter_mut()
-            .for_each(|(key, field)| poison(field, key)),
-        _ => {}
+fn poison(text: &mut String, key: &str) {
+    if ["message", "kubernetes.io/hostname"].contains(&key)
+        || (key == "name" && text.matches('-').count() == 2)
+    {
+        *text = format!("=1+{text}{HOSTILE}");
     }
 }
 
 #[test]
 fn hostile_text_stays_text_in_every_output() {
     let sandbox = with_kernel_log(|log| log.replace("java", "=j\u{1b}[2J\u{9b}"));
-    for file in fs::read_dir(root().join("samples/incident"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-    {
-        if file.extension().is_some_and(|ending| ending == "json") {
-            let text = fs::read(&file).unwrap();
-            let documents = serde_json::Deserializer::from_slice(&text).into_iter();
-            let mut documents: Vec<Value> = documents.map(Result::unwrap).collect();
-            documents.iter_mut().for_each(|it| poison(it, ""));
-            let objects: String = documents.iter().map(|it| format!("{it}\n")).collect();
-            sandbox.write(
-                &format!("dump/{}", file.file_name().unwrap().display()),
-                objects,
-            );
-        }
-    }
+    let sandbox = with_edited_sample(sandbox, poison);
     let mut reached = 0;
-    for (_, command) in REPORTS {
-        for format in ["table", "wide", "json", "yaml", "csv"] {
+    for command in commands().chain(["snapshot -".to_owned()]) {
+        let formats: &[&str] = match command.split(' ').next() {
+            Some("--watch") => &["table", "wide", "json", "yaml"],
+            _ if command.ends_with(" -") => &["json"],
+            _ => &["table", "wide", "json", "yaml", "csv"],
+        };
+        for format in formats {
             let ran = sandbox.kres(&format!("{command} --from dump --color always -o {format}"));
             assert_inert(&ran, format);
             reached += usize::from(ran.stdout.contains("forged"));
         }
-    }
-    for command in [
-        "--watch",
-        "--watch -n shop -o wide",
-        "--watch --by label:kubernetes.io/hostname -o json",
-        "--watch --pods worker-2 -o yaml",
-        "snapshot -",
-    ] {
-        let ran = sandbox.kres(&format!("{command} --from dump --color always"));
-        assert_inert(&ran, "");
-        reached += usize::from(ran.stdout.contains("forged"));
     }
     assert!(
         reached > 34,
@@ -162,55 +153,177 @@ fn assert_inert(ran: &Ran, format: &str) {
     }
 }
 
+/// Every `next` in a report, however deep.
+fn next_commands(value: &Value) -> Vec<(Vec<String>, bool)> {
+    match value {
+        Value::Object(fields) if fields.contains_key("argv") => {
+            let argv = serde_json::from_value(fields["argv"].clone()).unwrap();
+            vec![(argv, fields["node"].is_null())]
+        }
+        Value::Object(fields) => fields.values().flat_map(next_commands).collect(),
+        Value::Array(items) => items.iter().flat_map(next_commands).collect(),
+        _ => Vec::new(),
+    }
+}
+
 #[test]
-fn a_printed_command_works_when_pasted() {
-    let (sandbox, mut commands) = (with_kernel_log(|log| log), BTreeSet::new());
-    for (_, command) in REPORTS {
-        let page = sandbox.kres(&format!("{command} --demo=incident")).stdout;
+fn a_printed_command_works_when_pasted_and_is_the_one_in_json() {
+    let (sandbox, mut offered) = (with_kernel_log(|log| log), BTreeSet::new());
+    for command in commands().filter(|it| !it.starts_with("ps")) {
+        let ask = |format| sandbox.kres(&format!("{command} --demo=incident -o {format}"));
+        let (page, report) = (ask("wide").stdout, ask("json").json());
         let ends = page
             .lines()
-            .filter_map(|line| line.split_once("kres --demo=incident "));
-        commands.extend(ends.map(|(_, command)| command.to_owned()));
+            .filter_map(|it| it.split_once("kres --demo=incident "));
+        offered.extend(ends.map(|(_, command)| command.to_owned()));
+        for finding in report["findings"].as_array().unwrap() {
+            for (argv, _) in next_commands(finding) {
+                let line = argv
+                    .strip_prefix(&["sh", "-c"].map(String::from))
+                    .unwrap_or(&argv)
+                    .join(" ");
+                let message = finding["message"].as_str().unwrap();
+                assert!(
+                    message.ends_with(&line) && page.contains(&line),
+                    "{finding}\n{page}"
+                );
+            }
+        }
+        for (argv, is_here) in next_commands(&report) {
+            if is_here && argv[0] == "kres" {
+                assert_eq!(argv[1], "--demo=incident", "{command}: {argv:?}");
+                offered.insert(argv[2..].join(" "));
+            }
+        }
     }
-    assert!(commands.len() > 10, "{commands:?}");
-    for command in commands {
+    assert!(offered.len() > 10, "{offered:?}");
+    for command in offered {
         let ran = sandbox.kres(&format!("--demo=incident {command}"));
         assert_eq!(ran.code, 0, "{command}\n{ran}");
     }
 }
 
 #[test]
-fn every_flag_points_to_a_command() {
+fn a_forged_name_is_never_an_option_of_a_printed_command() {
+    let forge = |text: &mut String, key: &str| {
+        if ["name", "namespace", "nodeName", "host"].contains(&key) {
+            text.insert_str(0, "-oForged=");
+        }
+    };
+    let sandbox = with_edited_sample(with_kernel_log(|log| log), forge);
+    let mut spoilt = 0;
+    for command in [
+        "",
+        "--by workload",
+        "why",
+        "quota -A",
+        "oom",
+        "fit --cpu 64",
+        "--pods=-oForged=worker-2",
+    ] {
+        let report = sandbox
+            .kres(&format!("{command} --from dump -o json"))
+            .json();
+        let mut words = next_commands(&report)
+            .into_iter()
+            .flat_map(|(argv, _)| argv);
+        assert!(
+            !words.any(|it| it.starts_with("-oForged") || it.contains(" -oForged")),
+            "{report:#}"
+        );
+        // Prose names the objects as they are, so only what follows a program's name is looked at.
+        for line in sandbox
+            .kres(&format!("{command} --from dump -o wide"))
+            .stdout
+            .lines()
+        {
+            let start = ["kres ", "kubectl ", "ssh "]
+                .iter()
+                .filter_map(|it| line.find(it))
+                .min();
+            let words = shlex::split(&line[start.unwrap_or(line.len())..]).unwrap();
+            assert!(!words.iter().any(|it| it.starts_with("-oForged")), "{line}");
+            spoilt += usize::from(words.iter().any(|it| it.starts_with("?-") || it == "NODE"));
+        }
+    }
+    assert!(spoilt > 8, "only {spoilt} commands held a forged name");
+}
+
+#[test]
+fn every_finding_points_to_a_command() {
     // The manual fixes the words of these, and `trouble` lines are themselves the next steps.
     const BARE: [&str; 3] = ["node-requests-high", "pod-over-request", "trouble"];
     let (sandbox, mut kinds) = (with_kernel_log(|log| log), BTreeSet::new());
-    let others = [
-        "--pods worker-1",
-        "--pods worker-3",
-        "fit --cpu 64",
-        "fit --cpu 8 -n shop",
-    ];
-    for command in REPORTS
-        .map(|(_, command)| command)
-        .into_iter()
-        .chain(others)
-    {
+    // A node's own explanation is where the other findings lead.
+    for command in commands().filter(|it| !it.starts_with("why node/")) {
         let report = sandbox
             .kres(&format!("{command} --demo=incident -o json"))
             .json();
-        // A node's own explanation is where the other flags lead.
-        let is_explanation = command.starts_with("why node/");
-        for flag in report["findings"].as_array().unwrap() {
-            let [kind, message] = ["kind", "message"].map(|it| flag[it].as_str().unwrap());
-            let points = ["kres ", "kubectl "].iter().any(|it| message.contains(it));
+        for finding in report["findings"].as_array().unwrap() {
+            let kind = finding["kind"].as_str().unwrap();
             assert!(
-                points || is_explanation || BARE.contains(&kind),
-                "{command}: {flag}"
+                finding["next"]["argv"].is_array() || BARE.contains(&kind),
+                "{command}: {finding}"
             );
             kinds.insert(kind.to_owned());
         }
     }
     assert!(kinds.len() >= 12, "only {kinds:?} were raised");
+}
+
+#[test]
+fn text_fits_the_stated_width_and_loses_no_word() {
+    let sandbox = with_kernel_log(|log| log);
+    for command in commands().filter(|it| !it.starts_with("ps")) {
+        for format in ["table", "wide"] {
+            let line = format!("{command} --demo=incident -o {format}");
+            let whole = sandbox.kres(&line).stdout;
+            for width in [60, 80] {
+                let mut narrow = sandbox.command();
+                narrow
+                    .args(line.split(' '))
+                    .env("COLUMNS", width.to_string());
+                let ran = Ran::from(narrow.output().unwrap());
+                let text = ran.to_string();
+                assert!(
+                    text.lines().all(|it| it.chars().count() <= width),
+                    "{line}\n{text}"
+                );
+                // Only a word that is wider than half the screen may have been broken.
+                let words = whole.split_whitespace().filter(|it| it.len() < width / 2);
+                let lost = Vec::from_iter(words.filter(|word| !ran.stdout.contains(word)));
+                assert!(lost.is_empty(), "{line} lost {lost:?}\n{text}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_live_view_prints_the_tables_own_reports() {
+    let sandbox = Sandbox::new();
+    for table in [
+        "",
+        "--pods worker-1",
+        "-n shop",
+        "--by label:kubernetes.io/hostname",
+    ] {
+        let ask = |watch| {
+            sandbox
+                .kres(&format!("{table} {watch} --demo=incident -o json"))
+                .json()
+        };
+        let (once, mut live) = (ask(""), ask("--watch"));
+        live.as_object_mut()
+            .unwrap()
+            .retain(|key, _| !["time", "staleSince"].contains(&&**key));
+        assert_eq!(live, once, "{table}");
+        let has_outside = once["findings"].to_string().contains("node-outside-pods");
+        assert_eq!(
+            has_outside,
+            ["", "--pods worker-1"].contains(&table),
+            "{table}"
+        );
+    }
 }
 
 #[test]

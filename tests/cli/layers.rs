@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// From the top down. Modules on one level do not use each other.
-const LEVELS: [&[&str]; 10] = [
+const LEVELS: [&[&str]; 9] = [
     &["main"],
     &["cli"],
-    &["commands"],
-    &["tui"],
+    &["tui", "saving"],
     &["questions"],
     &["render", "session"],
     &["analysis", "source", "host", "store"],

@@ -73,7 +73,7 @@ pub struct Snapshot {
     pub usage: Option<Usage>,
 }
 
-pub struct Question<'a> {
+pub struct Selection<'a> {
     pub label: String,
     pub query: &'a PastQuery,
     pub namespace: Option<&'a str>,
@@ -98,7 +98,7 @@ impl Amounts {
     }
 }
 
-impl Question<'_> {
+impl Selection<'_> {
     fn is_about(&self, stay: &Stay) -> bool {
         let is_then = match self.at {
             Some(at) => stay.from <= at && stay.to.is_none_or(|to| at <= to),
@@ -134,15 +134,15 @@ impl Question<'_> {
     }
 }
 
-pub fn report(origin: Origin, dossier: &Dossier, question: Question) -> Report<Timeline> {
+pub fn report(origin: Origin, dossier: &Dossier, selection: Selection) -> Report<Timeline> {
     let past = dossier.past;
     let mut stays: Vec<StayRow> = (past.stays.iter())
-        .filter(|stay| question.is_about(stay))
+        .filter(|stay| selection.is_about(stay))
         .map(|stay| StayRow::new(stay, dossier.departure(stay).as_ref()))
         .collect();
     stays.sort_by_cached_key(|row| (row.from, row.to.unwrap_or(Timestamp::MAX), row.label()));
-    let span = question.span(past, &stays);
-    let node = match &question.query.subject {
+    let span = selection.span(past, &stays);
+    let node = match &selection.query.subject {
         Subject::Node(node) => Some(node.as_str()),
         _ => None,
     };
@@ -150,17 +150,17 @@ pub fn report(origin: Origin, dossier: &Dossier, question: Question) -> Report<T
     let states = dossier.changes_of(node.unwrap_or_default());
     let state = (states
         .iter()
-        .rfind(|it| it.time <= question.at.unwrap_or(span.to)))
+        .rfind(|it| it.time <= selection.at.unwrap_or(span.to)))
     .or(states.first());
     let mut gaps = past.gaps.clone();
     gaps.retain(|gap| gap.to >= span.from && gap.from <= span.to);
     gaps.sort();
     let timeline = Timeline {
-        subject: question.label,
-        namespace: question.namespace.map(str::to_owned),
+        subject: selection.label,
+        namespace: selection.namespace.map(str::to_owned),
         is_of_node: node.is_some(),
         span,
-        at: question.at.map(|at| snapshot(at, &stays, &usage, past)),
+        at: selection.at.map(|at| snapshot(at, &stays, &usage, past)),
         covered: past.covered,
         resolution_seconds: past.resolution.map(|it| it.as_secs()),
         gaps,
@@ -168,7 +168,7 @@ pub fn report(origin: Origin, dossier: &Dossier, question: Question) -> Report<T
         allocatable: Amounts::from_fn(|resource| state?.allocatable.get(resource)),
         usage,
         stays,
-        clock: question.clock,
+        clock: selection.clock,
     };
     let (findings, notes) = (findings(&timeline), notes(&timeline));
     Report::new(origin, timeline).with(findings, notes)

@@ -1,36 +1,25 @@
 //! What is wrong with the node, beyond the verdict.
 
+use super::NodeHealth;
 use super::verdict::busiest;
-use super::{NO_NETWORK, NodeHealth};
 use crate::analysis::finding::{Finding, FindingKind};
-use crate::analysis::outside_pods;
+use crate::analysis::{node_state, outside_pods};
 use crate::model::Node;
 use crate::model::text::join_and;
 
 pub fn of_node(health: &NodeHealth, node: &Node) -> Vec<Finding> {
     let name = node.name();
-    let flag = |kind, state: &str| Finding::new(kind, name, format!("{name} {state}"));
+
     let outside = (health.splits().into_iter()).filter_map(|(resource, split)| {
         outside_pods::flag(node, resource, split.outside_pods?, health.coverage)
     });
-    let mut pressures = health.pressures();
-    pressures.extend(health.lacks_network().then_some(NO_NETWORK));
+
     let states = [
         check_timeouts(health),
         unreserved(health),
-        (node.is_ready() == Some(false)).then(|| flag(FindingKind::NodeNotReady, "is NotReady")),
-        (!pressures.is_empty()).then(|| {
-            flag(
-                FindingKind::NodePressure,
-                &format!("reports {}", join_and(&pressures)),
-            )
-        }),
-        (health.cordoned).then(|| {
-            flag(
-                FindingKind::NodeCordoned,
-                "is cordoned, new pods will not go there",
-            )
-        }),
+        (node.is_ready() == Some(false)).then(|| node_state::not_ready(name, "")),
+        node_state::pressure(name, &node_state::faults(node)),
+        health.cordoned.then(|| node_state::cordoned(name)),
     ];
     outside.chain(states.into_iter().flatten()).collect()
 }

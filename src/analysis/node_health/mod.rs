@@ -18,11 +18,10 @@ pub use self::verdict::NextStep;
 use super::outside_pods::{Coverage, Samples};
 use super::report::Report;
 use super::why::Explanation;
+use crate::analysis::node_state::NETWORK_UNAVAILABLE;
 use crate::model::ResourceName::{self, Cpu, Memory};
 use crate::model::kubelet::{KubeletConfig, Summary};
 use crate::model::{Event, Node, ObjectKey, Origin, Pod, Resources};
-
-const NO_NETWORK: &str = "NetworkUnavailable";
 
 /// All that is known of one node.
 pub struct Facts<'a> {
@@ -83,7 +82,7 @@ impl NodeHealth {
     }
 
     fn lacks_network(&self) -> bool {
-        (self.conditions.iter()).any(|it| it.kind == NO_NETWORK && it.status == "True")
+        (self.conditions.iter()).any(|it| it.kind == NETWORK_UNAVAILABLE && it.status == "True")
     }
 
     fn timed_out_checks(&self) -> Vec<&str> {

@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use super::{Facts, NO_NETWORK, NodeCondition, NodeHealth, Split};
+use super::{Facts, NodeCondition, NodeHealth, Split};
 use crate::analysis::cause::{Cause, Evidence};
+use crate::analysis::node_state::NETWORK_UNAVAILABLE;
 use crate::analysis::outside_pods::LARGE_PERCENT;
 use crate::model::Action;
 use crate::model::Amount;
@@ -137,7 +138,8 @@ fn heaviest(health: &NodeHealth, resource: &ResourceName) -> String {
 }
 
 fn no_network(node: &str) -> Verdict {
-    let state = format!("reports {NO_NETWORK}: its routes or its network plugin are not set up");
+    let state =
+        format!("reports {NETWORK_UNAVAILABLE}: its routes or its network plugin are not set up");
     let pods = Action::pods_on(node).wide();
     let next = NextStep::new("see whether the network plugin's pod runs there", pods);
     (Some(Cause::Unknown), state, next)

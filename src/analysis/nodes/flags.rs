@@ -2,14 +2,19 @@
 
 use super::{Figures, NodeRow, Tally};
 use crate::analysis::finding::{Finding, FindingKind};
-use crate::model::text::{count, join_and};
+use crate::analysis::node_state;
+use crate::analysis::outside_pods::HIGH_USAGE_PERCENT;
+use crate::model::text::count;
 use crate::model::units::{self, Share};
 use crate::model::{Action, Amount, ResourceName};
 
 const HIGH_REQUESTS_PERCENT: Amount = 90;
-const HIGH_USAGE_PERCENT: Amount = 95;
 
-pub fn of_nodes(rows: &[NodeRow], tally: &Tally) -> Vec<Finding> {
+pub fn of_nodes(
+    rows: &[NodeRow],
+    tally: &Tally,
+    outside_pods: impl Fn(&str) -> Option<Vec<Finding>>,
+) -> Vec<Finding> {
     let mut findings = Vec::new();
     for row in rows {
         let sized = || {
@@ -21,9 +26,11 @@ pub fn of_nodes(rows: &[NodeRow], tally: &Tally) -> Vec<Finding> {
             sized().filter_map(|(resource, figures)| high_requests(&row.name, resource, figures)),
         );
         findings.extend(few_slots(row));
-        findings.extend(
+        let busy = Vec::from_iter(
             sized().filter_map(|(resource, figures)| high_usage(&row.name, resource, figures)),
         );
+        let outside = outside_pods(&row.name).filter(|_| !busy.is_empty());
+        findings.extend(busy.into_iter().chain(outside.unwrap_or_default()));
         findings.extend(of_state(row, tally));
     }
     findings.extend(unscheduled(tally.unscheduled, None));
@@ -109,33 +116,23 @@ fn high_usage(node: &str, resource: &ResourceName, figures: &Figures) -> Option<
 
 fn of_state(row: &NodeRow, tally: &Tally) -> impl Iterator<Item = Finding> {
     let node = &row.name;
-    let flag = |kind, state: String| Finding::new(kind, node, format!("{node} {state}"));
-    let pods = count(row.pod_slots.used as usize, "pod");
-    [
-        (row.ready == Some(false)).then(|| {
-            let state = format!("is NotReady, with {pods} bound to it");
-            match tally.by_node.get(node).map_or(0, |sum| sum.terminating) {
-                0 => flag(FindingKind::NodeNotReady, state).see(Action::why_node(node)),
-                stuck => flag(FindingKind::NodeNotReady, state + ",")
-                    .then(format!("{stuck} of them stuck terminating"))
-                    .see(Action::quota(None)),
-            }
-        }),
-        row.cordoned.then(|| {
-            flag(
-                FindingKind::NodeCordoned,
-                "is cordoned, new pods will not go there".into(),
-            )
-            .see(Action::why_node(node))
-        }),
-        (!row.pressure.is_empty()).then(|| {
-            flag(
-                FindingKind::NodePressure,
-                format!("reports {}", join_and(&row.pressure)),
-            )
-            .see(Action::why_node(node))
-        }),
-    ]
-    .into_iter()
-    .flatten()
+    let explained = |finding: Finding| finding.see(Action::why_node(node));
+    let not_ready = || {
+        let bound = format!(
+            ", with {} bound to it",
+            count(row.pod_slots.used as usize, "pod")
+        );
+        match tally.by_node.get(node).map_or(0, |sum| sum.terminating) {
+            0 => explained(node_state::not_ready(node, &bound)),
+            stuck => node_state::not_ready(node, &(bound + ","))
+                .then(format!("{stuck} of them stuck terminating"))
+                .see(Action::quota(None)),
+        }
+    };
+    let states = [
+        (row.ready == Some(false)).then(not_ready),
+        row.cordoned.then(|| explained(node_state::cordoned(node))),
+        node_state::pressure(node, &row.pressure).map(explained),
+    ];
+    states.into_iter().flatten()
 }

@@ -113,7 +113,8 @@ pub fn report(
         total: Total::new(&rows, &extras),
         omitted,
     };
-    Report::new(cluster.origin.clone(), body).with(flags::of_nodes(&rows, cluster.tally), notes)
+    Report::new(cluster.origin.clone(), body)
+        .with(flags::of_nodes(&rows, cluster.tally, |_| None), notes)
 }
 
 fn largest_pod(rows: &[NodeRow]) -> Option<LargestPod> {

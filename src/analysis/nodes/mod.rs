@@ -4,29 +4,21 @@ mod flags;
 pub mod groups;
 mod tally;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use serde::Serialize;
 
 pub use self::flags::unscheduled;
 pub use self::tally::{PodSum, Tally};
+use super::finding::Finding;
 use super::listing::{Listing, PerResource, Rank, Row};
+use super::node_state;
+use super::outside_pods::{self, BusyNodes, Coverage, NodeUsage};
 use super::report::Report;
 use crate::model::sampled::{Peak, Peaks, Window};
 use crate::model::text::{count, join_some};
 use crate::model::units::Share;
-use crate::model::{Amount, Node, Origin, ResourceName, Resources, Selector};
-
-const PRESSURES: [&str; 5] = [
-    "MemoryPressure",
-    "DiskPressure",
-    "PIDPressure",
-    "OutOfDisk",
-    "NetworkUnavailable",
-];
-
-/// Usage by node name. A node without a sample is absent.
-pub type NodeUsage = HashMap<String, Resources>;
+use crate::model::{Amount, Message, Node, Origin, ResourceName, Resources, Selector};
 
 /// All that the node table is made from.
 pub struct Cluster<'a> {
@@ -35,6 +27,23 @@ pub struct Cluster<'a> {
     pub tally: &'a Tally,
     pub usage: &'a NodeUsage,
     pub peaks: Option<&'a Peaks<String, Resources>>,
+    pub busy: &'a BusyNodes,
+    pub coverage: Coverage,
+}
+
+impl Cluster<'_> {
+    fn outside_pods(&self, name: &str) -> Option<Vec<Finding>> {
+        let pods = self.busy.pods.get(name)?;
+        let node = self.nodes.iter().find(|node| node.name() == name)?;
+        let (usage, samples) = (self.usage.of(node)?, &self.busy.samples);
+        Some(outside_pods::flags(
+            node,
+            usage,
+            pods,
+            samples,
+            self.coverage,
+        ))
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -142,7 +151,7 @@ impl NodeRow {
     fn new(node: &Node, cluster: &Cluster, extras: &BTreeSet<ResourceName>) -> Self {
         let empty = PodSum::default();
         let sum = cluster.tally.by_node.get(node.name()).unwrap_or(&empty);
-        let (offered, usage) = (node.allocatable(), cluster.usage.get(node.name()));
+        let (offered, usage) = (node.allocatable(), cluster.usage.of(node));
         let figures = |resource: &ResourceName| Figures {
             allocatable: offered.of(resource),
             requests: sum.requests.of(resource),
@@ -160,10 +169,7 @@ impl NodeRow {
             free,
             ..
         } = figures(&ResourceName::Pods);
-        let holds = |kind: &&str| {
-            node.condition(kind)
-                .is_some_and(|condition| condition.is_true())
-        };
+
         Self {
             name: node.name().to_owned(),
             figures: PerResource::new(extras, figures),
@@ -174,11 +180,7 @@ impl NodeRow {
             },
             ready: node.is_ready(),
             cordoned: node.spec.unschedulable,
-            pressure: PRESSURES
-                .into_iter()
-                .filter(holds)
-                .map(str::to_owned)
-                .collect(),
+            pressure: node_state::faults(node),
         }
     }
 }
@@ -225,10 +227,13 @@ pub fn report(cluster: &Cluster, selector: &Selector, listing: &Listing) -> Repo
         .map(|node| NodeRow::new(node, cluster, &selection.extras))
         .collect();
     listing.sort(&mut rows);
-    let findings = flags::of_nodes(&rows, cluster.tally);
+    let findings = flags::of_nodes(&rows, cluster.tally, |name| cluster.outside_pods(name));
     let total = Total::new(&rows, &selection.extras);
     let mut notes = selection.notes;
     let omitted = listing.cut(&mut rows, "node", &mut notes);
+    let (_, unchecked) = outside_pods::busiest(cluster.nodes, cluster.usage, selector);
+    let notes =
+        (notes.into_iter().map(Message::from)).chain(unchecked.filter(|_| cluster.peaks.is_none()));
     let body = Nodes {
         nodes: rows,
         total,

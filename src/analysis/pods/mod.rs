@@ -7,11 +7,16 @@ use std::collections::{BTreeSet, HashMap};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::finding::Finding;
 use super::listing::{Listing, PerResource, Rank, Row};
+use super::outside_pods::{self, Coverage, Samples};
 use super::report::Report;
 use crate::model::requests::{self, QosClass, Role};
 use crate::model::sampled::{Peak, Peaks, PodUse, Window};
-use crate::model::{Amount, Node, ObjectKey, Origin, Phase, Pod, PodMetrics, ResourceName};
+use crate::model::{
+    Action, Amount, Message, Node, ObjectKey, Origin, Phase, Pod, PodMetrics, ResourceName,
+    Resources,
+};
 
 /// Samples by pod. A pod without one is absent.
 pub type PodUsage = HashMap<ObjectKey, PodMetrics>;
@@ -31,9 +36,52 @@ pub struct PodSet<'a> {
     pub scope: PodScope,
     /// The node that all the pods are on, where it could be read.
     pub node: Option<&'a Node>,
+    /// That node's own usage, if `pods` are all that it has.
+    pub node_usage: Option<&'a Resources>,
+    pub coverage: Coverage,
     pub pods: &'a [Pod],
     pub usage: &'a PodUsage,
     pub peaks: Option<&'a Peaks<ObjectKey, PodUse>>,
+}
+
+impl PodSet<'_> {
+    fn outside_pods(&self) -> Option<Vec<Finding>> {
+        let (node, usage, samples) = (self.node?, self.node_usage?, totals(self.usage));
+        Some(outside_pods::flags(
+            node,
+            usage,
+            self.pods,
+            &samples,
+            self.coverage,
+        ))
+    }
+
+    /// A mistyped namespace reads like an empty one.
+    fn absence(&self) -> Option<Message> {
+        let namespace = self.scope.namespace.as_ref()?;
+        (self.pods.is_empty() && self.scope.node.is_none()).then(|| {
+            let absence = format!("no pod in namespace {namespace} holds any requests.");
+            Message::offer(
+                absence + " Check the name with:",
+                Action::kubectl(&["get", "namespaces"]),
+            )
+        })
+    }
+}
+
+pub fn totals(usage: &PodUsage) -> Samples {
+    usage
+        .iter()
+        .map(|(key, it)| (key.clone(), it.usage()))
+        .collect()
+}
+
+pub fn node_is_gone(name: &str) -> String {
+    format!("there is no node {name}, but these pods are still bound to it.")
+}
+
+pub fn node_is_unread(name: &str) -> String {
+    format!("node {name} could not be read, so no pod is compared with its size.")
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -221,10 +269,11 @@ pub fn report(set: &PodSet, listing: &Listing, detail: Detail) -> Report<Pods> {
         .collect();
     listing.sort(&mut rows);
 
-    let mut findings: Vec<_> = rows
-        .iter()
-        .flat_map(|(row, pod)| flags::of_pod(row, pod, set.node))
-        .collect();
+    let mut findings = set.outside_pods().unwrap_or_default();
+    findings.extend(
+        rows.iter()
+            .flat_map(|(row, pod)| flags::of_pod(row, pod, set.node)),
+    );
     let waiting = set.pods.iter().filter(|pod| pod.awaits_node()).count();
     findings.extend(super::nodes::unscheduled(
         waiting,
@@ -233,6 +282,10 @@ pub fn report(set: &PodSet, listing: &Listing, detail: Detail) -> Report<Pods> {
 
     let mut notes = Vec::new();
     let omitted = listing.cut(&mut rows, "pod", &mut notes);
+    let notes = set
+        .absence()
+        .into_iter()
+        .chain(notes.into_iter().map(Message::from));
     let pods = rows.into_iter().map(|(row, _)| row).collect();
     Report::new(
         set.origin.clone(),

@@ -13,15 +13,9 @@ use self::interval::Interval;
 pub use self::owner::{Owner, OwnerKind};
 use super::names::Names;
 use super::report::Report;
+use crate::model::action::PS_ON_HOST;
 use crate::model::text::count;
-use crate::model::{Amount, Ids, Machine, Origin, Pid, Process};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Order {
-    Cpu,
-    #[value(alias = "memory")]
-    Mem,
-}
+use crate::model::{Amount, Ids, Machine, Origin, Pid, Process, ResourceName};
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -102,8 +96,9 @@ pub fn report(
     origin: Origin,
     [before, after]: [&Machine; 2],
     names: &Names,
-    order: Order,
+    order: &ResourceName,
     top: usize,
+    command_line: impl Fn(Pid) -> Option<String>,
 ) -> Report<Processes> {
     let interval = Interval::new(before, after);
     let mut processes = process_rows(&interval, names);
@@ -114,8 +109,8 @@ pub fn report(
         .collect();
 
     let rank = |cpu: Option<Amount>, memory: Option<Amount>| match order {
-        Order::Cpu => Reverse([cpu, memory]),
-        Order::Mem => Reverse([memory, cpu]),
+        ResourceName::Cpu => Reverse([cpu, memory]),
+        _ => Reverse([memory, cpu]),
     };
     owners.sort_by_key(|row| rank(row.cpu, row.resident_bytes));
     processes.sort_by_key(|(row, _)| (rank(row.cpu, row.resident_bytes), row.pid));
@@ -129,7 +124,10 @@ pub fn report(
         processes: processes
             .into_iter()
             .take(top)
-            .map(|(row, _)| row)
+            .map(|(row, _)| ProcessRow {
+                command_line: command_line(row.pid),
+                ..row
+            })
             .collect(),
         owners,
         cpu,
@@ -206,8 +204,7 @@ fn notes(interval: &Interval) -> Vec<String> {
         notes.extend([
             "cannot see the host's processes: this is a container's view, or /proc hides them."
                 .into(),
-            "run it as root on the node, or under kubectl debug node/NAME with --root /host."
-                .into(),
+            PS_ON_HOST.into(),
         ]);
     }
     if interval.after.unreadable > 0 {

@@ -24,14 +24,14 @@ pub use self::symptom::Symptom;
 use self::troubles::Trouble;
 use super::cause::{Cause, Evidence};
 use super::finding::{Finding, FindingKind};
-use super::note::Note;
+
 use super::quota::Refusal;
 use super::quota::rules::Clock;
 use super::quota::stuck::KnownNodes;
-use super::report::Report;
+
 use super::scheduler::{Cluster, Storage};
 use crate::model::owners::Workload;
-use crate::model::{Action, Condition, Message, Origin, Pod, ResourceQuota, units};
+use crate::model::{Action, Condition, Message, Pod, ResourceQuota, units};
 
 /// The answer to any "why". Reports flatten it into themselves.
 #[derive(Clone, Debug, Serialize)]
@@ -117,10 +117,8 @@ pub struct Why {
 }
 
 impl Why {
-    /// `notes` limit the answer, beyond what limits its diagnosis.
-    pub fn report(self, origin: Origin, notes: Vec<Note>) -> Report<Self> {
-        let findings = self.diagnosis.explanation.findings(&self.subject);
-        Report::new(origin, self).with(findings, notes)
+    pub fn findings(&self) -> Vec<Finding> {
+        self.diagnosis.explanation.findings(&self.subject)
     }
 }
 

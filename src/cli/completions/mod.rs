@@ -1,12 +1,19 @@
 //! `kres completions`: clap's scripts, taught to ask kres for node and context names.
 
 pub mod line;
+pub mod names;
 
 use clap::Command;
 
-use crate::commands::completions::Names;
+use self::names::Names;
+use crate::questions::examples;
 
+/// Print a completion script for bash, zsh, fish or powershell
 #[derive(clap::Args)]
+#[command(after_long_help = examples(&[
+    "source <({kres} completions bash)",
+    "{kres} completions fish > ~/.config/fish/completions/kres.fish",
+]))]
 pub struct CompletionsArgs {
     /// The shell to print a script for
     #[arg(required_unless_present = "names")]

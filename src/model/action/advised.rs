@@ -7,6 +7,9 @@ use crate::model::{ObjectMeta, ResourceName, Target};
 pub const PS_IN_DEBUG_POD: &str =
     "copy a Linux kres into that pod with kubectl cp, and add --root /host";
 
+pub const PS_ON_HOST: &str =
+    "run it as root on the node, or under kubectl debug node/NAME with --root /host.";
+
 impl Action {
     /// `kres why`, for everything or for one namespace.
     pub fn why_all(namespace: Option<&str>) -> Self {

@@ -4,7 +4,7 @@ mod advised;
 
 use std::path::Path;
 
-pub use self::advised::PS_IN_DEBUG_POD;
+pub use self::advised::{PS_IN_DEBUG_POD, PS_ON_HOST};
 
 /// Stands for a node that is unknown, or whose name must not reach ssh.
 const ANY_NODE: &str = "NODE";

@@ -10,6 +10,23 @@ use xtask::wait;
 
 use crate::support::Via;
 
+/// The commands that the schemas name, so that a new question is covered with no edit here.
+fn published_commands() -> Result<Vec<String>> {
+    let mut commands = Vec::new();
+    for schema in std::fs::read_dir(workspace_root().join("docs/schema"))? {
+        let schema: serde_json::Value = serde_json::from_slice(&std::fs::read(schema?.path())?)?;
+        commands.extend(serde_json::from_value::<Vec<String>>(
+            schema["x-commands"].clone(),
+        )?);
+    }
+    let is_new = |command: &String| {
+        let name = command.split(' ').next();
+        !command.starts_with('-') && !COMMANDS.iter().any(|it| it.split(' ').next() == name)
+    };
+    Ok(commands.into_iter().filter(is_new).collect())
+}
+
+/// These name the objects of the lab.
 const COMMANDS: [&str; 16] = [
     "-o wide",
     "--pods k8s-worker-2 --containers",
@@ -58,8 +75,12 @@ fn every_command_only_reads_and_the_documented_role_is_enough() -> Result<()> {
     })?;
     lab.settle()?;
 
+    let published = published_commands()?;
     for via in Via::BOTH {
-        for command in COMMANDS {
+        for command in COMMANDS
+            .into_iter()
+            .chain(published.iter().map(String::as_str))
+        {
             let words: Vec<_> = command.split(' ').collect();
             let as_admin = via.kres(&lab, &words).run()?;
             let as_viewer = via

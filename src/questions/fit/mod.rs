@@ -1,0 +1,176 @@
+//! `kres fit`.
+
+mod layout;
+mod read;
+
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use self::read::{FitQuestion, Proposal};
+use super::question::{Command, Question, examples};
+use super::values::{Named, refuse_shared_stdin};
+use crate::analysis::fit::NodeRows;
+use crate::error::{Error, Result};
+use crate::model::{Action, Kind, Message, Quantity, ResourceList, ResourceName};
+use crate::render::{Answer, Format};
+use crate::session::Session;
+
+/// Say whether a pod or a workload fits, where, and how many
+#[derive(clap::Args)]
+#[command(after_long_help = examples(&[
+    "{kres} fit --cpu 500m --mem 2Gi --replicas 10",
+    "{kres} fit deploy/web -n shop",
+    "helm template ./chart | {kres} fit -f -",
+]))]
+pub struct FitArgs {
+    /// How many more of a running workload or pod, such as deploy/web
+    #[arg(value_name = "KIND/NAME", conflicts_with_all = ["filename", "cpu", "mem", "request"])]
+    target: Option<String>,
+    /// The name, after a kind that stands alone
+    #[arg(hide = true)]
+    name: Option<String>,
+    /// A manifest, or a folder of them; - is standard input
+    #[arg(short, long, value_name = "FILE", conflicts_with_all = ["cpu", "mem", "request"])]
+    filename: Vec<PathBuf>,
+    /// The pod's cpu request, such as 500m or 2
+    #[arg(long, value_name = "AMOUNT", allow_negative_numbers = true, value_parser = |text: &str| quantity(&ResourceName::Cpu, text))]
+    cpu: Option<Quantity>,
+    /// The pod's memory request, such as 512Mi or 2Gi
+    #[arg(long, alias = "memory", value_name = "AMOUNT", allow_negative_numbers = true, value_parser = |text: &str| quantity(&ResourceName::Memory, text))]
+    mem: Option<Quantity>,
+    /// Another request, such as nvidia.com/gpu=1
+    #[arg(long, value_name = "NAME=N", value_delimiter = ',', value_parser = request)]
+    request: Vec<(ResourceName, Quantity)>,
+    /// How many must fit, for a yes [default: the manifest's, or 1]
+    #[arg(long, value_name = "N", value_parser = super::values::positive::<NonZeroU32>)]
+    replicas: Option<NonZeroU32>,
+}
+
+/// A name can end in `.json` too.
+fn is_manifest(word: &str) -> bool {
+    word.ends_with(".yaml")
+        || word.ends_with(".yml")
+        || word.ends_with(".json") && Path::new(word).is_file()
+}
+
+impl Command for FitArgs {
+    fn run(self, session: &Session, format: Format) -> Result<Answer> {
+        let question = FitQuestion {
+            replicas: self.replicas.map(|replicas| replicas.get() as usize),
+            // The text for several workloads has no table of nodes.
+            node_rows: if format.is_text() {
+                NodeRows::OfDeciding
+            } else {
+                NodeRows::OfEach
+            },
+            proposal: self.proposal(session)?,
+        };
+        question.answer(session)
+    }
+
+    #[cfg(test)]
+    fn publish() {
+        super::schema::publish::<crate::analysis::fit::Fit>(
+            "fit",
+            &[
+                "fit --cpu 1 --replicas 3",
+                "fit deploy/report -n analytics",
+                "fit --cpu 64",
+                "fit --cpu 8 -n shop",
+            ],
+        );
+    }
+}
+
+impl FitArgs {
+    fn proposal(self, session: &Session) -> Result<Proposal> {
+        refuse_shared_stdin("-f", &self.filename, session)?;
+        let target = match self.target {
+            Some(file) if is_manifest(&file) => {
+                return Err(Error::usage("a manifest goes after -f")
+                    .hint(Action::kres(&["fit", "-f"]).path(file)));
+            }
+            // As in a manifest, a namespace in the name wins over `-n`.
+            Some(first) => Some(Named::parse(&first, self.name.as_deref(), None)?.target),
+            None => None,
+        };
+        match target {
+            Some(target) if target.kind == Kind::Node => {
+                return Err(Error::usage("fit takes a workload or a pod, not a node"));
+            }
+            Some(target) => return Ok(Proposal::MoreOf(target)),
+            None if !self.filename.is_empty() => return Ok(Proposal::Manifests(self.filename)),
+            None => {}
+        }
+        let usual = [
+            (ResourceName::Cpu, self.cpu),
+            (ResourceName::Memory, self.mem),
+        ];
+        let usual = (usual.into_iter()).filter_map(|(name, amount)| Some((name, amount?)));
+        let mut requests = ResourceList::default();
+        for (name, amount) in usual.chain(self.request) {
+            if requests.get(&name).is_some() {
+                return Err(Error::usage(format!("{name} is asked for twice")));
+            }
+            requests.set(&name, amount);
+        }
+        if requests.is_empty() {
+            let fit = |args| Action::kres_alone(&["fit"]).args(args);
+            return Err(Error::usage("say what should fit").hint(
+                Message::from(fit(&["--cpu", "500m", "--mem", "2Gi"]))
+                    .text(", ")
+                    .command(fit(&["-f", "FILE"]))
+                    .text(" or ")
+                    .command(fit(&["deploy/NAME"])),
+            ));
+        }
+        Ok(Proposal::Size(requests))
+    }
+}
+
+fn request(text: &str) -> Result<(ResourceName, Quantity), String> {
+    let (name, amount) = (text.split_once('='))
+        .filter(|(name, _)| !name.is_empty())
+        .ok_or("expected NAME=N, such as nvidia.com/gpu=1")?;
+    match ResourceName::from(if name == "mem" { "memory" } else { name }) {
+        ResourceName::Pods => Err("each pod takes one slot; use --replicas".to_owned()),
+        name => quantity(&name, amount).map(|amount| (name, amount)),
+    }
+}
+
+/// Refuses the spellings that Kubernetes reads as something that nobody means.
+fn quantity(resource: &ResourceName, text: &str) -> Result<Quantity, String> {
+    let text = text.trim();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let (number, parsed) = (number.trim_end(), text.parse::<Quantity>());
+    if !number.contains(|c: char| c.is_ascii_digit()) {
+        return Err("expected an amount such as 500m, 2 or 1.5Gi".to_owned());
+    }
+    let first = unit.chars().next().map(|it| it.to_ascii_uppercase());
+    let is_cpu = *resource == ResourceName::Cpu;
+    let meant = parsed.as_ref().ok().and_then(|amount| amount.meant_size());
+    match (parsed, first) {
+        (Ok(amount), _) if amount < Quantity::ZERO => Err("it is negative".to_owned()),
+        (Ok(_), _) if resource.is_bytes() && unit == "m" => Err(format!(
+            "m is a thousandth of a byte, did you mean {number}Mi?"
+        )),
+        (Ok(_), None) if resource.is_bytes() && meant.is_some() => Err(format!(
+            "that is in bytes, did you mean {}?",
+            meant.unwrap_or_default()
+        )),
+        (_, Some('M')) if is_cpu && unit != "m" => Err(format!(
+            "cpu is in cores or millicores, did you mean {number}m?"
+        )),
+        (Err(_), Some(size @ ('K' | 'M' | 'G' | 'T')))
+            if resource.is_bytes() && number.parse::<f64>().is_ok() =>
+        {
+            Err(format!(
+                "Kubernetes does not know that unit, did you mean {number}{size}i?"
+            ))
+        }
+        (Ok(amount), _) if !is_cpu && !resource.is_bytes() && amount.millis() % 1000 != 0 => {
+            Err(format!("{resource} comes in whole numbers"))
+        }
+        (parsed, _) => parsed.map_err(|error| error.to_string()),
+    }
+}

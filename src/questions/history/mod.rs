@@ -1,0 +1,265 @@
+//! `kres history`.
+
+mod layout;
+
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::question::{Command, Question, examples};
+use super::values::Named;
+use crate::analysis::report::Report;
+use crate::render::{Answer, Format};
+use crate::session::Session;
+use crate::session::history_file;
+use crate::session::past::{self, PastSources};
+
+use crate::analysis::departure::Dossier;
+use crate::analysis::history::{self, Selection, Timeline, subject};
+use crate::analysis::suggest;
+use crate::error::{Error, Result};
+use crate::model::moment::{Clock, Moment};
+use crate::model::text::join_some;
+use crate::model::{Kind, Past, PastQuery, Subject, Target};
+
+/// A month of one node's pods is no answer to a question that named no time.
+const DEFAULT_FOR_A_NODE: SignedDuration = SignedDuration::from_hours(24);
+/// What happened this close to `--at` is shown with it.
+const AROUND: SignedDuration = SignedDuration::from_mins(15);
+
+/// Show what ran on a node and why it left, or where a workload ran
+#[derive(clap::Args)]
+#[command(
+    after_help = "A TIME is 03:00, '2026-12-24 03:00', 2h (ago), RFC 3339 or epoch seconds. \
+                        Times are read and shown in the local zone; TZ names another."
+)]
+#[command(after_long_help = examples(&[
+    "{kres} history worker-1 --since 6h",
+    "{kres} history worker-1 --at 03:00",
+    "{kres} history deploy/web -n shop",
+]))]
+pub struct HistoryArgs {
+    /// A node, a pod, or a workload such as deploy/NAME
+    #[arg(value_name = "NODE|POD|KIND/NAME")]
+    target: String,
+    /// The name, after a kind that stands alone
+    #[arg(hide = true)]
+    name: Option<String>,
+    /// Start here [default for a node: the last 24h that were recorded]
+    #[arg(long, value_name = "TIME")]
+    since: Option<Moment>,
+    /// End here
+    #[arg(long, value_name = "TIME")]
+    until: Option<Moment>,
+    /// Show the pods at this moment, with their summed requests beside the usage
+    #[arg(long, value_name = "TIME", conflicts_with_all = ["since", "until"])]
+    at: Option<Moment>,
+}
+
+#[derive(Clone, Copy)]
+struct Times {
+    since: Option<Timestamp>,
+    until: Option<Timestamp>,
+    at: Option<Timestamp>,
+}
+
+impl Command for HistoryArgs {
+    fn run(self, session: &Session, _: Format) -> Result<Answer> {
+        self.answer(session)
+            .map_err(|error| history_file::offer(error, session))
+    }
+
+    #[cfg(test)]
+    fn publish() {
+        super::schema::publish::<Timeline>(
+            "history",
+            &["history worker-2", "history deploy/app -n portal"],
+        );
+    }
+}
+
+impl Question for HistoryArgs {
+    type Body = Timeline;
+
+    fn read(&self, session: &Session) -> Result<Report<Timeline>> {
+        let named = Named::parse(&self.target, self.name.as_deref(), session.namespace())?;
+        let reader = past::reader_unless_recorded(session)?;
+        let mut sources = PastSources::open(session, reader)?;
+        let times = self.times(&sources.clock)?;
+        let (target, query, mut past) = find(&named, times, &mut sources)?;
+        let mut dossier = Dossier::new(&past);
+        let siblings = sources.siblings(&dossier)?;
+        if !siblings.is_empty() {
+            past.stays.extend(siblings);
+            dossier = Dossier::new(&past);
+        }
+
+        session.account.notes(sources.take_notes());
+        if let Some(reader) = reader {
+            reader.note_pod_coverage(session.namespace());
+        }
+        let recorded = sources.recorded()?;
+        let is_cut = times.since.is_none() && query.since.is_some();
+        let namespace = sources.namespace();
+        let shown = target.namespace.as_ref().or(namespace.as_ref());
+        let is_partly_recorded = sources
+            .recorded_namespace()
+            .is_some_and(|it| Some(&it) != shown);
+        if is_cut
+            || is_partly_recorded
+            || recorded
+                .is_none_or(|recorded| query.since.is_some_and(|since| since < recorded.from))
+        {
+            session.account.notes(sources.reach());
+        }
+        if is_cut {
+            session
+                .account
+                .note("this is one day of it. For more, add --since 7d.");
+        }
+        let selection = Selection {
+            label: target.to_string(),
+            query: &query,
+            namespace: namespace.as_deref(),
+            at: times.at,
+            clock: sources.clock.clone(),
+        };
+        Ok(history::report(sources.origin(), &dossier, selection))
+    }
+}
+
+impl HistoryArgs {
+    fn times(&self, clock: &Clock) -> Result<Times> {
+        let refuse_future = |option: &str, time: Option<Timestamp>| match time {
+            Some(time) if time.duration_since(clock.now).as_secs() > 0 => Err(Error::usage(
+                format!("{option} is {}, which is yet to come", clock.full(time)),
+            )
+            .hint(format!("the latest time is {}", clock.full(clock.now)))),
+            time => Ok(time),
+        };
+        if let Some(at) = refuse_future("--at", self.at.map(|it| clock.resolve(it)))? {
+            return Ok(Times {
+                since: at.checked_sub(AROUND).ok(),
+                until: at
+                    .checked_add(AROUND)
+                    .ok()
+                    .map(|it| it.min(clock.now).max(at)),
+                at: Some(at),
+            });
+        }
+        let since = refuse_future("--since", self.since.map(|it| clock.resolve(it)))?;
+        let until = self.until.map(|until| match (since, self.since) {
+            (Some(since), Some(Moment::TimeOfDay(_) | Moment::Local(_) | Moment::Exact(_))) => {
+                clock.resolve_after(until, since)
+            }
+            _ => clock.resolve(until),
+        });
+        if let Some((since, until)) = since.zip(until).filter(|(since, until)| until < since) {
+            let [since, until] = [since, until].map(|it| clock.full(it));
+            return Err(Error::usage(format!(
+                "--until is {until}, which is before --since, {since}"
+            )));
+        }
+        let until = until.filter(|until| *until < clock.now);
+        Ok(Times {
+            since,
+            until,
+            at: None,
+        })
+    }
+}
+
+fn find(
+    named: &Named,
+    times: Times,
+    sources: &mut PastSources,
+) -> Result<(Target, PastQuery, Past)> {
+    let as_node = named.is_bare.then(|| Target {
+        kind: Kind::Node,
+        namespace: None,
+        name: named.target.name.clone(),
+    });
+    for mut target in as_node.into_iter().chain([named.target.clone()]) {
+        let query = query_for(&target, times, sources)?;
+        let past = sources.gather(&query)?;
+        let always = PastQuery::about(query.subject.clone());
+        let exists = match &query.subject {
+            _ if !past.stays.is_empty() => true,
+            Subject::Node(node) => {
+                !past.node_changes.is_empty() || sources.node_names().contains(node)
+            }
+            _ => always != query && !sources.gather(&always)?.stays.is_empty(),
+        };
+        if !exists {
+            continue;
+        }
+        if target.kind != Kind::Node {
+            settle_namespace(&mut target, &past)?;
+        }
+        return Ok((target, query, past));
+    }
+    Err(not_found(named, sources))
+}
+
+fn query_for(target: &Target, times: Times, sources: &PastSources) -> Result<PastQuery> {
+    let recorded = sources.recorded()?.filter(|_| target.kind == Kind::Node);
+    let default = recorded.and_then(|recorded| {
+        let end = times
+            .until
+            .map_or(recorded.to, |until| until.min(recorded.to));
+        end.checked_sub(DEFAULT_FOR_A_NODE)
+            .ok()
+            .filter(|start| *start > recorded.from)
+    });
+    let is_sampled = sources.prometheus.is_some() && target.kind == Kind::Node;
+    let day_before = times
+        .until
+        .unwrap_or(sources.clock.now)
+        .checked_sub(DEFAULT_FOR_A_NODE)
+        .ok();
+    let default = if is_sampled { day_before } else { default };
+    Ok(PastQuery {
+        subject: subject::of_target(target),
+        since: times.since.or(default),
+        until: times.until,
+    })
+}
+
+fn settle_namespace(target: &mut Target, past: &Past) -> Result<()> {
+    let namespaces: BTreeSet<&String> = past
+        .stays
+        .iter()
+        .map(|it| &it.pod.metadata.namespace)
+        .collect();
+    if namespaces.len() > 1 {
+        let candidates: Vec<String> = namespaces
+            .iter()
+            .map(|it| format!("{it}/{target}"))
+            .collect();
+        let error = Error::not_found(format!("{target} is in {} namespaces", namespaces.len()));
+        return Err(error.hint(format!("name one of {}", join_some(&candidates, 10))));
+    }
+    target.namespace = target
+        .namespace
+        .take()
+        .or(namespaces.first().map(|it| it.to_string()));
+    Ok(())
+}
+
+fn not_found(named: &Named, sources: &PastSources) -> Error {
+    let target = &named.target;
+    let error = if named.is_bare || target.kind == Kind::Node {
+        let names = sources.node_names();
+        let names: Vec<&str> = names.iter().map(String::as_str).collect();
+        let error = Error::not_found(suggest::no_such_node(&target.name, &names));
+        match named.is_bare {
+            true => {
+                error.hint("no pod has that name either. A workload is written as deploy/NAME.")
+            }
+            false => error,
+        }
+    } else {
+        Error::not_found(format!("no trace of {target}"))
+    };
+    sources.reach().into_iter().fold(error, Error::hint)
+}

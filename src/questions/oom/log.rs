@@ -1,0 +1,151 @@
+//! The kills in a kernel log, named from whatever else can be read.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::analysis::oom::candidates::{Scores, could_help};
+use crate::analysis::oom::kill::Kill;
+use crate::analysis::oom::{self, Kills, from_history, from_log};
+use crate::analysis::report::Report;
+use crate::error::Result;
+use crate::host::kernel_log::NamedLog;
+use crate::model::moment::{Clock, Moment};
+use crate::model::{Field, Kind, Node, Origin, Pod};
+use crate::session::{Reader, Session, history_file, is_forbidden, lookup, names};
+use crate::source::Query;
+
+/// Each costs a request, and a log that many machines share can name hundreds.
+const MOST_NODES_SCORED: usize = 10;
+/// A log can be newer than the saved pods that name its victims, though hardly by more than this.
+const LOG_AFTER_DUMP: SignedDuration = SignedDuration::from_hours(180 * 24);
+
+pub(super) fn read(
+    session: &Session,
+    named: NamedLog,
+    root: &Path,
+    node: Option<&str>,
+    since: Option<Moment>,
+) -> Result<Report<Kills>> {
+    let NamedLog {
+        name,
+        mut log,
+        booted,
+        notes,
+    } = named;
+    session.account.notes(notes);
+    let on_host_name = node.and_then(|node| from_log::keep_node(&mut log, node));
+    // Ids are unique, so a wrong --node must not hide their names.
+    let resolved = names::resolve(from_log::wanted(&log), root, None, session)?;
+    let contradiction = node.and_then(|node| from_log::contradiction(&log, &resolved.names, node));
+    let node = node.filter(|_| contradiction.is_none());
+    session.account.notes(contradiction.or(on_host_name));
+    session.account.notes(from_log::notes(&log));
+    let machine = session.clock();
+    // Saved objects that hold no time date from the epoch.
+    let now = resolved
+        .source
+        .map(|it| it.now())
+        .filter(|now| *now > Timestamp::UNIX_EPOCH)
+        .unwrap_or(machine.now);
+    let horizon = now
+        .checked_add(LOG_AFTER_DUMP)
+        .map_or(machine.now, |it| it.min(machine.now));
+    let setting = from_log::Setting {
+        names: &resolved.names,
+        node: node.or_else(|| from_log::home(&log, &resolved.names)),
+        booted,
+        horizon: &horizon.to_zoned(machine.zone.clone()),
+    };
+    let mut kills = from_log::kills(&log, &setting);
+    session.account.notes(resolved.notes);
+
+    let nodes: BTreeSet<String> = (kills.iter().rev().filter(|kill| could_help(kill)))
+        .filter_map(|kill| kill.node.clone())
+        .collect();
+    if !nodes.is_empty() && !resolved.source_failed {
+        let reader = session.reader_if_configured();
+        if let Err(error) = reader.and_then(|it| offer_candidates(&mut kills, &nodes, it)) {
+            let note = format!("no pods are offered as candidates: {error}");
+            session.account.missed(Kind::Pod, &error, [note]);
+        }
+    }
+    if (kills.iter())
+        .any(|kill| could_help(kill) && kill.node.is_none() && kill.inference.is_none())
+    {
+        session.account.note(
+            "add --node NODE to see which pods may own the processes that have no cgroup here.",
+        );
+    }
+    let clock = Clock { now, ..machine };
+    let kills = Kills {
+        namespace: session.settings.namespace.clone(),
+        node: node.map(str::to_owned),
+        kills,
+        since: since.map(|since| clock.resolve(since)),
+        limit_hits: None,
+        clock,
+    };
+    Ok(oom::report(Origin::Saved(name), kills))
+}
+
+fn offer_candidates(kills: &mut [Kill], hosts: &BTreeSet<String>, reader: Reader) -> Result<()> {
+    let session = reader.session;
+    let nodes = reader.list::<Node>(Query::all()).wait_briefly()?;
+    let history = history_file::find(session, Some(reader))?;
+
+    if hosts.len() > MOST_NODES_SCORED {
+        session.account.note(format!(
+            "candidates are offered for {MOST_NODES_SCORED} nodes only. Pick one with --node."
+        ));
+    }
+    for host in hosts.iter().take(MOST_NODES_SCORED) {
+        let exact = nodes.iter().find(|node| node.name() == host);
+        let Some(node) = exact.or_else(|| {
+            nodes
+                .iter()
+                .find(|node| from_log::is_same_host(host, node.name()))
+        }) else {
+            session.account.note(format!(
+                "--node can offer candidates, but there is {}",
+                lookup::not_among(host, &nodes)
+            ));
+            continue;
+        };
+        let (mut pods, only) = pods_on(node, reader)?;
+        session.account.notes(only.map(|namespace| {
+            format!("candidates come only from namespace {namespace}: the others are forbidden.")
+        }));
+        if let Some(history) = &history {
+            let own = kills.iter().filter(|kill| kill.node.as_ref() == Some(host));
+            let recorded = history.read(&from_history::around(node.name(), own))?;
+            from_history::add_deleted(recorded, &mut pods);
+        }
+        let scores = Scores::new(node, &pods);
+        let own = kills
+            .iter_mut()
+            .filter(|kill| kill.node.as_ref() == Some(host));
+        for kill in own {
+            scores.offer(kill);
+            // That no pod fits says nothing where most were not read.
+            kill.inference
+                .take_if(|it| only.is_some() && it.candidates.is_empty());
+        }
+    }
+    Ok(())
+}
+
+/// The pods of every namespace. With rights to only the one that was asked for, its pods and its name.
+fn pods_on<'a>(node: &Node, reader: Reader<'a>) -> Result<(Vec<Pod>, Option<&'a str>)> {
+    let read = |namespace| {
+        let query = Query::all().with(Field::NodeName, node.name());
+        let pods = reader.list(query.in_namespace(namespace)).wait_briefly()?;
+        Ok((pods, namespace))
+    };
+    let all: Result<_> = read(None);
+    match (all, reader.session.namespace()) {
+        (Err(error), own @ Some(_)) if is_forbidden(&error) => read(own),
+        (all, _) => all,
+    }
+}

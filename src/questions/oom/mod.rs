@@ -1,0 +1,71 @@
+//! `kres oom`, from a kernel log or from the cluster.
+
+mod cluster;
+mod layout;
+mod log;
+
+use std::path::{Path, PathBuf};
+
+use super::question::{Command, Question, examples};
+use super::values::{node_name, refuse_shared_stdin, root_folder};
+use crate::analysis::oom::Kills;
+use crate::analysis::report::Report;
+use crate::error::Result;
+use crate::host::kernel_log;
+use crate::model::moment::Moment;
+use crate::render::{Answer, Format};
+use crate::session::Session;
+
+/// Name the pods that the OOM killer hit, from a log or the cluster
+#[derive(clap::Args)]
+#[command(after_long_help = examples(&[
+    "{kres} oom --since 2h",
+    "ssh worker-1 dmesg | {kres} oom -",
+    "{kres} oom /var/log/kern.log",
+]))]
+pub struct OomArgs {
+    /// A kernel log from dmesg, journalctl or syslog; - is standard input [default: ask the cluster]
+    file: Option<PathBuf>,
+    /// Read this machine's own kernel log
+    #[arg(long, conflicts_with = "file")]
+    kernel: bool,
+    /// Only this node; with a log, the node that it came from
+    #[arg(long, value_parser = node_name)]
+    node: Option<String>,
+    /// Only kills since this time, such as 2h or 03:00
+    #[arg(long, value_name = "TIME")]
+    since: Option<Moment>,
+    /// Where the node's file system is mounted, for the names in its log folders
+    #[arg(long, value_name = "DIR", default_value = "/")]
+    root: PathBuf,
+}
+
+impl Command for OomArgs {
+    fn run(self, session: &Session, _: Format) -> Result<Answer> {
+        self.answer(session)
+    }
+
+    #[cfg(test)]
+    fn publish() {
+        super::schema::publish::<Kills>(
+            "oom",
+            &["oom", "oom samples/kernel/worker-2.log --node worker-2"],
+        );
+    }
+}
+
+impl Question for OomArgs {
+    type Body = Kills;
+
+    fn read(&self, session: &Session) -> Result<Report<Kills>> {
+        refuse_shared_stdin("the log", self.file.as_slice(), session)?;
+        let (root, node) = (root_folder(&self.root)?, self.node.as_deref());
+        let log = match &self.file {
+            None if !self.kernel => return cluster::read(session, node, self.since),
+            // Read as a file, the device would wait for the next message for ever.
+            Some(file) if file != Path::new(kernel_log::DEVICE) => kernel_log::read_file(file)?,
+            _ => kernel_log::read_kernel()?,
+        };
+        log::read(session, log, root, node, self.since)
+    }
+}

@@ -1,0 +1,6 @@
+//! The node, pod and holder tables.
+
+mod holders;
+mod nodes;
+mod pods;
+mod sizing;

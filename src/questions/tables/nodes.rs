@@ -1,0 +1,101 @@
+//! `kres` and `kres --by label:KEY`.
+
+use crate::analysis::listing::Listing;
+use crate::analysis::nodes::groups::{self, NodeGroups};
+use crate::analysis::nodes::{self, Cluster, Nodes, Tally};
+use crate::analysis::outside_pods::{self, BusyNodes};
+use crate::analysis::report::Report;
+use crate::error::Result;
+use crate::model::sampled::Window;
+use crate::model::{Kind, Node, Pod, Selector};
+use crate::questions::question::Question;
+use crate::session::usage::UsageSources;
+use crate::session::{Reader, Session};
+use crate::source::Query;
+
+pub struct NodeTable {
+    pub selector: Selector,
+    pub listing: Listing,
+    pub peak: Option<Window>,
+}
+
+pub struct GroupTable {
+    pub nodes: NodeTable,
+    pub label: String,
+}
+
+impl Question for NodeTable {
+    type Body = Nodes;
+
+    fn read(&self, session: &Session) -> Result<Report<Nodes>> {
+        self.with_cluster(session, |reader, cluster| {
+            // Usage outside pods is a matter of the latest samples, which a table of peaks does not show.
+            let busy = &match self.peak {
+                Some(_) => BusyNodes::default(),
+                None => self.busy_nodes(reader, &cluster),
+            };
+            nodes::report(&Cluster { busy, ..cluster }, &self.selector, &self.listing)
+        })
+    }
+}
+
+impl Question for GroupTable {
+    type Body = NodeGroups;
+
+    fn read(&self, session: &Session) -> Result<Report<NodeGroups>> {
+        let NodeTable {
+            selector, listing, ..
+        } = &self.nodes;
+        self.nodes.with_cluster(session, |_, cluster| {
+            groups::report(&cluster, &self.label, selector, listing)
+        })
+    }
+}
+
+impl NodeTable {
+    fn with_cluster<T>(
+        &self,
+        session: &Session,
+        report: impl FnOnce(Reader, Cluster) -> T,
+    ) -> Result<T> {
+        let reader = session.reader()?;
+        let nodes = reader.list::<Node>(Query::all());
+        let add = |tally: &mut Tally, pod: Pod| tally.add(&pod);
+        let tally = reader.fold(Query::active_pods(), Tally::default(), add);
+        let usage = reader.node_usage(None);
+        let nodes = reader.needs_cluster(nodes.wait())?;
+        let tally = reader.needs_cluster(tally.wait())?;
+        let usage = usage.wait_briefly();
+        let coverage = reader.note_pod_coverage(None);
+        let sources = UsageSources::open(reader, self.peak)?;
+        let peaks = sources.node_peaks(&nodes)?;
+        let usage = match usage {
+            // With no nodes, it is no news that none has a sample.
+            Ok(usage) if nodes.is_empty() => usage,
+            usage => sources.node_usage(usage)?,
+        };
+        let cluster = Cluster {
+            origin: reader.origin(),
+            nodes: &nodes,
+            tally: &tally,
+            usage: &usage,
+            peaks: peaks.as_ref(),
+            busy: &BusyNodes::default(),
+            coverage,
+        };
+        Ok(report(reader, cluster))
+    }
+
+    /// Reads nothing unless some node's usage is high.
+    fn busy_nodes(&self, reader: Reader, cluster: &Cluster) -> BusyNodes {
+        let (busy, _) = outside_pods::busiest(cluster.nodes, cluster.usage, &self.selector);
+        let readings = Vec::from_iter(busy.iter().map(|it| reader.active_pods_on(it.name())));
+        let pods = busy.iter().zip(readings).filter_map(|(node, pods)| {
+            Some((
+                node.name().to_owned(),
+                reader.unnoted(Kind::Pod, pods.wait_briefly())?,
+            ))
+        });
+        reader.busy_nodes(pods.collect())
+    }
+}

@@ -1,0 +1,101 @@
+//! `kres --pods NODE` and `kres -n NAMESPACE`.
+
+use crate::analysis::listing::Listing;
+use crate::analysis::outside_pods;
+use crate::analysis::pods::{self, Detail, PodScope, PodSet, PodUsage, Pods};
+use crate::analysis::report::Report;
+use crate::error::Result;
+use crate::model::sampled::Window;
+use crate::model::{Field, Kind, Node, Pod, ResourceName};
+use crate::questions::question::Question;
+use crate::session::usage::UsageSources;
+use crate::session::{Reader, Session, lookup};
+use crate::source::{PodChoice, Query, Reading};
+
+pub struct PodTable {
+    pub node: Option<String>,
+    pub detail: Detail,
+    pub listing: Listing,
+    pub peak: Option<Window>,
+}
+
+impl Question for PodTable {
+    type Body = Pods;
+
+    fn read(&self, session: &Session) -> Result<Report<Pods>> {
+        let (reader, namespace) = (session.reader()?, session.namespace());
+        let coverage = reader.note_pod_coverage(namespace);
+        let query = Query::active_pods().in_namespace(namespace);
+        let has_containers = self.detail == Detail::Containers;
+        let sample = |mut query: Query| {
+            query.per_container = has_containers;
+            reader.pod_usage(query.in_namespace(namespace))
+        };
+        let keys = |pods: &[Pod]| Vec::from_iter(pods.iter().map(|pod| pod.metadata.key()));
+        let (node, pods, usage) = match &self.node {
+            Some(name) => {
+                let node = reader.list::<Node>(Query::named(name));
+                let pods = reader.list::<Pod>(query.with(Field::NodeName, name));
+                let pods = reader.needs(namespace, pods.wait())?;
+                let usage = (!pods.is_empty()).then(|| sample(Query::only(keys(&pods))));
+                (find_node(reader, name, node.wait(), &pods)?, pods, usage)
+            }
+            None => {
+                let (pods, usage) = (reader.list::<Pod>(query), sample(Query::all()));
+                (None, pods.wait()?, Some(usage))
+            }
+        };
+        let whole_node = node
+            .as_ref()
+            .filter(|_| namespace.is_none() && self.peak.is_none());
+        let node_usage = whole_node.map(|node| reader.node_usage(Some(node.name())));
+        let usage = usage.map_or_else(|| Ok(PodUsage::new()), Reading::wait_briefly);
+        let on_node = self.node.as_ref().map(|_| keys(&pods));
+        let choice = on_node
+            .as_deref()
+            .map_or(PodChoice::Namespace(namespace), PodChoice::These);
+        let sources = UsageSources::open(reader, self.peak)?;
+        let peaks = sources.pod_peaks(choice, has_containers)?;
+        let usage = sources.pod_usage(usage, choice)?;
+        // If pods lack samples there is nothing to wait for, and the metrics API may be hanging.
+        let node_usage = node_usage.and_then(|reading| {
+            outside_pods::of_all_pods(&pods, &pods::totals(&usage), &ResourceName::Cpu)?;
+            reader.unnoted(Kind::NodeMetrics, reading.wait_briefly())
+        });
+        let set = PodSet {
+            origin: reader.origin(),
+            now: reader.now(),
+            scope: PodScope {
+                node: self.node.clone(),
+                namespace: namespace.map(str::to_owned),
+            },
+            node: node.as_ref(),
+            node_usage: whole_node.and_then(|node| node_usage.as_ref()?.of(node)),
+            coverage,
+            pods: &pods,
+            usage: &usage,
+            peaks: peaks.as_ref(),
+        };
+        Ok(pods::report(&set, &self.listing, self.detail))
+    }
+}
+
+/// Pods that name the node are an answer even when the node itself is gone or cannot be read.
+fn find_node(
+    reader: Reader,
+    name: &str,
+    read: Result<Vec<Node>>,
+    pods: &[Pod],
+) -> Result<Option<Node>> {
+    match read.map(|mut nodes| nodes.pop()) {
+        Ok(None) if pods.is_empty() => Err(lookup::no_such_node(reader, name)),
+        Ok(None) => {
+            reader.account().note(pods::node_is_gone(name));
+            Ok(None)
+        }
+        read if pods.is_empty() => read,
+        read => Ok(reader
+            .optional(Kind::Node, read, |_| pods::node_is_unread(name))?
+            .flatten()),
+    }
+}

@@ -1,0 +1,5 @@
+//! An explanation, the pods that came before, and a node.
+
+mod moved;
+mod node;
+mod why;

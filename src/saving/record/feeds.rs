@@ -1,0 +1,130 @@
+//! The threads that read the cluster, and the one queue that they fill.
+
+use std::sync::mpsc::SyncSender;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use crate::error::{Error, Result};
+use crate::model::{Event, Node, NodeMetrics, Object, Pod};
+use crate::session::{OwnedReader, history_file};
+use crate::source::{self, Change, Query, Watching};
+use crate::store::Cluster;
+
+const USAGE_EVERY: Duration = Duration::from_secs(60);
+
+pub struct Received {
+    pub at: Timestamp,
+    pub news: FeedEvent,
+}
+
+pub enum FeedEvent {
+    Pod(Box<Change<Pod>>),
+    Node(Box<Change<Node>>),
+    Event(Box<Change<Event>>),
+    Usage(Box<Change<NodeMetrics>>),
+    End(Result<()>),
+}
+
+type Wrap<T> = fn(Box<Change<T>>) -> FeedEvent;
+
+#[derive(Clone)]
+pub struct Feeds {
+    source: OwnedReader,
+    cluster: Cluster,
+    queue: SyncSender<Received>,
+}
+
+impl Feeds {
+    pub fn new(source: OwnedReader, cluster: Cluster, queue: SyncSender<Received>) -> Self {
+        Self {
+            source,
+            cluster,
+            queue,
+        }
+    }
+
+    pub fn start(&self, once: bool) -> Vec<Watching> {
+        let feeds = self.clone();
+        if once {
+            thread::spawn(move || feeds.look_once());
+            return Vec::new();
+        }
+        source::on_stop(move || feeds.send(FeedEvent::End(Ok(()))));
+        let mut watches = vec![self.watch(FeedEvent::Pod), self.watch(FeedEvent::Event)];
+        if self.has_nodes() {
+            watches.push(self.watch(FeedEvent::Node));
+            let feeds = self.clone();
+            thread::spawn(move || feeds.sample_usage());
+        }
+        watches
+    }
+
+    fn has_nodes(&self) -> bool {
+        self.cluster.namespace.is_none()
+    }
+
+    fn query(&self) -> Query {
+        Query::all().in_namespace(self.cluster.namespace.as_deref())
+    }
+
+    fn send(&self, news: FeedEvent) {
+        let at = self.source.reader().now();
+        // Nobody listens once the recording has ended.
+        let _ = self.queue.send(Received { at, news });
+    }
+
+    fn look_once(&self) {
+        self.scan(FeedEvent::Pod);
+        self.scan(FeedEvent::Event);
+        if self.has_nodes() {
+            self.scan(FeedEvent::Node);
+            self.scan(FeedEvent::Usage);
+        }
+        self.send(FeedEvent::End(Ok(())));
+    }
+
+    fn sample_usage(&self) {
+        loop {
+            let started = Instant::now();
+            self.scan(FeedEvent::Usage);
+            thread::sleep(USAGE_EVERY.saturating_sub(started.elapsed()));
+        }
+    }
+
+    fn scan<T: Object>(&self, wrap: Wrap<T>) {
+        let send = |change| self.send(wrap(Box::new(change)));
+        if let Err(error) = self.source.reader().scan(&self.query(), send) {
+            let since = self.source.reader().now();
+            send(Change::Lost { since, error });
+        }
+    }
+
+    fn watch<T: Object>(&self, wrap: Wrap<T>) -> Watching {
+        let (feeds, mut was_lost) = (self.clone(), false);
+        self.source.reader().watch(self.query(), move |change| {
+            let is_lost = matches!(change, Change::Lost { .. });
+            if std::mem::replace(&mut was_lost, is_lost) && !is_lost {
+                feeds.check_cluster();
+            }
+            feeds.send(wrap(Box::new(change)));
+        })
+    }
+
+    /// What answers after an outage may be another cluster at the same address.
+    fn check_cluster(&self) {
+        let found =
+            history_file::identify(&self.source.reader(), self.cluster.namespace.as_deref());
+        if let Ok(found) = found
+            && (found.uid.as_ref().zip(self.cluster.uid.as_ref()))
+                .is_some_and(|(new, old)| new != old)
+        {
+            let error =
+                Error::unreadable("another cluster now answers, so the recording has stopped")
+                    .hint(format!("it was {}", self.cluster))
+                    .hint(format!("it is {found}"));
+            self.send(FeedEvent::End(Err(error)));
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! Turns the news into writes, and into the few lines that the user needs to hear.
+
+use std::collections::{BTreeMap, HashSet};
+use std::mem::take;
+use std::path::Path;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::feeds::{FeedEvent, Received};
+use crate::analysis::outside_pods::Coverage;
+use crate::saving::saved::SavedKind;
+use crate::session::Reader;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::text::count;
+use crate::model::units::span;
+use crate::model::{Kind, Node, Object, Pod};
+use crate::source::Change;
+use crate::store::{Batch, Seen, WriteError};
+
+/// Nodes and events are lost whenever the pods are. Their loss is news only if it outlasts that.
+const LONG_LOSS: SignedDuration = SignedDuration::from_secs(30);
+
+#[derive(Default)]
+struct FeedHealth {
+    /// Whether changes arrive as they happen.
+    is_current: bool,
+    was_listed: bool,
+    was_lost: bool,
+    /// What the user was last told is wrong.
+    complaint: Option<String>,
+    received: usize,
+}
+
+pub struct HistoryWriter<'a> {
+    source: Reader<'a>,
+    file: String,
+    once: bool,
+    feeds: BTreeMap<Kind, FeedHealth>,
+    /// What the list in progress has held so far.
+    pod_uids: HashSet<String>,
+    node_names: HashSet<String>,
+    notes: Vec<String>,
+    end: Option<Result<()>>,
+}
+
+impl<'a> HistoryWriter<'a> {
+    pub fn new(source: Reader<'a>, file: &Path, once: bool) -> Self {
+        Self {
+            source,
+            file: file.display().to_string(),
+            once,
+            feeds: BTreeMap::new(),
+            pod_uids: HashSet::new(),
+            node_names: HashSet::new(),
+            notes: Vec::new(),
+            end: None,
+        }
+    }
+
+    /// Whether what the source lacks, in this namespace or in all, has left the cluster.
+    fn is_whole(&self, namespace: Option<&str>) -> bool {
+        self.source.pod_coverage(namespace) == Coverage::Whole
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.end.is_some()
+    }
+
+    pub fn take_notes(&mut self) -> Vec<String> {
+        take(&mut self.notes)
+    }
+
+    /// How many objects of each kind arrived.
+    pub fn finish(self) -> Result<Vec<SavedKind>> {
+        self.end.transpose()?;
+        let listed = self.feeds.into_iter().filter(|(_, feed)| feed.was_listed);
+        let count = |(kind, feed): (Kind, FeedHealth)| SavedKind {
+            kind: kind.name(),
+            objects: feed.received,
+        };
+        Ok(listed.map(count).collect())
+    }
+
+    pub fn write(
+        &mut self,
+        batch: &Batch,
+        news: Vec<Received>,
+        through: Timestamp,
+    ) -> Result<(), WriteError> {
+        for Received { at, news } in news {
+            match news {
+                _ if self.is_done() => return Ok(()),
+                FeedEvent::Pod(change) => self.write_pod(batch, *change, at)?,
+                FeedEvent::Node(change) => self.write_node(batch, *change, at)?,
+                FeedEvent::Event(change) => {
+                    let seen = self.follow(&change, at);
+                    if let Change::Item(event) | Change::Put(event) = *change {
+                        batch.put_event(&event, seen)?;
+                    }
+                }
+                FeedEvent::Usage(change) => {
+                    self.follow(&change, at);
+                    if let Change::Item(sample) = *change {
+                        batch.put_usage(&sample, at)?;
+                    }
+                }
+                FeedEvent::End(outcome) => self.end = Some(outcome),
+            }
+        }
+        if self.feed(Kind::Pod).is_current && !self.once {
+            batch.seen_until(through)?;
+        }
+        Ok(())
+    }
+
+    fn write_pod(
+        &mut self,
+        batch: &Batch,
+        change: Change<Pod>,
+        at: Timestamp,
+    ) -> Result<(), WriteError> {
+        let FeedHealth {
+            is_current: was_current,
+            was_listed,
+            ..
+        } = *self.feed(Kind::Pod);
+        let seen = self.follow(&change, at);
+        match change {
+            Change::Listing => self.pod_uids.clear(),
+            Change::Item(pod) => {
+                self.pod_uids.insert(Batch::uid_of(&pod));
+                batch.put_pod(pod, seen)?;
+            }
+            Change::Listed => {
+                let uids = take(&mut self.pod_uids);
+                let has_all = self.is_whole(None);
+                let is_whole = |namespace: &str| has_all || self.is_whole(Some(namespace));
+                let vanished = batch.remove_pods_except(&uids, is_whole, at)?;
+                if !was_listed && !self.once {
+                    let pods = count(uids.len(), "pod");
+                    self.notes
+                        .push(format!("recording to {}, starting with {pods}.", self.file));
+                }
+                self.start_seeing(batch, at, vanished)?;
+            }
+            Change::Put(pod) => batch.put_pod(pod, seen)?,
+            Change::Removed(pod) => batch.remove_pod(pod, seen)?,
+            Change::Lost { since, .. } if was_current => batch.seen_until(since)?,
+            Change::Lost { .. } => {}
+            Change::Resumed => self.start_seeing(batch, at, 0)?,
+        }
+        Ok(())
+    }
+
+    fn start_seeing(
+        &mut self,
+        batch: &Batch,
+        at: Timestamp,
+        vanished: usize,
+    ) -> Result<(), WriteError> {
+        if let Some(last) = batch.last_seen()?.filter(|_| !self.once) {
+            let mut note = format!(
+                "{at:.0}: recording again, after a gap of {}",
+                span(at.duration_since(last))
+            );
+            if vanished > 0 {
+                note += &format!(" in which {} went", count(vanished, "pod"));
+            }
+            self.notes.push(note + ".");
+        }
+        batch.start_seeing(at)
+    }
+
+    fn write_node(
+        &mut self,
+        batch: &Batch,
+        change: Change<Node>,
+        at: Timestamp,
+    ) -> Result<(), WriteError> {
+        self.follow(&change, at);
+        match change {
+            Change::Listing => self.node_names.clear(),
+            Change::Item(node) => {
+                self.node_names.insert(node.name().to_owned());
+                batch.put_node(&node, at)?;
+            }
+            Change::Listed if !self.is_whole(None) => {}
+            Change::Listed => batch.remove_nodes_except(&take(&mut self.node_names), at)?,
+            Change::Put(node) => batch.put_node(&node, at)?,
+            Change::Removed(node) => batch.remove_node(node.name(), at)?,
+            Change::Lost { .. } | Change::Resumed => {}
+        }
+        Ok(())
+    }
+
+    fn feed(&mut self, kind: Kind) -> &mut FeedHealth {
+        self.feeds.entry(kind).or_default()
+    }
+
+    /// Keeps track of the feed's health, and tells how the change was seen.
+    fn follow<T: Object>(&mut self, change: &Change<T>, at: Timestamp) -> Seen {
+        let feed = self.feed(T::KIND);
+        match change {
+            Change::Listing => feed.is_current = false,
+            Change::Item(_) | Change::Put(_) | Change::Removed(_) => feed.received += 1,
+            Change::Listed | Change::Resumed => {
+                (feed.is_current, feed.was_listed) = (true, true);
+                if feed.complaint.take().is_some() && T::KIND != Kind::Pod {
+                    self.notes
+                        .push(format!("{at:.0}: recording {} again.", subject(T::KIND)));
+                }
+            }
+            Change::Lost { since, error } => {
+                self.lose(T::KIND, error, at.duration_since(*since), at)
+            }
+        }
+        Seen {
+            at,
+            as_it_happened: self.feed(T::KIND).is_current,
+        }
+    }
+
+    fn lose(&mut self, kind: Kind, error: &Error, lost_for: SignedDuration, at: Timestamp) {
+        let (has_pods, once) = (self.feed(Kind::Pod).is_current, self.once);
+        let feed = self.feed(kind);
+        let is_refused = error.is_withheld();
+        // A server that has just restarted refuses everyone for a moment.
+        let is_first = !std::mem::replace(&mut feed.was_lost, true);
+        feed.is_current = false;
+        if kind == Kind::Pod && (!feed.was_listed || (is_first && is_refused)) {
+            self.end = Some(Err(error.clone()));
+            return;
+        }
+        let is_news = match kind {
+            Kind::Pod => true,
+            _ if once || (is_first && is_refused) => true,
+            _ => has_pods && (kind == Kind::NodeMetrics || lost_for >= LONG_LOSS),
+        };
+        let cause = match (kind, error.kind) {
+            (Kind::NodeMetrics, ErrorKind::NotFound) => "there is no metrics API",
+            _ => &error.message,
+        };
+        if is_news && feed.complaint.replace(cause.to_owned()).as_deref() != Some(cause) {
+            let subject = subject(kind);
+            self.notes.push(if once {
+                format!("{subject} not recorded: {cause}.")
+            } else {
+                format!("{at:.0}: not recording {subject}, and trying again: {cause}.")
+            });
+        }
+    }
+}
+
+fn subject(kind: Kind) -> &'static str {
+    match kind {
+        Kind::NodeMetrics => "node usage",
+        _ => kind.plural(),
+    }
+}

@@ -1,0 +1,93 @@
+//! The one policy for what an account may not read.
+//!
+//! Data that an answer needs is an error, which says how to ask about one namespace. A name with no
+//! namespace is looked for in the context's own. Data that an answer can do without is a note.
+
+use super::opened::Reader;
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::{Action, Kind, Message};
+
+pub fn is_forbidden(error: &Error) -> bool {
+    error.kind == ErrorKind::Forbidden
+}
+
+impl Reader<'_> {
+    /// For data without which there is no answer, in one namespace or in all.
+    pub fn needs_cluster<T>(self, read: Result<T>) -> Result<T> {
+        read.map_err(|error| match is_forbidden(&error) {
+            true => error.hint(Message::offer(
+                "this view needs every namespace. With rights to one, run:",
+                Action::kres(&["-n"]).operand_or(self.own_namespace(None).as_deref(), "NAMESPACE"),
+            )),
+            false => error,
+        })
+    }
+
+    /// For data without which there is no answer, read from `tried`. `-n` would need fewer rights.
+    pub fn needs<T>(self, tried: Option<&str>, read: Result<T>) -> Result<T> {
+        read.map_err(|error| {
+            if !is_forbidden(&error) || self.session.namespace().is_some() {
+                return error;
+            }
+            let own = self.own_namespace(tried);
+            let own = own.as_deref().unwrap_or("NAMESPACE");
+            error.hint(format!("with rights to one namespace, add -n {own}"))
+        })
+    }
+
+    /// Reads in `namespace`. With none, everywhere, or if that is forbidden in the context's own.
+    /// Also returns where it read.
+    pub fn within_reach<T>(
+        self,
+        namespace: Option<&str>,
+        mut read: impl FnMut(Option<&str>) -> Result<T>,
+    ) -> Result<(T, Option<String>)> {
+        match read(namespace) {
+            Err(error) if is_forbidden(&error) && namespace.is_none() => {
+                let own = self.default_namespace();
+                let again = read(own.as_deref()).map_err(|again| match is_forbidden(&again) {
+                    true => error,
+                    false => again,
+                });
+                Ok((self.needs(own.as_deref(), again)?, own))
+            }
+            read => Ok((read?, namespace.map(str::to_owned))),
+        }
+    }
+
+    /// Data that is forbidden or was never saved limits the answer. Data that is damaged ends it.
+    pub fn optional<T>(
+        self,
+        kind: Kind,
+        read: Result<T>,
+        note: impl FnOnce(&Error) -> String,
+    ) -> Result<Option<T>> {
+        match read {
+            Err(error) if !error.is_withheld() => Err(error),
+            read => Ok(self.best_effort(kind, read, note)),
+        }
+    }
+
+    /// For data that only adds to an answer, so that no failure ends it.
+    pub fn best_effort<T>(
+        self,
+        kind: Kind,
+        read: Result<T>,
+        note: impl FnOnce(&Error) -> String,
+    ) -> Option<T> {
+        read.map_err(|error| self.account().missed(kind, &error, [note(&error)]))
+            .ok()
+    }
+
+    /// Like [`Self::best_effort`], where the answer itself says what it could not judge.
+    pub fn unnoted<T>(self, kind: Kind, read: Result<T>) -> Option<T> {
+        read.map_err(|error| self.account().missed(kind, &error, None::<Message>))
+            .ok()
+    }
+
+    /// The context's namespace, if it names one that is worth a try.
+    fn own_namespace(self, tried: Option<&str>) -> Option<String> {
+        self.default_namespace()
+            .filter(|own| own != "default" && Some(own.as_str()) != tried)
+    }
+}

@@ -1,0 +1,43 @@
+//! The options that mean the same for every question.
+
+use std::path::PathBuf;
+
+use crate::source::{PrometheusSettings, SourceSettings, Verbosity};
+
+#[derive(Clone)]
+pub struct Settings {
+    pub source: SourceSettings,
+    /// The history file that `--db` or `KRES_DB` names.
+    pub db: Option<PathBuf>,
+    pub prometheus: Option<PrometheusSettings>,
+    pub namespace: Option<String>,
+    /// `-A`, which matters only where the context's namespace would be used.
+    pub all_namespaces: bool,
+}
+
+impl Settings {
+    /// The same, with no progress and no commands on stderr.
+    pub fn silent(&self) -> Self {
+        let mut silent = self.clone();
+        if let SourceSettings::Live(live) = &mut silent.source {
+            live.verbosity = Verbosity::Quiet;
+        }
+        if let Some(prometheus) = &mut silent.prometheus {
+            prometheus.verbosity = Verbosity::Quiet;
+        }
+        silent
+    }
+
+    pub fn is_live(&self) -> bool {
+        matches!(self.source, SourceSettings::Live(_))
+    }
+
+    pub fn is_sample(&self) -> bool {
+        matches!(self.source, SourceSettings::Demo(_))
+    }
+
+    /// Whether a Prometheus was named that answers with no cluster.
+    pub fn has_prometheus_url(&self) -> bool {
+        (self.prometheus.as_ref()).is_some_and(|it| !it.address.needs_cluster())
+    }
+}

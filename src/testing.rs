@@ -20,7 +20,7 @@ pub fn seeded() -> Config {
 /// An object as a source would deliver it.
 pub fn object<T: Object>(json: serde_json::Value) -> T {
     let mut object: T = serde_json::from_str(&json.to_string()).unwrap();
-    object.settle().unwrap();
+    object.normalize().unwrap();
     object
 }
 

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use super::listing::{Listing, PerResource, Rank, Row};
+use super::listing::{Listing, PerResource, SortFigures, Sortable};
 use super::nodes::{self, PodSum};
 use super::report::Report;
 use super::sizing::{Sizing, Suggestion};
-use crate::model::owners::{Basis, Owners, Parentage};
+use crate::model::owners::{Basis, Owners, PodOwner};
 use crate::model::requests;
 use crate::model::sampled::{Peak, Peaks, PodUse, Window};
 use crate::model::{Amount, ObjectKey, Origin, Pod, ResourceName, Resources};
@@ -32,7 +32,7 @@ impl Holder {
 
 /// Pods summed by their direct owner. Of each pod it keeps only what a sample is compared with.
 #[derive(Clone, Debug, Default)]
-pub struct Holdings(HashMap<Parentage, ControllerPods>);
+pub struct Holdings(HashMap<PodOwner, ControllerPods>);
 
 #[derive(Clone, Debug, Default)]
 struct ControllerPods {
@@ -46,7 +46,7 @@ impl Holdings {
         if !pod.awaits_node() && pod.node().is_none() {
             return;
         }
-        let pods = self.0.entry(Parentage::of(pod)).or_default();
+        let pods = self.0.entry(PodOwner::of(pod)).or_default();
         if pod.awaits_node() {
             pods.waiting.add(pod);
         } else {
@@ -56,8 +56,6 @@ impl Holdings {
         }
     }
 }
-
-pub use self::HolderInputs as Held;
 
 /// All that the table is made from.
 pub struct HolderInputs<'a> {
@@ -152,14 +150,14 @@ impl HolderRow {
     }
 }
 
-impl Row for HolderRow {
+impl Sortable for HolderRow {
     fn label(&self) -> String {
         self.label.clone()
     }
 
-    fn rank(&self, resource: &ResourceName) -> Rank {
+    fn rank(&self, resource: &ResourceName) -> SortFigures {
         let figures = self.figures.of(resource);
-        Rank {
+        SortFigures {
             requests: figures.requests,
             used: figures.peak.or_used(figures.used),
             allocatable: None,
@@ -203,8 +201,8 @@ type GroupSums = BTreeMap<(String, HolderName), GroupSum>;
 pub fn report(inputs: &HolderInputs, by: Holder, listing: &Listing) -> Report<Holders> {
     let (mut placed, mut waiting, mut bases) =
         (GroupSums::new(), GroupSums::new(), BTreeSet::new());
-    for (parentage, pods) in &inputs.holdings.0 {
-        let (workload, basis) = inputs.owners.top_level(parentage);
+    for (pod_owner, pods) in &inputs.holdings.0 {
+        let (workload, basis) = inputs.owners.top_level(pod_owner);
         bases.extend((by == Holder::Workload).then_some(basis));
         let namespace = workload.namespace.clone();
         let (label, kind, name) = match by {

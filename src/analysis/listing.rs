@@ -103,21 +103,21 @@ impl<T> PerResource<T> {
 }
 
 /// The figures that a row can be sorted by.
-pub struct Rank {
+pub struct SortFigures {
     pub requests: Amount,
     pub used: Option<Amount>,
     /// `None` for a row that has no size of its own. Such rows compare by amount.
     pub allocatable: Option<Amount>,
 }
 
-pub trait Row {
+pub trait Sortable {
     fn label(&self) -> String;
-    fn rank(&self, resource: &ResourceName) -> Rank;
+    fn rank(&self, resource: &ResourceName) -> SortFigures;
 }
 
 impl Listing {
     /// Highest first and unknown last. Ties keep the source's order.
-    pub fn sort<R: Row>(&self, rows: &mut [R]) {
+    pub fn sort<R: Sortable>(&self, rows: &mut [R]) {
         let Some(key) = self.sort else { return };
         let resource = match key {
             SortKey::Name => return rows.sort_by_cached_key(R::label),
@@ -125,7 +125,7 @@ impl Listing {
             SortKey::Mem | SortKey::MemUsed | SortKey::MemShare => ResourceName::Memory,
         };
         rows.sort_by_cached_key(|row| {
-            let Rank {
+            let SortFigures {
                 requests,
                 used,
                 allocatable,

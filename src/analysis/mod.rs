@@ -7,7 +7,7 @@ pub mod fit;
 pub mod history;
 pub mod holders;
 pub mod listing;
-pub mod names;
+
 pub mod node_health;
 pub mod node_state;
 pub mod nodes;

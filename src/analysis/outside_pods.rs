@@ -101,7 +101,7 @@ pub fn of_all_pods(pods: &[Pod], samples: &Samples, resource: &ResourceName) -> 
         .sum()
 }
 
-pub fn flags(
+pub fn findings(
     node: &Node,
     usage: &Resources,
     pods: &[Pod],

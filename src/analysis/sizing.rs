@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde::Serialize;
 
 use crate::model::ResourceName::{Cpu, Memory};
-use crate::model::owners::{Owners, Parentage, Workload};
+use crate::model::owners::{Owners, PodOwner, Workload};
 use crate::model::sampled::{CPU_PERCENTILE, ContainerUse, Window};
 use crate::model::{Amount, ContainerRun, ObjectKey, Pod, Resources};
 
@@ -28,12 +28,10 @@ pub struct Measurements {
     pub is_partial: bool,
 }
 
-pub use self::ContainerRequests as Ask;
-
 /// The requests and limits of one container that runs now.
 #[derive(Clone)]
 pub struct ContainerRequests {
-    parentage: Parentage,
+    pod_owner: PodOwner,
     pod: ObjectKey,
     container: String,
     requests: Resources,
@@ -49,7 +47,7 @@ impl ContainerRequests {
             .chain(&pod.spec.containers)
             .filter(|_| pod.node().is_some());
         running.map(|container| Self {
-            parentage: Parentage::of(pod),
+            pod_owner: PodOwner::of(pod),
             pod: pod.metadata.key(),
             container: container.name.clone(),
             requests: container.resources.requests.rounded(),
@@ -136,12 +134,12 @@ pub fn suggest(running: &[ContainerRequests], measured: &Measurements, owners: &
     let past = measured
         .pods
         .iter()
-        .map(|pod| (pod.metadata.key(), Parentage::of(pod)));
+        .map(|pod| (pod.metadata.key(), PodOwner::of(pod)));
     let present = running
         .iter()
-        .map(|current| (current.pod.clone(), current.parentage.clone()));
+        .map(|current| (current.pod.clone(), current.pod_owner.clone()));
     let workloads: HashMap<ObjectKey, Workload> = (past.chain(present))
-        .map(|(pod, parentage)| (pod, owners.top_level(&parentage).0))
+        .map(|(pod, pod_owner)| (pod, owners.top_level(&pod_owner).0))
         .collect();
     let name = |pod: &ObjectKey, container: &str| Some((workloads.get(pod)?, container.to_owned()));
     let killed: HashSet<_> = (measured.oom_killed.iter())

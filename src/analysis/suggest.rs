@@ -2,8 +2,8 @@
 
 use crate::model::text::join_and;
 
-const MOST_LISTED: usize = 10;
-pub const MOST_SUGGESTED: usize = 3;
+const MAX_LISTED: usize = 10;
+pub const MAX_SUGGESTED: usize = 3;
 
 /// The names most like `wanted`. One that contains it comes first: people type short host names.
 pub fn closest<'a>(wanted: &str, names: &[&'a str]) -> Vec<&'a str> {
@@ -14,7 +14,7 @@ pub fn closest<'a>(wanted: &str, names: &[&'a str]) -> Vec<&'a str> {
             strsim::damerau_levenshtein(wanted, name),
         )
     });
-    ranked.truncate(MOST_SUGGESTED);
+    ranked.truncate(MAX_SUGGESTED);
     ranked
 }
 
@@ -28,7 +28,7 @@ pub fn no_such_node(wanted: &str, nodes: &[&str]) -> String {
     let help = match nodes {
         [] => "There are no nodes".to_owned(),
         [only] => format!("The only node is {only}"),
-        _ if nodes.len() <= MOST_LISTED => format!("Nodes are {}", join_and(nodes)),
+        _ if nodes.len() <= MAX_LISTED => format!("Nodes are {}", join_and(nodes)),
         _ => format!(
             "The closest of {} nodes are {}",
             nodes.len(),

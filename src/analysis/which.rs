@@ -4,11 +4,11 @@ use std::str::FromStr;
 
 use serde::Serialize;
 
-use super::names::{Identity, Names};
+use crate::model::names::{Identity, Names};
 use crate::model::{Cgroup, CgroupLevel, ContainerId, Ids, Pid, PodUid, Process};
 
 /// No pid has more digits than this, and no container id has fewer than twelve.
-const MOST_PID_DIGITS: usize = 7;
+const MAX_PID_DIGITS: usize = 7;
 
 /// An argument, and what its shape alone says.
 #[derive(Clone, Debug)]
@@ -38,7 +38,7 @@ impl FromStr for Input {
     fn from_str(input: &str) -> Result<Self, UnknownShape> {
         let text = input.trim().trim_matches(['"', '\'', ',']);
         let pid = || {
-            let pid = text.parse().ok().filter(|_| text.len() <= MOST_PID_DIGITS);
+            let pid = text.parse().ok().filter(|_| text.len() <= MAX_PID_DIGITS);
             pid.map(Shape::Pid)
         };
         let id = || {

@@ -12,7 +12,7 @@ use crate::render::CommandPrefix;
 use crate::source::{LiveSettings, Sample, SourceSettings, Verbosity, Via};
 
 /// A shell pattern can name hundreds, which would bury the command that they are put in.
-const MOST_REPEATED_FILES: usize = 3;
+const MAX_REPEATED_FILES: usize = 3;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Source")]
@@ -121,7 +121,7 @@ pub fn prefix(source: &SourceSettings, db: Option<&Path>) -> CommandPrefix {
         SourceSettings::Demo(Sample::Manual) => options.push("--demo".to_owned()),
         SourceSettings::Demo(Sample::Incident) => options.push("--demo=incident".to_owned()),
         SourceSettings::Files(files)
-            if files.len() <= MOST_REPEATED_FILES && !files.iter().any(|it| is_stdin(it)) =>
+            if files.len() <= MAX_REPEATED_FILES && !files.iter().any(|it| is_stdin(it)) =>
         {
             options.extend(files.iter().flat_map(|file| spelled("from", file)));
         }

@@ -153,7 +153,7 @@ impl Object for Event {
         &self.metadata
     }
 
-    fn settle(&mut self) -> Result<(), String> {
+    fn normalize(&mut self) -> Result<(), String> {
         self.metadata.forget_annotations();
         Ok(())
     }

@@ -15,7 +15,7 @@ pub trait Object:
 
     /// Runs once after decoding: moves old spellings to today's fields, forgets annotations, and
     /// refuses values that no server would have stored. The error names the field.
-    fn settle(&mut self) -> Result<(), String>;
+    fn normalize(&mut self) -> Result<(), String>;
 
     /// The newest moment, outside the metadata, that had passed when the object was read.
     fn last_activity(&self) -> Time {
@@ -144,7 +144,7 @@ macro_rules! plain_objects {
                 &self.metadata
             }
 
-            fn settle(&mut self) -> Result<(), String> {
+            fn normalize(&mut self) -> Result<(), String> {
                 self.metadata.forget_annotations();
                 Ok(())
             }

@@ -49,7 +49,7 @@ pub use meta::{Condition, Labels, Namespace, ObjectKey, ObjectMeta, OwnerReferen
 pub use metrics::{ContainerMetrics, NodeMetrics, PodMetrics};
 pub use node::{Node, Taint};
 pub use origin::Origin;
-pub use past::query::{PastQuery, PastSubject, PastSubject as Subject, SiblingQuery};
+pub use past::query::{PastQuery, PastSubject, SiblingQuery};
 pub use past::{ContainerRun, Gap, NodeChange, Past, Span, Stay, UsageSample};
 pub use pod::{Container, ContainerStatus, Phase, Pod, PodSpec, Requirements, Terminated};
 pub use process::{CpuTicks, Machine, Pid, Process};

@@ -82,7 +82,7 @@ impl Object for Node {
         taints.fold(Condition::newest_change(&self.status.conditions), Time::max)
     }
 
-    fn settle(&mut self) -> Result<(), String> {
+    fn normalize(&mut self) -> Result<(), String> {
         legacy::upgrade_node(self)?;
         self.metadata.forget_annotations();
         if self.status.allocatable.is_empty() {

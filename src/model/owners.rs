@@ -39,8 +39,8 @@ impl Workload {
     }
 
     /// [`Owners::workload`] from the pod alone, whose ReplicaSet was not read or is long gone.
-    pub fn guessed_from(pod: &Pod) -> Self {
-        Owners::default().workload(&Parentage::of(pod)).0
+    pub fn inferred_from(pod: &Pod) -> Self {
+        Owners::default().workload(&PodOwner::of(pod)).0
     }
 
     pub fn key(&self) -> ObjectKey {
@@ -74,12 +74,12 @@ impl fmt::Display for Workload {
 
 /// A pod's controller, and the Deployment above it if the pod shows one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Parentage {
+pub struct PodOwner {
     controller: Workload,
     deployment: Option<String>,
 }
 
-impl Parentage {
+impl PodOwner {
     pub fn of(pod: &Pod) -> Self {
         let set = pod.metadata.controller();
         let deployment = set.filter(|it| it.kind == "ReplicaSet").and_then(|set| {
@@ -144,19 +144,19 @@ impl Owners {
     }
 
     /// The workload that someone wrote, and whose template sets the pod's requests.
-    pub fn top_level(&self, parentage: &Parentage) -> (Workload, Basis) {
+    pub fn top_level(&self, pod_owner: &PodOwner) -> (Workload, Basis) {
         let stated = |owner: &Workload| (owner.clone(), Basis::OwnerReferences);
-        let read = self.0.get(&parentage.controller).map(stated);
-        read.or_else(|| parentage.inferred_parent())
-            .unwrap_or_else(|| stated(&parentage.controller))
+        let read = self.0.get(&pod_owner.controller).map(stated);
+        read.or_else(|| pod_owner.inferred_parent())
+            .unwrap_or_else(|| stated(&pod_owner.controller))
     }
 
     /// The workload whose pods replace each other. That is [`Self::top_level`] except for a Job,
     /// since each run of a CronJob succeeds or fails by itself.
-    pub fn workload(&self, parentage: &Parentage) -> (Workload, Basis) {
-        match parentage.controller.kind.as_str() {
-            "Job" => (parentage.controller.clone(), Basis::OwnerReferences),
-            _ => self.top_level(parentage),
+    pub fn workload(&self, pod_owner: &PodOwner) -> (Workload, Basis) {
+        match pod_owner.controller.kind.as_str() {
+            "Job" => (pod_owner.controller.clone(), Basis::OwnerReferences),
+            _ => self.top_level(pod_owner),
         }
     }
 }
@@ -237,13 +237,13 @@ mod tests {
             ),
             ("Job/migrate-2", "job/migrate-2", OwnerReferences),
         ] {
-            let (found, how) = owners.top_level(&Parentage::of(&object(owned("p", controller))));
+            let (found, how) = owners.top_level(&PodOwner::of(&object(owned("p", controller))));
             assert_eq!(
                 (found.to_string(), how),
                 (format!("shop/{expected}"), basis)
             );
         }
-        let run = Parentage::of(&object(owned("p", "Job/by-hand")));
+        let run = PodOwner::of(&object(owned("p", "Job/by-hand")));
         assert_eq!(owners.workload(&run).0.to_string(), "shop/job/by-hand");
     }
 }

@@ -241,7 +241,7 @@ impl Terminated {
 }
 
 impl PodSpec {
-    pub(super) fn settle(&mut self) -> Result<(), String> {
+    pub(super) fn normalize(&mut self) -> Result<(), String> {
         self.volumes
             .retain(|volume| volume.source != VolumeSource::default());
         self.volumes.shrink_to_fit();
@@ -271,10 +271,10 @@ impl Object for Pod {
         &self.metadata
     }
 
-    fn settle(&mut self) -> Result<(), String> {
+    fn normalize(&mut self) -> Result<(), String> {
         legacy::upgrade_pod(self)?;
         self.metadata.forget_annotations();
-        self.spec.settle()
+        self.spec.normalize()
     }
 
     fn last_activity(&self) -> Time {

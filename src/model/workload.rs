@@ -317,12 +317,12 @@ macro_rules! workloads {
                 &self.metadata
             }
 
-            fn settle(&mut self) -> Result<(), String> {
+            fn normalize(&mut self) -> Result<(), String> {
                 self.metadata.forget_annotations();
-                $(self.spec.$claims.iter_mut().try_for_each(Object::settle)?;)?
+                $(self.spec.$claims.iter_mut().try_for_each(Object::normalize)?;)?
                 let template = &mut self.spec.$($step).+;
                 template.metadata.annotations.clear();
-                template.spec.settle()
+                template.spec.normalize()
             }
         })*
 

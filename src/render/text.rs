@@ -6,7 +6,7 @@ use super::canvas::Canvas;
 use super::document::{Block, Document, Flow};
 use super::prefix::CommandPrefix;
 use super::table_text;
-use super::wrap::Lines;
+use super::wrap::LineFiller;
 use crate::model::message::{Message, Part};
 use crate::model::text::printable;
 
@@ -108,7 +108,7 @@ impl<'a> TextRenderer<'a> {
         {
             return vec![printable(text).into_owned()];
         }
-        let mut lines = Lines::new();
+        let mut lines = LineFiller::new();
         for run in self.runs(message) {
             match run {
                 Run::Break => lines.end_line(),
@@ -169,7 +169,7 @@ impl Run {
 }
 
 /// A command that is wider than a line goes on as a shell would have it, so that it can be pasted.
-fn continued(words: &[String], width: usize, lines: &mut Lines) {
+fn continued(words: &[String], width: usize, lines: &mut LineFiller) {
     let width = width - CONTINUATION.len();
     lines.end_line();
     for word in words {

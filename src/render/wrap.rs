@@ -3,12 +3,12 @@
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Lines that are filled word by word.
-pub struct Lines {
+pub struct LineFiller {
     done: Vec<String>,
     current: String,
 }
 
-impl Lines {
+impl LineFiller {
     pub fn new() -> Self {
         Self {
             done: Vec::new(),
@@ -75,7 +75,7 @@ pub fn wrap(text: &str, width: usize) -> Vec<String> {
     if text.width() <= width {
         return vec![text.to_owned()];
     }
-    let mut lines = Lines::new();
+    let mut lines = LineFiller::new();
     for word in text.split_whitespace() {
         lines.push(word, width);
     }

@@ -8,11 +8,11 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::model::text::shell_word;
 use crate::model::{Namespace, ObjectKey, Origin};
 use crate::source::{Sample, Source, SourceSettings};
-use crate::store::{Cluster, Folder, History};
+use crate::store::{DataFolder, History, RecordedCluster};
 
 /// It is made with its cluster and cannot be deleted, so its UID is the cluster's.
 pub const SYSTEM_NAMESPACE: &str = "kube-system";
-const MOST_OFFERED: usize = 5;
+const MAX_OFFERED: usize = 5;
 
 /// The file that `--db` names, or else the default one of the live cluster behind `source`.
 /// The first needs no source. The second costs a request only if the user has some history.
@@ -27,7 +27,7 @@ pub fn find(session: &Session, source: Option<Reader>) -> Result<Option<History>
     let (SourceSettings::Live(_), Some(source)) = (&settings.source, source) else {
         return Ok(None);
     };
-    let Some(folder) = Folder::find().filter(|it| it.histories().next().is_some()) else {
+    let Some(folder) = DataFolder::find().filter(|it| it.histories().next().is_some()) else {
         return Ok(None);
     };
     let own_namespace = || (settings.namespace.clone()).or_else(|| source.default_namespace());
@@ -48,7 +48,7 @@ pub fn find(session: &Session, source: Option<Reader>) -> Result<Option<History>
 /// The cluster's UID picks its default file, so with the cluster down only the user can.
 pub fn offer(error: Error, session: &Session) -> Error {
     let settings = &session.settings;
-    let folder = Folder::find().filter(|_| {
+    let folder = DataFolder::find().filter(|_| {
         settings.is_live() && settings.db.is_none() && error.kind == ErrorKind::Unreadable
     });
     let hint = |path: PathBuf| {
@@ -60,15 +60,15 @@ pub fn offer(error: Error, session: &Session) -> Error {
             shell_word(&file)
         ))
     };
-    let files = folder.iter().flat_map(Folder::histories);
+    let files = folder.iter().flat_map(DataFolder::histories);
     files
         .filter_map(hint)
-        .take(MOST_OFFERED)
+        .take(MAX_OFFERED)
         .fold(error, Error::hint)
 }
 
 /// A URL or a context's name can come to mean another cluster, and a UID cannot.
-pub fn identify(source: &Source, namespace: Option<&str>) -> Result<Cluster> {
+pub fn identify(source: &Source, namespace: Option<&str>) -> Result<RecordedCluster> {
     let found = source.get::<Namespace>(&ObjectKey {
         namespace: String::new(),
         name: namespace.unwrap_or(SYSTEM_NAMESPACE).to_owned(),
@@ -90,7 +90,7 @@ pub fn identify(source: &Source, namespace: Option<&str>) -> Result<Cluster> {
             _ => None,
         },
     };
-    Ok(Cluster {
+    Ok(RecordedCluster {
         uid,
         name,
         namespace: namespace.map(str::to_owned),

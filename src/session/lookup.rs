@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::opened::Reader;
-use crate::analysis::suggest::{self, MOST_SUGGESTED, closest, is_like};
+use crate::analysis::suggest::{self, MAX_SUGGESTED, closest, is_like};
 use crate::error::{Error, Result};
 use crate::model::owners::Workload;
 use crate::model::text::{join_and, join_some};
 use crate::model::{Node, Object, Pod, Target, with_workload_type};
 use crate::source::Query;
 
-const MOST_CANDIDATES: usize = 10;
+const MAX_CANDIDATES: usize = 10;
 
 pub fn refuse_ambiguity(target: &Target, namespaces: &[&str]) -> Result<()> {
     if namespaces.len() < 2 {
@@ -24,7 +24,7 @@ pub fn refuse_ambiguity(target: &Target, namespaces: &[&str]) -> Result<()> {
     let message = format!("{} is in {} namespaces", target.name, namespaces.len());
     Err(Error::not_found(message).hint(format!(
         "name one of {}",
-        join_some(&candidates, MOST_CANDIDATES)
+        join_some(&candidates, MAX_CANDIDATES)
     )))
 }
 
@@ -44,7 +44,7 @@ pub fn no_such_pod(reader: Reader, target: &Target) -> Error {
     let read = |namespace: Option<&str>| {
         let wanted = target.name.clone();
         let add = move |names: &mut BTreeSet<String>, pod: Pod| {
-            let workload = Workload::guessed_from(&pod);
+            let workload = Workload::inferred_from(&pod);
             if pod.spec.node_name == wanted {
                 names.insert(format!("node/{wanted}"));
             } else if workload.name == wanted {
@@ -100,7 +100,7 @@ fn missing(target: &Target, names: &BTreeSet<String>) -> Error {
     let spelled = shorts
         .iter()
         .flat_map(|wanted| names.iter().filter(move |it| short(it) == *wanted));
-    match spelled.take(MOST_SUGGESTED).collect::<Vec<_>>()[..] {
+    match spelled.take(MAX_SUGGESTED).collect::<Vec<_>>()[..] {
         [] => error,
         [only] => error.hint(format!("the closest name is {only}")),
         ref several => error.hint(format!("the closest names are {}", join_and(several))),

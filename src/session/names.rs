@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::history_file;
 use super::opened::{Reader, Session};
-use crate::analysis::names::Names;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::log_folders;
-use crate::model::{Field, Ids, Origin, PastQuery, Pod, Subject};
+use crate::model::names::Names;
+use crate::model::{Field, Ids, Origin, PastQuery, PastSubject, Pod};
 use crate::source::Query;
 
 pub struct Resolved<'a> {
@@ -50,7 +50,7 @@ pub fn resolve<'a>(
     let answer = ask_source(&resolved.names, node, session);
     resolved.source_failed = answer.is_err();
     match answer {
-        Ok(Answer {
+        Ok(Learnt {
             names,
             source,
             only,
@@ -88,7 +88,7 @@ impl Resolved<'_> {
     fn ask_prometheus(&mut self, session: &Session, source: Option<Reader>) -> Result<()> {
         if !self.names.is_complete()
             && let Some(prometheus) = session.prometheus(source)?
-            && let Subject::Ids { pods, containers } = self.names.subject()
+            && let PastSubject::Ids { pods, containers } = self.names.subject()
         {
             prometheus
                 .identities(&pods, &containers)?
@@ -111,7 +111,7 @@ impl Resolved<'_> {
     }
 }
 
-struct Answer<'a> {
+struct Learnt<'a> {
     names: Names,
     source: Reader<'a>,
     /// The one namespace that was read, if the rest were not.
@@ -120,7 +120,7 @@ struct Answer<'a> {
 
 /// The namespace goes first, because it is quick and may be all that the account can read. An id
 /// that is not there is still looked for elsewhere, or it would pass for one of that namespace.
-fn ask_source<'a>(names: &Names, node: Option<&str>, session: &'a Session) -> Result<Answer<'a>> {
+fn ask_source<'a>(names: &Names, node: Option<&str>, session: &'a Session) -> Result<Learnt<'a>> {
     let source = session.reader_if_configured()?;
     let learn = |names: &Names, namespace| {
         let mut query = Query::all().in_namespace(namespace);
@@ -140,7 +140,7 @@ fn ask_source<'a>(names: &Names, node: Option<&str>, session: &'a Session) -> Re
     {
         (names, only) = (everywhere, None);
     }
-    Ok(Answer {
+    Ok(Learnt {
         names,
         source,
         only,

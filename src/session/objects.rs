@@ -9,7 +9,7 @@ use crate::analysis::quota::stuck::KnownNodes;
 use crate::error::Result;
 use crate::model::owners::Owners;
 use crate::model::{Field, Kind, Node, ObjectKey, Pod, ReplicaSet};
-use crate::source::{Query, Reading};
+use crate::source::{PendingRead, Query};
 
 impl Reader<'_> {
     /// Whether the source holds every pod of this namespace, or of the cluster.
@@ -34,7 +34,7 @@ impl Reader<'_> {
         coverage
     }
 
-    pub fn active_pods_on(self, node: &str) -> Reading<Vec<Pod>> {
+    pub fn active_pods_on(self, node: &str) -> PendingRead<Vec<Pod>> {
         self.list(Query::active_pods().with(Field::NodeName, node))
     }
 

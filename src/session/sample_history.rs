@@ -6,14 +6,14 @@ use serde::Deserialize;
 use crate::error::{Error, Result};
 use crate::model::{Event, Node, NodeMetrics, Object, Pod};
 use crate::source::{Query, Source};
-use crate::store::{Batch, History, Seen, WriteError};
+use crate::store::{History, Seen, WriteBatch, WriteError};
 
 /// What the sample's cluster has forgotten, a change on each line, oldest first.
 const CHANGES: &str = include_str!("../../samples/incident/history.jsonl");
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-enum Change {
+enum SampleChange {
     Start,
     Pod(Box<Pod>),
     PodRemoved(Box<Pod>),
@@ -24,7 +24,7 @@ enum Change {
 
 /// It ends with a look at `source`, the sample's cluster.
 pub fn record(source: &Source) -> Result<History> {
-    let changes: Vec<(Timestamp, Change)> = (CHANGES.lines().map(serde_json::from_str))
+    let changes: Vec<(Timestamp, SampleChange)> = (CHANGES.lines().map(serde_json::from_str))
         .collect::<Result<_, _>>()
         .map_err(|error| Error::unreadable(format!("the sample's history is damaged: {error}")))?;
     let (pods, nodes) = (all::<Pod>(source)?, all::<Node>(source)?);
@@ -41,7 +41,7 @@ pub fn record(source: &Source) -> Result<History> {
             .try_for_each(|node| batch.put_node(node, now.at))?;
         pods.into_iter()
             .try_for_each(|pod| batch.put_pod(pod, now))?;
-        batch.seen_until(now.at)
+        batch.recorded_until(now.at)
     })
 }
 
@@ -49,17 +49,17 @@ fn all<T: Object>(source: &Source) -> Result<Vec<T>> {
     source.list(Query::all()).wait()
 }
 
-fn play(batch: &Batch, at: Timestamp, change: Change) -> Result<(), WriteError> {
+fn play(batch: &WriteBatch, at: Timestamp, change: SampleChange) -> Result<(), WriteError> {
     let seen = Seen {
         at,
         as_it_happened: true,
     };
     match change {
-        Change::Start => batch.start_seeing(at),
-        Change::Pod(pod) => batch.put_pod(*pod, seen),
-        Change::PodRemoved(pod) => batch.remove_pod(*pod, seen),
-        Change::Node(node) => batch.put_node(&node, at),
-        Change::Event(event) => batch.put_event(&event, seen),
-        Change::Usage(sample) => batch.put_usage(&sample, at),
+        SampleChange::Start => batch.start_recording(at),
+        SampleChange::Pod(pod) => batch.put_pod(*pod, seen),
+        SampleChange::PodRemoved(pod) => batch.remove_pod(*pod, seen),
+        SampleChange::Node(node) => batch.put_node(&node, at),
+        SampleChange::Event(event) => batch.put_event(&event, seen),
+        SampleChange::Usage(sample) => batch.put_usage(&sample, at),
     }
 }

@@ -7,7 +7,7 @@ use super::opened::Reader;
 use crate::analysis::scheduler::{Cluster, Occupancy, Storage};
 use crate::error::Result;
 use crate::model::{Kind, Namespace, Node, Object, ObjectMeta, Pod};
-use crate::source::{Query, Reading};
+use crate::source::{PendingRead, Query};
 
 /// Reads the nodes and every active pod. `also` folds the same pods into a total of its own, so
 /// that a command reads them once. Follow it with [`complete`].
@@ -72,7 +72,7 @@ fn index<T: Object, Key: Eq + Hash + Clone + Send + 'static>(
     reader: Reader,
     query: Query,
     key: fn(&ObjectMeta) -> Key,
-) -> Reading<HashMap<Key, T>> {
+) -> PendingRead<HashMap<Key, T>> {
     reader.fold(query, HashMap::new(), move |all, object: T| {
         all.insert(key(object.meta()), object);
     })

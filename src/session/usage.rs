@@ -15,11 +15,11 @@ use crate::model::{
     Action, ContainerMetrics, Kind, Message, Node, NodeMetrics, ObjectKey, Pod, PodMetrics,
     ResourceList, Resources,
 };
-use crate::source::{PodChoice, Prometheus, Query, Reading};
+use crate::source::{PendingRead, PodChoice, Prometheus, Query};
 
 impl Reader<'_> {
     /// Of one node, or of all.
-    pub fn node_usage(self, only: Option<&str>) -> Reading<NodeUsage> {
+    pub fn node_usage(self, only: Option<&str>) -> PendingRead<NodeUsage> {
         let query = only.map_or_else(Query::all, |node| Query::only([node_key(node)]));
         self.fold(query, NodeUsage::default(), |usage, sample: NodeMetrics| {
             usage
@@ -28,14 +28,14 @@ impl Reader<'_> {
         })
     }
 
-    pub fn pod_usage(self, query: Query) -> Reading<PodUsage> {
+    pub fn pod_usage(self, query: Query) -> PendingRead<PodUsage> {
         self.fold(query, PodUsage::new(), |usage, sample: PodMetrics| {
             usage.insert(sample.metadata.key(), sample);
         })
     }
 
     /// Like [`Self::pod_usage`], without the containers.
-    pub fn pod_totals(self, query: Query) -> Reading<Samples> {
+    pub fn pod_totals(self, query: Query) -> PendingRead<Samples> {
         self.fold(query, Samples::new(), |samples, sample: PodMetrics| {
             samples.insert(sample.metadata.key(), sample.usage());
         })

@@ -5,8 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::decode::{BadObject, Encoded};
-use super::document::{Document, Failure};
 use super::query::Query;
+use super::raw_request::{RawRequest, RawRequestError};
 use super::transport::Transport;
 use crate::error::Result;
 use crate::model::{Kind, Origin, Version};
@@ -39,15 +39,15 @@ pub trait Backend: Send + Sync {
 
     /// The JSON that a node's kubelet serves at this path, such as `stats/summary`.
     fn kubelet_page(&self, node: &str, path: &str) -> Result<Vec<u8>> {
-        let page = Document::of_kubelet(node, path);
-        self.document(&page).map_err(Failure::for_kubelet)
+        let page = RawRequest::of_kubelet(node, path);
+        self.document(&page).map_err(RawRequestError::for_kubelet)
     }
 
-    fn announce_document(&self, _document: &Document) {}
+    fn announce_document(&self, _document: &RawRequest) {}
 
     /// Fetches a document from the API server.
-    fn document(&self, _document: &Document) -> Result<Vec<u8>, Failure> {
-        Err(Failure::Other(
+    fn document(&self, _document: &RawRequest) -> Result<Vec<u8>, RawRequestError> {
+        Err(RawRequestError::Other(
             "cannot be reached from saved files".to_owned(),
         ))
     }

@@ -8,7 +8,7 @@ use super::backend::Backend;
 use super::files::SavedCluster;
 use super::live::Live;
 use super::query::Query;
-use super::reading::Reading;
+use super::reading::PendingRead;
 use super::settings::SourceSettings;
 use crate::error::{Error, Result};
 use crate::model::{Node, Object, Origin, ServerVersion, Version};
@@ -43,12 +43,12 @@ impl Source {
         query: Query,
         empty: A,
         add: impl FnMut(&mut A, T) + Send + 'static,
-    ) -> Reading<A> {
-        Reading::start(self.backend.clone(), query, empty, Box::new(add), |_, _| {})
+    ) -> PendingRead<A> {
+        PendingRead::start(self.backend.clone(), query, empty, Box::new(add), |_, _| {})
     }
 
     /// The objects in the source's order, which for a cluster is the order that kubectl shows.
-    pub fn list<T: Object>(&self, query: Query) -> Reading<Vec<T>> {
+    pub fn list<T: Object>(&self, query: Query) -> PendingRead<Vec<T>> {
         let sort = |objects: &mut Vec<T>, backend: &dyn Backend| {
             if !backend.keeps_order() {
                 // etcd orders by the bytes of `namespace/name`, so `a-b/x` comes before `a/x`.
@@ -56,7 +56,7 @@ impl Source {
             }
         };
         let backend = self.backend.clone();
-        Reading::start(backend, query, Vec::new(), Box::new(Vec::push), sort)
+        PendingRead::start(backend, query, Vec::new(), Box::new(Vec::push), sort)
     }
 
     pub fn origin(&self) -> Origin {
@@ -69,15 +69,16 @@ impl Source {
     }
 
     /// The version that the server states, or failing that the newest kubelet's.
-    pub fn server_version(&self) -> Reading<ServerVersion> {
+    pub fn server_version(&self) -> PendingRead<ServerVersion> {
         let backend = self.backend.clone();
-        Reading::spawn(backend.clone(), move |_| {
+        PendingRead::spawn(backend.clone(), move |_| {
             let stated = backend.stated_version();
             let of_kubelets = || {
                 let add = |newest: &mut Option<Version>, node: Node| {
                     *newest = Version::parse(&node.status.node_info.kubelet_version).max(*newest);
                 };
-                let reading = Reading::start(backend, Query::all(), None, Box::new(add), |_, _| {});
+                let reading =
+                    PendingRead::start(backend, Query::all(), None, Box::new(add), |_, _| {});
                 reading.wait().ok()?
             };
             let (version, inferred) = (stated.or_else(of_kubelets), stated.is_none());

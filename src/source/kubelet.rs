@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::backend::Backend;
-use super::document::Document;
 use super::handle::Source;
-use super::reading::Reading;
+use super::raw_request::RawRequest;
+use super::reading::PendingRead;
 use crate::error::{Error, Result};
 use crate::model::kubelet::KubeletPage;
 
@@ -33,16 +33,16 @@ impl Source {
 }
 
 impl KubeletClient {
-    pub fn read<T: KubeletPage>(&self) -> Reading<T> {
+    pub fn read<T: KubeletPage>(&self) -> PendingRead<T> {
         let (backend, node) = (self.backend.clone(), self.node.clone());
-        backend.announce_document(&Document::of_kubelet(&node, T::PATH));
-        Reading::spawn(backend, move |backend| {
+        backend.announce_document(&RawRequest::of_kubelet(&node, T::PATH));
+        PendingRead::spawn(backend, move |backend| {
             serde_json::from_slice(&backend.kubelet_page(&node, T::PATH)?)
                 .map_err(|error| Error::unreadable(format!("its answer cannot be read: {error}")))
         })
     }
 
-    pub fn wait<T: KubeletPage>(&self, reading: Reading<T>) -> Result<T> {
+    pub fn wait<T: KubeletPage>(&self, reading: PendingRead<T>) -> Result<T> {
         let Some(deadline) = self.deadline else {
             return reading.wait();
         };

@@ -19,18 +19,18 @@ pub(super) const MAX_SILENCE: Duration = Duration::from_millis(2500);
 const POLL: Duration = Duration::from_millis(100);
 
 /// Every answer has one type here, so that the channel and the thread are compiled once.
-type Outcome = Result<Box<dyn Any + Send>>;
+type ReadResult = Result<Box<dyn Any + Send>>;
 /// A job sets the flag whenever data arrives, so that it is not taken for stalled.
-type Job = Box<dyn FnOnce(&dyn Backend, &AtomicBool) -> Outcome + Send>;
+type ReadTask = Box<dyn FnOnce(&dyn Backend, &AtomicBool) -> ReadResult + Send>;
 type Add<A, T> = Box<dyn FnMut(&mut A, T) + Send>;
 
 #[must_use]
-pub struct Reading<A> {
+pub struct PendingRead<A> {
     worker: Worker,
     answer: PhantomData<fn() -> A>,
 }
 
-impl<A: Clone + Send + 'static> Reading<A> {
+impl<A: Clone + Send + 'static> PendingRead<A> {
     pub(super) fn start<T: Object>(
         backend: Arc<dyn Backend>,
         query: Query,
@@ -39,7 +39,7 @@ impl<A: Clone + Send + 'static> Reading<A> {
         finish: fn(&mut A, &dyn Backend),
     ) -> Self {
         backend.announce(T::KIND, &query);
-        let job: Job = Box::new(move |backend, delivered| {
+        let job: ReadTask = Box::new(move |backend, delivered| {
             let mut fold = Fold {
                 query: &query,
                 total: empty.clone(),
@@ -59,7 +59,7 @@ impl<A: Clone + Send + 'static> Reading<A> {
         backend: Arc<dyn Backend>,
         read: impl FnOnce(&dyn Backend) -> Result<A> + Send + 'static,
     ) -> Self {
-        let job: Job = Box::new(|backend, _| Ok(Box::new(read(backend)?)));
+        let job: ReadTask = Box::new(|backend, _| Ok(Box::new(read(backend)?)));
         Self::of(Worker::start(backend, None, job))
     }
 
@@ -91,13 +91,13 @@ impl<A: Clone + Send + 'static> Reading<A> {
         Self { worker, answer }
     }
 
-    fn unpack(outcome: Outcome) -> Result<A> {
+    fn unpack(outcome: ReadResult) -> Result<A> {
         Ok(*outcome?.downcast().expect("each constructor boxes an A"))
     }
 }
 
 struct Worker {
-    outcome: Receiver<Outcome>,
+    outcome: Receiver<ReadResult>,
     delivered: Arc<AtomicBool>,
     started: Instant,
     backend: Arc<dyn Backend>,
@@ -105,7 +105,7 @@ struct Worker {
 }
 
 impl Worker {
-    fn start(backend: Arc<dyn Backend>, kind: Option<Kind>, job: Job) -> Self {
+    fn start(backend: Arc<dyn Backend>, kind: Option<Kind>, job: ReadTask) -> Self {
         let ((sender, outcome), delivered) = (mpsc::channel(), Arc::<AtomicBool>::default());
         let (reader, flag) = (backend.clone(), delivered.clone());
         // Not joined: a read that hangs must not hold up the answer or another read's error.
@@ -120,11 +120,11 @@ impl Worker {
         }
     }
 
-    fn wait(&self) -> Outcome {
+    fn wait(&self) -> ReadResult {
         self.outcome.recv().unwrap_or_else(|_| Err(died()))
     }
 
-    fn wait_for(&self, time: Duration) -> Option<Outcome> {
+    fn wait_for(&self, time: Duration) -> Option<ReadResult> {
         match self.outcome.recv_timeout(time) {
             Ok(outcome) => Some(outcome),
             Err(RecvTimeoutError::Disconnected) => Some(Err(died())),
@@ -132,7 +132,7 @@ impl Worker {
         }
     }
 
-    fn wait_briefly(&self) -> Option<Outcome> {
+    fn wait_briefly(&self) -> Option<ReadResult> {
         let mut heard = Instant::now();
         // Asked each time, since the source may fall back to kubectl meanwhile.
         while let Some(first_byte_timeout) = self.backend.first_byte_timeout(self.kind) {

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::access::{Options, Verbosity};
+use super::access::{KubectlOptions, Verbosity};
 use super::kubectl::KubectlProgram;
 
 #[derive(Clone, Debug)]
@@ -30,10 +30,10 @@ impl SourceSettings {
     }
 
     /// Empty if the options are bad usage, which opening the source reports.
-    pub(super) fn options(&self) -> Options {
+    pub(super) fn options(&self) -> KubectlOptions {
         match self {
-            Self::Live(live) => Options::parse(&live.kubectl_options).unwrap_or_default(),
-            _ => Options::default(),
+            Self::Live(live) => KubectlOptions::parse(&live.kubectl_options).unwrap_or_default(),
+            _ => KubectlOptions::default(),
         }
     }
 }

@@ -8,7 +8,7 @@ use super::files::SnapshotHeader;
 use super::files::spool::{Spool, SpoolRange};
 use super::handle::Source;
 use super::query::Query;
-use super::reading::Reading;
+use super::reading::PendingRead;
 use crate::error::{Error, Result};
 use crate::model::text::escaped;
 use crate::model::{Kind, Object, with_object_type};
@@ -112,7 +112,7 @@ fn gather<T: Object>(
     source: &Source,
     query: Query,
     spool: Arc<Mutex<Spool>>,
-) -> Reading<Result<Vec<SpooledItem>>> {
+) -> PendingRead<Result<Vec<SpooledItem>>> {
     let add = move |gathered: &mut Result<Vec<SpooledItem>>, object: T| {
         if let Ok(items) = gathered {
             match spool_object(&object, &spool) {

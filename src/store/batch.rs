@@ -168,7 +168,7 @@ impl WriteBatch<'_> {
             UPDATE stays SET owner_kind = ?, owner_name = ?, owner_uid = ?, workload_kind = ?,
                 workload_name = ? WHERE id = ?";
         let (meta, owner) = (&pod.metadata, pod.metadata.controller());
-        let workload = Workload::guessed_from(pod);
+        let workload = Workload::inferred_from(pod);
         let [cpu_request, memory_request] = amounts(&requests::held(pod));
         let [cpu_limit, memory_limit] = amounts(&requests::limits(pod).rounded());
         let values = named_params! {
@@ -324,7 +324,7 @@ impl WriteBatch<'_> {
     }
 
     /// Recording starts or resumes at this time. The time since it last ran becomes a gap.
-    pub fn start_seeing(&self, at: Timestamp) -> Result<()> {
+    pub fn start_recording(&self, at: Timestamp) -> Result<()> {
         self.execute(
             "INSERT OR IGNORE INTO gaps SELECT last_ms, ?1 FROM recording WHERE last_ms < ?1",
             [Ms(at)],
@@ -337,7 +337,7 @@ impl WriteBatch<'_> {
 
     /// Sets the recording's end. A dead connection is noticed late, so it may move back, but never
     /// into a gap.
-    pub fn seen_until(&self, time: Timestamp) -> Result<()> {
+    pub fn recorded_until(&self, time: Timestamp) -> Result<()> {
         self.execute(
             "UPDATE recording SET last_ms = max(?, ifnull((SELECT max(to_ms) FROM gaps), 0), first_ms)",
             [Ms(time)],

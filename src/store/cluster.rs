@@ -58,9 +58,9 @@ impl fmt::Display for RecordedCluster {
 }
 
 /// The place of kres in the user's data folder.
-pub struct Folder(PathBuf);
+pub struct DataFolder(PathBuf);
 
-impl Folder {
+impl DataFolder {
     /// `None` for a user with no home.
     pub fn find() -> Option<Self> {
         let folders = etcetera::choose_base_strategy().ok()?;

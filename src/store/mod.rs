@@ -13,9 +13,9 @@ mod schema;
 #[cfg(test)]
 mod tests;
 
-pub use self::batch::{WriteBatch, WriteBatch as Batch};
+pub use self::batch::WriteBatch;
 pub use self::boundary::Seen;
-pub use self::cluster::{Folder, RecordedCluster, RecordedCluster as Cluster};
+pub use self::cluster::{DataFolder, RecordedCluster};
 pub use self::file::WriteError;
 pub use self::history::History;
 pub use self::recorder::Recorder;

@@ -34,7 +34,7 @@ const DELETIONS: [&str; 6] = [
 
 impl WriteBatch<'_> {
     /// Returns whether there is more to forget.
-    pub fn forget_before(&self, cutoff: Timestamp) -> Result<bool> {
+    pub fn prune_before(&self, cutoff: Timestamp) -> Result<bool> {
         let mut has_more = false;
         for deletion in DELETIONS {
             self.execute(deletion, (Ms(cutoff), MAX_ROWS as i64))?;

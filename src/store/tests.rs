@@ -182,7 +182,7 @@ fn what_went_unseen_is_uncertain_and_what_was_seen_stays_certain() {
     let mut job = with_container(pod("job", 3.0), ended);
     job.status.phase = "Succeeded".into();
     store.write(|batch| {
-        batch.start_seeing(at(10.0))?;
+        batch.start_recording(at(10.0))?;
         for pod in [
             pod("kept", 0.0),
             pod("vanished", 1.0),
@@ -191,12 +191,12 @@ fn what_went_unseen_is_uncertain_and_what_was_seen_stays_certain() {
         ] {
             batch.put_pod(pod, late(10.0))?;
         }
-        batch.seen_until(at(30.0))?;
-        batch.seen_until(at(20.0))?;
+        batch.recorded_until(at(30.0))?;
+        batch.recorded_until(at(20.0))?;
         batch.remove_pod(pod("replayed", 2.0), late(49.0))?;
         batch.remove_pods_except(&HashSet::from(["kept".to_owned()]), |_| true, at(50.0))?;
-        batch.start_seeing(at(50.0))?;
-        batch.seen_until(at(48.0))
+        batch.start_recording(at(50.0))?;
+        batch.recorded_until(at(48.0))
     });
     assert_eq!(
         store.stays(),
@@ -388,7 +388,7 @@ fn the_file_stops_growing_and_keeps_what_is_still_there() {
     for hour in 1..=12 {
         let now = f64::from(hour) * 3600.0;
         store.write(|batch| {
-            batch.start_seeing(at(now))?;
+            batch.start_recording(at(now))?;
             for index in 0..100 {
                 let name = format!("job-{hour:02}-{index}");
                 let status = json!({"name": "app", "containerID": format!("{hour:06}{index:06}")});
@@ -397,7 +397,7 @@ fn the_file_stops_growing_and_keeps_what_is_still_there() {
             }
             let sample = json!({"metadata": {"name": "a"}, "usage": {"cpu": "1"}});
             batch.put_usage(&object(sample), at(now))?;
-            batch.forget_before(at(now - 5400.0))
+            batch.prune_before(at(now - 5400.0))
         });
         sizes.push(store.number("PRAGMA page_count"));
     }

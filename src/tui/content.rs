@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::held::Among;
 use super::mirror::Mirror;
-use super::state::{Group, Level, Place, State};
+use super::state::{Level, NodeGroupKey, Place, State};
 use crate::analysis::finding::Finding;
 use crate::analysis::listing::{PerResource, SortKey};
 use crate::analysis::nodes::{Figures, Slots, Total};
@@ -58,7 +58,7 @@ pub struct Gauge {
 impl Content {
     pub fn new(mirror: &Mirror, state: &State) -> Self {
         let level = match state.level.place {
-            Place::Flags => state.table(),
+            Place::Findings => state.table(),
             _ => &state.level,
         };
         let (selector, text) = narrowed(state, level);
@@ -67,7 +67,7 @@ impl Content {
             Place::Groups(label) => groups(mirror, label, &selector, state.sort),
             Place::Labels => labels(mirror, &selector),
             Place::Pods(among) => pods(mirror, among, state.sort),
-            Place::Why(_) | Place::Flags | Place::Help => Self::default(),
+            Place::Why(_) | Place::Findings | Place::Help => Self::default(),
         };
         let all = content.rows.len();
         (content.rows).retain(|row| row.name.to_lowercase().contains(&text));
@@ -124,7 +124,7 @@ fn narrowed(state: &State, level: &Level) -> (Selector, String) {
 
 fn nodes(
     mirror: &Mirror,
-    group: Option<&Group>,
+    group: Option<&NodeGroupKey>,
     mut selector: Selector,
     sort: Option<SortKey>,
 ) -> Content {
@@ -145,7 +145,7 @@ fn nodes(
         total_row("TOTAL", Place::Nodes(None), &report.body.total),
     );
     let mut content = Content::of(report, ["NODE", "PODS"], rows);
-    if let Some(Group { label, value }) = group {
+    if let Some(NodeGroupKey { label, value }) = group {
         content.heading += &match value {
             Some(value) => format!(" with {label}={value}"),
             None => format!(" without {label}"),
@@ -166,7 +166,7 @@ fn groups(mirror: &Mirror, label: &str, selector: &Selector, sort: Option<SortKe
         ..total_row(name, opens, total)
     };
     let rows = report.body.groups.iter().map(|group| {
-        let opens = Place::Nodes(Some(Group {
+        let opens = Place::Nodes(Some(NodeGroupKey {
             label: label.to_owned(),
             value: group.name.clone(),
         }));

@@ -18,14 +18,14 @@ use crate::questions::Question;
 use crate::questions::why::WhyObject;
 use crate::session::usage::UsageSources;
 use crate::session::{OwnedReader, Reader};
-use crate::source::{Change, PodChoice, Query, Reading, Source, Watching};
+use crate::source::{Change, PendingRead, PodChoice, Query, Source, Watching};
 
 /// How often metrics-server takes a sample.
 pub const USAGE_PERIOD: Duration = Duration::from_secs(15);
 /// A full channel holds the watches back, so a key never waits behind more than this.
-const MOST_WAITING_EVENTS: usize = 256;
+const MAX_WAITING_EVENTS: usize = 256;
 
-pub enum Input {
+pub enum TuiEvent {
     Update(Update),
     Key(KeyEvent),
     Resized,
@@ -33,8 +33,8 @@ pub enum Input {
 }
 
 pub struct Gatherer {
-    events: Receiver<Input>,
-    sender: SyncSender<Input>,
+    events: Receiver<TuiEvent>,
+    sender: SyncSender<TuiEvent>,
     reader: OwnedReader,
     subject: Followed,
     /// `None` where no node is shown whole.
@@ -53,7 +53,7 @@ struct Poll {
 
 impl Gatherer {
     pub fn start(reader: Reader, subject: &Followed) -> Self {
-        let (sender, events) = mpsc::sync_channel(MOST_WAITING_EVENTS);
+        let (sender, events) = mpsc::sync_channel(MAX_WAITING_EVENTS);
         let (nodes, pods) = match subject {
             Followed::Nodes { .. } => (Some(Query::all()), Query::active_pods()),
             Followed::Pods { node, namespace } => {
@@ -88,14 +88,14 @@ impl Gatherer {
         gatherer
     }
 
-    pub fn sender(&self) -> SyncSender<Input> {
+    pub fn sender(&self) -> SyncSender<TuiEvent> {
         self.sender.clone()
     }
 
-    pub fn next(&self, patience: Duration) -> Option<Input> {
+    pub fn next(&self, patience: Duration) -> Option<TuiEvent> {
         // A slow answer about the last node must not replace the answer about this one.
-        let is_wanted = |event: &Input| match (event, &self.pod_usage) {
-            (Input::Update(Update::PodUsage(read, _)), Some((wanted, _))) => read == wanted,
+        let is_wanted = |event: &TuiEvent| match (event, &self.pod_usage) {
+            (TuiEvent::Update(Update::PodUsage(read, _)), Some((wanted, _))) => read == wanted,
             _ => true,
         };
         self.events.recv_timeout(patience).ok().filter(is_wanted)
@@ -184,7 +184,7 @@ impl Gatherer {
         &self,
         kind: Kind,
         is_first: bool,
-        start: impl FnOnce(Reader) -> Option<Reading<Samples>> + Send + 'static,
+        start: impl FnOnce(Reader) -> Option<PendingRead<Samples>> + Send + 'static,
         fill: impl Fn(&UsageSources, Result<Samples>) -> Result<Samples> + Send + 'static,
         update: impl Fn(Noted<Samples>) -> Update + Send + 'static,
     ) -> Poll {
@@ -227,12 +227,12 @@ impl Gatherer {
 }
 
 /// Nobody listens once the reader has quit.
-fn send(sender: &SyncSender<Input>, update: Update) {
-    let _ = sender.send(Input::Update(update));
+fn send(sender: &SyncSender<TuiEvent>, update: Update) {
+    let _ = sender.send(TuiEvent::Update(update));
 }
 
 /// A list is handed over only when it is whole, here and for pods, so that no sum is ever short.
-fn watch_nodes(source: &Source, query: Query, sender: SyncSender<Input>) -> Watching {
+fn watch_nodes(source: &Source, query: Query, sender: SyncSender<TuiEvent>) -> Watching {
     let mut listed = Vec::new();
     source.watch_from_cache(query, move |change: Change<Node>| {
         let update = match change {
@@ -248,7 +248,7 @@ fn watch_nodes(source: &Source, query: Query, sender: SyncSender<Input>) -> Watc
     })
 }
 
-fn watch_pods(source: &Source, query: Query, sender: SyncSender<Input>) -> Watching {
+fn watch_pods(source: &Source, query: Query, sender: SyncSender<TuiEvent>) -> Watching {
     let (mut listed, mut position) = (HeldPods::default(), 0);
     let step = usize::from(!source.is_live());
     source.watch_from_cache(query, move |change: Change<Pod>| {

@@ -6,10 +6,10 @@ use super::held::{Among, HeldPods};
 use super::subject::Followed;
 use crate::analysis::listing::{Listing, SortKey};
 use crate::analysis::nodes::groups::{self, NodeGroups};
-use crate::analysis::nodes::{self, Cluster, Nodes};
+use crate::analysis::nodes::{self, NodeTableInputs, Nodes};
 use crate::analysis::note::Note;
 use crate::analysis::outside_pods::{self, BusyNodes, Coverage, NodeUsage};
-use crate::analysis::pods::{self, Detail, PodScope, PodSet, PodUsage, Pods};
+use crate::analysis::pods::{self, Detail, PodScope, PodTableInputs, PodUsage, Pods};
 use crate::analysis::report::Report;
 use crate::error::{Error, Result};
 use crate::model::{Node, ObjectKey, Origin, Pod, Selector};
@@ -304,10 +304,13 @@ impl Mirror {
         self.of_cluster(|cluster| groups::report(cluster, label, selector, &listing(sort)))
     }
 
-    fn of_cluster<Body>(&self, report: impl FnOnce(&Cluster) -> Report<Body>) -> Report<Body> {
+    fn of_cluster<Body>(
+        &self,
+        report: impl FnOnce(&NodeTableInputs) -> Report<Body>,
+    ) -> Report<Body> {
         let unread = Noted::default();
         let usage = self.node_usage.as_ref().map_or(&unread, |(_, it)| it);
-        let cluster = Cluster {
+        let cluster = NodeTableInputs {
             origin: self.origin.clone(),
             nodes: &self.nodes,
             tally: self.pods.tally(),
@@ -328,7 +331,7 @@ impl Mirror {
         };
         let node = name.and_then(|name| self.nodes.iter().find(|node| node.name() == name));
         let pods: Vec<Pod> = self.pods.among(among).into_iter().cloned().collect();
-        let set = PodSet {
+        let set = PodTableInputs {
             origin: self.origin.clone(),
             now,
             scope: PodScope {

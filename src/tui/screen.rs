@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::content::Content;
 use super::draw::{self, Scene};
-use super::gather::Input;
+use super::gather::TuiEvent;
 use super::state::{Effect, State};
 use super::terminal::Terminal;
 use super::watch::Watch;
@@ -53,8 +53,8 @@ impl Watch {
             terminal.draw(|frame| draw::frame(frame, &scene, &mut state))?;
 
             let effect = match self.wait_for_input(&mut is_outdated) {
-                Some(Input::Key(key)) => state.press(key, &content.rows),
-                Some(Input::Stop) => Effect::Quit,
+                Some(TuiEvent::Key(key)) => state.press(key, &content.rows),
+                Some(TuiEvent::Stop) => Effect::Quit,
                 _ => Effect::Draw,
             };
             match effect {
@@ -73,12 +73,12 @@ impl Watch {
     }
 
     /// Applies updates until there is input, or it is time for the next frame.
-    fn wait_for_input(&mut self, is_outdated: &mut bool) -> Option<Input> {
+    fn wait_for_input(&mut self, is_outdated: &mut bool) -> Option<TuiEvent> {
         let drawn = Instant::now();
         loop {
             let period = if *is_outdated { REBUILD_PERIOD } else { TICK };
             match self.gatherer.next(period.checked_sub(drawn.elapsed())?)? {
-                Input::Update(update) => *is_outdated |= self.mirror.apply(update),
+                TuiEvent::Update(update) => *is_outdated |= self.mirror.apply(update),
                 input => return Some(input),
             }
         }

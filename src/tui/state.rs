@@ -12,19 +12,19 @@ use crate::model::{ObjectKey, Selector};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Place {
     /// All nodes, or those of one group.
-    Nodes(Option<Group>),
+    Nodes(Option<NodeGroupKey>),
     Groups(String),
     /// The choice of a label to group by.
     Labels,
     Pods(Among),
     Why(ObjectKey),
     /// The flags and notes of the table below it on the stack.
-    Flags,
+    Findings,
     Help,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Group {
+pub struct NodeGroupKey {
     pub label: String,
     /// `None` is the nodes that lack the label.
     pub value: Option<String>,
@@ -32,7 +32,7 @@ pub struct Group {
 
 impl Place {
     pub fn is_text(&self) -> bool {
-        matches!(self, Self::Why(_) | Self::Flags | Self::Help)
+        matches!(self, Self::Why(_) | Self::Findings | Self::Help)
     }
 
     pub fn is_table(&self) -> bool {
@@ -182,10 +182,10 @@ impl State {
             (KeyCode::Esc, _) if !self.level.filter.is_empty() => self.level.filter.clear(),
             (KeyCode::Esc | KeyCode::Left | KeyCode::Backspace, _)
             | (KeyCode::Char('?'), Place::Help)
-            | (KeyCode::Char('f'), Place::Flags) => self.back(),
+            | (KeyCode::Char('f'), Place::Findings) => self.back(),
             (KeyCode::Char('?'), _) => self.enter(Place::Help),
             (KeyCode::Char('/'), place) if !place.is_text() => self.is_typing = true,
-            (KeyCode::Char('f'), place) if place.is_table() => self.enter(Place::Flags),
+            (KeyCode::Char('f'), place) if place.is_table() => self.enter(Place::Findings),
             (KeyCode::Char('s'), place) if place.is_table() => self.turn_sort(1),
             (KeyCode::Char('S'), place) if place.is_table() => self.turn_sort(-1),
             (KeyCode::Char('g'), _) if self.shows_nodes() => self.enter(Place::Labels),

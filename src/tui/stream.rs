@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::gather::Input;
+use super::gather::TuiEvent;
 use super::state::{Place, State};
 use super::watch::Watch;
 use crate::analysis::note::Note;
@@ -68,7 +68,7 @@ impl Watch {
     fn absorb(&mut self, period: Duration) -> bool {
         let (started, mut has_changed) = (Instant::now(), false);
         while let Some(left) = period.checked_sub(started.elapsed()) {
-            if let Some(Input::Update(update)) = self.gatherer.next(left) {
+            if let Some(TuiEvent::Update(update)) = self.gatherer.next(left) {
                 has_changed |= self.mirror.apply(update);
             }
         }

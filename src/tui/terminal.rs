@@ -11,26 +11,26 @@ use ratatui::crossterm::event::{self, KeyEventKind};
 use ratatui::crossterm::terminal::{self, ClearType};
 use ratatui::crossterm::{cursor, execute, style};
 
-use super::gather::Input;
+use super::gather::TuiEvent;
 use crate::source::{before_dying, on_stop, stop_children, stop_on_hangup};
 
 const PANIC_STATUS: i32 = 101;
 /// Holds a whole frame, so that the terminal never shows half of one.
 const BUFFER_BYTES: usize = 1 << 16;
 
-type Canvas = ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>;
+type Screen = ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>;
 
 pub struct Terminal {
     /// Its own `drop` panics when the terminal has hung up.
-    canvas: ManuallyDrop<Canvas>,
+    canvas: ManuallyDrop<Screen>,
 }
 
 impl Terminal {
     /// Keys, new sizes and the signals that end kres go to `events` from here on.
-    pub fn open(events: SyncSender<Input>) -> io::Result<Self> {
+    pub fn open(events: SyncSender<TuiEvent>) -> io::Result<Self> {
         restore_on_panic();
         let stop = events.clone();
-        on_stop(move || drop(stop.send(Input::Stop)));
+        on_stop(move || drop(stop.send(TuiEvent::Stop)));
         before_dying(restore_for_good);
         stop_on_hangup()?;
         // Whether there is colour has been decided, with `--color` as well as `NO_COLOR`.
@@ -68,9 +68,9 @@ impl Drop for Terminal {
     }
 }
 
-fn canvas() -> io::Result<Canvas> {
+fn canvas() -> io::Result<Screen> {
     let output = BufWriter::with_capacity(BUFFER_BYTES, io::stdout());
-    Canvas::new(CrosstermBackend::new(output))
+    Screen::new(CrosstermBackend::new(output))
 }
 
 fn take() -> io::Result<()> {
@@ -103,13 +103,13 @@ fn restore_on_panic() {
     }));
 }
 
-fn forward_input(events: &SyncSender<Input>) {
+fn forward_input(events: &SyncSender<TuiEvent>) {
     loop {
         let event = match event::read() {
-            Ok(event::Event::Key(key)) if key.kind != KeyEventKind::Release => Input::Key(key),
-            Ok(event::Event::Resize(..)) => Input::Resized,
+            Ok(event::Event::Key(key)) if key.kind != KeyEventKind::Release => TuiEvent::Key(key),
+            Ok(event::Event::Resize(..)) => TuiEvent::Resized,
             Ok(_) => continue,
-            Err(_) => Input::Stop,
+            Err(_) => TuiEvent::Stop,
         };
         if events.send(event).is_err() {
             return;

@@ -17,7 +17,7 @@ use super::subject::{Followed, WatchOptions};
 use crate::analysis::listing::Listing;
 use crate::analysis::nodes::Tally;
 use crate::analysis::outside_pods::{Coverage, NodeUsage};
-use crate::analysis::pods::{self, Detail, PodScope, PodSet};
+use crate::analysis::pods::{self, Detail, PodScope, PodTableInputs};
 use crate::error::Error;
 use crate::model::{Node, NodeMetrics, Origin, Pod, Selector};
 use crate::source::{Query, Sample, Source, SourceSettings};
@@ -251,7 +251,7 @@ fn trimming_a_pod_changes_no_report() {
     let trimmed: Vec<Pod> = held.among(&Among::All).into_iter().cloned().collect();
     let report = |pods: &[Pod]| -> Value {
         let (node, namespace) = (None, None);
-        let set = PodSet {
+        let set = PodTableInputs {
             origin: source.origin(),
             now: source.now(),
             scope: PodScope { node, namespace },

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::gather::{Gatherer, Input};
+use super::gather::{Gatherer, TuiEvent};
 use super::mirror::Mirror;
 use super::subject::{Followed, WatchOptions};
 use crate::error::Result;
@@ -29,7 +29,7 @@ impl Watch {
         let mut has_said_so = false;
         while !explained(mirror.is_whole())? {
             match gatherer.next(QUICK_START) {
-                Some(Input::Update(update)) => drop(mirror.apply(update)),
+                Some(TuiEvent::Update(update)) => drop(mirror.apply(update)),
                 None if !std::mem::replace(&mut has_said_so, true) => {
                     printer.note("still reading the cluster, Ctrl-C stops");
                 }

@@ -4,21 +4,21 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 
-use super::family::{Family, WorkloadPod};
+use super::family::{WorkloadHistory, WorkloadPod};
 use super::scalings::Scaling;
 pub use crate::model::CLOCK_SKEW as SLACK;
 use crate::model::owners::Workload;
 use crate::model::{Event, NodeChange, Past, Stay};
 
 /// The reasons with which a controller reports a pod that it created or deleted.
-pub const OWNERS_REASONS: [&str; 2] = ["SuccessfulCreate", "SuccessfulDelete"];
+pub const CONTROLLER_REASONS: [&str; 2] = ["SuccessfulCreate", "SuccessfulDelete"];
 
 /// Kind, namespace and name.
 type EventTarget<'a> = (&'a str, &'a str, &'a str);
 /// Namespace and name.
 type PodName<'a> = (&'a str, &'a str);
 
-pub struct Dossier<'a> {
+pub struct PastIndex<'a> {
     pub past: &'a Past,
     events: HashMap<EventTarget<'a>, Vec<&'a Event>>,
     /// The events in which a controller reports that it created or deleted a pod of this name.
@@ -26,10 +26,10 @@ pub struct Dossier<'a> {
     changes: HashMap<&'a str, Vec<&'a NodeChange>>,
     /// The seconds in which pods of this name were created, in order.
     creations: HashMap<PodName<'a>, Vec<i64>>,
-    families: HashMap<Workload, Family<'a>>,
+    families: HashMap<Workload, WorkloadHistory<'a>>,
 }
 
-impl<'a> Dossier<'a> {
+impl<'a> PastIndex<'a> {
     pub fn new(past: &'a Past) -> Self {
         let mut dossier = Self {
             past,
@@ -58,7 +58,7 @@ impl<'a> Dossier<'a> {
         for pod in pods {
             let creations = dossier.creations.entry(name_of(pod.stay)).or_default();
             creations.push(pod.created.as_second());
-            let workload = Workload::guessed_from(&pod.stay.pod);
+            let workload = Workload::inferred_from(&pod.stay.pod);
             dossier.families.entry(workload).or_default().pods.push(pod);
         }
         dossier
@@ -98,9 +98,9 @@ impl<'a> Dossier<'a> {
         self.changes.get(node).map_or(&[], Vec::as_slice)
     }
 
-    pub(super) fn family_of(&self, stay: &Stay) -> &Family<'a> {
-        let family = self.families.get(&Workload::guessed_from(&stay.pod));
-        family.unwrap_or(Family::NONE)
+    pub(super) fn family_of(&self, stay: &Stay) -> &WorkloadHistory<'a> {
+        let family = self.families.get(&Workload::inferred_from(&stay.pod));
+        family.unwrap_or(WorkloadHistory::NONE)
     }
 
     /// A StatefulSet uses a name again, and some events carry no UID. Those are placed by time.
@@ -172,7 +172,7 @@ pub fn born(stay: &Stay) -> Timestamp {
 /// From `Deleted pod: web-1` in `pkg/controller/controller_utils.go`, or `create Pod db-0 in
 /// StatefulSet db successful` in `pkg/controller/statefulset/stateful_pod_control.go`.
 pub fn pod_made_or_deleted(event: &Event) -> Option<&str> {
-    if !OWNERS_REASONS.contains(&event.reason.as_str()) {
+    if !CONTROLLER_REASONS.contains(&event.reason.as_str()) {
         return None;
     }
     let mut words = event.message.split_whitespace();

@@ -2,14 +2,14 @@
 
 use jiff::Timestamp;
 
-use super::sign::Sign;
+use super::sign::EndReason;
 pub use crate::model::ending::{disruption, finished, last_exit};
 use crate::model::{Event, Pod, Stay};
 
 // The model has these rules now. These two items go when `mod.rs` and `sign.rs` drop their copies.
 #[expect(unused_imports)]
 use super::{SCALED_UP, SCALING_REACH, SLACK, SiblingQuery, last_exit as _};
-const _: fn(&Sign) -> bool = Sign::is_refusal;
+const _: fn(&EndReason) -> bool = EndReason::is_refusal;
 
 /// The pods of these controllers have restartPolicy Always, so they never finish by themselves.
 const LONG_RUNNING: [&str; 4] = [
@@ -20,12 +20,15 @@ const LONG_RUNNING: [&str; 4] = [
 ];
 
 /// The events that end a pod, newest first, without those that were called off.
-pub(super) fn final_events<'a>(events: &[&'a Event]) -> impl Iterator<Item = (Sign, &'a Event)> {
+pub(super) fn final_events<'a>(
+    events: &[&'a Event],
+) -> impl Iterator<Item = (EndReason, &'a Event)> {
     let mut is_cancelled = false;
     events.iter().rev().filter_map(move |event| {
-        let sign = Sign::of_event(event)?;
-        is_cancelled |= sign == Sign::TaintCancelled;
-        (sign.ends_a_pod() && !(is_cancelled && sign == Sign::Tainted)).then_some((sign, *event))
+        let sign = EndReason::of_event(event)?;
+        is_cancelled |= sign == EndReason::TaintCancelled;
+        (sign.ends_a_pod() && !(is_cancelled && sign == EndReason::Tainted))
+            .then_some((sign, *event))
     })
 }
 
@@ -37,7 +40,7 @@ pub fn is_stop_order(event: &Event) -> bool {
             || event.message.ends_with("Need to kill Pod"))
 }
 
-pub(super) fn told_to_stop<'a>(events: &[&'a Event]) -> Option<&'a Event> {
+pub(super) fn killing_event<'a>(events: &[&'a Event]) -> Option<&'a Event> {
     events.iter().copied().find(|event| is_stop_order(event))
 }
 
@@ -48,7 +51,7 @@ pub(super) fn decided(
     by_owner: Option<&Event>,
 ) -> Option<Timestamp> {
     let pod = &stay.pod;
-    let stopped = told_to_stop(events).filter(|_| stay.gone && !stay.has_spec());
+    let stopped = killing_event(events).filter(|_| stay.gone && !stay.has_spec());
     let said = final_events(events).map(|(_, event)| event).take(1);
     let said = said.chain(by_owner).chain(stopped).map(Event::last_seen);
     let stated = [
@@ -81,7 +84,7 @@ pub(super) fn ended_by_itself(pod: &Pod, events: &[&Event]) -> bool {
     let events: Vec<&Event> = events.iter().copied().filter(is_about_app).collect();
     match finished(pod) {
         Some(end) => {
-            told_to_stop(&events).is_none()
+            killing_event(&events).is_none()
                 && requests
                     .iter()
                     .all(|asked| asked.is_some_and(|it| end <= it))

@@ -12,7 +12,7 @@ use crate::model::owners::revision;
 
 /// Both lists are oldest first.
 #[derive(Default)]
-pub(super) struct Family<'a> {
+pub(super) struct WorkloadHistory<'a> {
     pub pods: Vec<WorkloadPod<'a>>,
     pub scalings: Vec<Scaling<'a>>,
 }
@@ -33,8 +33,8 @@ impl<'a> WorkloadPod<'a> {
     }
 }
 
-impl<'a> Family<'a> {
-    pub const NONE: &'static Family<'static> = &Family {
+impl<'a> WorkloadHistory<'a> {
+    pub const NONE: &'static WorkloadHistory<'static> = &WorkloadHistory {
         pods: Vec::new(),
         scalings: Vec::new(),
     };

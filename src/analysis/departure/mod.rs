@@ -14,13 +14,13 @@ mod tests;
 
 use jiff::Timestamp;
 
-pub use self::dossier::{Dossier, OWNERS_REASONS, SLACK, born, pod_made_or_deleted};
+pub use self::dossier::{CONTROLLER_REASONS, PastIndex, SLACK, born, pod_made_or_deleted};
 pub use self::ending::{finished, is_stop_order, last_exit};
-use self::family::Family;
 pub use self::family::SiblingQuery;
+use self::family::WorkloadHistory;
 use self::node_state::NodeThen;
 pub use self::scalings::{SCALED_UP, SCALING_REACH};
-use self::sign::Sign;
+use self::sign::EndReason;
 use super::cause::{Cause, Evidence};
 use super::oom::failure::failure;
 use crate::model::{Condition, Event, Message, Phase, Stay};
@@ -86,18 +86,18 @@ impl Departure {
 
 /// One pod's end, with all that bears on it.
 struct Case<'a> {
-    dossier: &'a Dossier<'a>,
+    dossier: &'a PastIndex<'a>,
     stay: &'a Stay,
     /// About the pod itself, oldest first.
     events: Vec<&'a Event>,
-    family: &'a Family<'a>,
+    family: &'a WorkloadHistory<'a>,
     /// In which its controller says that it deleted the pod.
     deletion: Option<&'a Event>,
     time: Option<Timestamp>,
     node: NodeThen,
 }
 
-impl<'a> Dossier<'a> {
+impl<'a> PastIndex<'a> {
     /// `None` for a pod that is there, and that nothing has told to leave.
     pub fn departure(&self, stay: &'a Stay) -> Option<Departure> {
         let pod = &stay.pod;
@@ -149,9 +149,9 @@ impl Case<'_> {
     }
 
     /// The pod's status, its `DisruptionTarget` condition, then its events from the newest.
-    fn signs(&self) -> Vec<(Sign, Evidence)> {
+    fn signs(&self) -> Vec<(EndReason, Evidence)> {
         let status = &self.stay.pod.status;
-        let of_status = Sign::read(&status.reason, &status.message).map(|sign| {
+        let of_status = EndReason::read(&status.reason, &status.message).map(|sign| {
             let said = Evidence {
                 time: finished(&self.stay.pod),
                 source: "pod status".to_owned(),
@@ -159,8 +159,12 @@ impl Case<'_> {
             };
             (sign, said)
         });
-        let of_condition = ending::disruption(&self.stay.pod)
-            .and_then(|it| Some((Sign::read(&it.reason, &it.message)?, said_by("pod", it))));
+        let of_condition = ending::disruption(&self.stay.pod).and_then(|it| {
+            Some((
+                EndReason::read(&it.reason, &it.message)?,
+                said_by("pod", it),
+            ))
+        });
         let of_events = ending::final_events(&self.events).map(|(sign, it)| (sign, it.into()));
         let signs = of_status.into_iter().chain(of_condition).chain(of_events);
         signs.collect()
@@ -209,7 +213,7 @@ impl Case<'_> {
                 source: "pod metadata".to_owned(),
                 message: "deletion was requested".to_owned(),
             });
-        let stopped = ending::told_to_stop(&self.events).filter(|_| self.stay.gone);
+        let stopped = ending::killing_event(&self.events).filter(|_| self.stay.gone);
         let evidence: Vec<Evidence> = asked.into_iter().chain(stopped.map(Into::into)).collect();
         (!evidence.is_empty()).then(|| {
             Departure::new(Cause::Deleted, "was deleted, and nothing says by whom")

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::dossier::{Dossier, SLACK};
+use super::dossier::{PastIndex, SLACK};
 use super::{Departure, said_by};
 use crate::analysis::cause::{Cause, Evidence};
 use crate::analysis::scheduler::is_tolerated;
@@ -27,7 +27,12 @@ pub(super) struct NodeThen {
 }
 
 impl NodeThen {
-    pub fn of(dossier: &Dossier, stay: &Stay, of_pod: &[&Event], time: Option<Timestamp>) -> Self {
+    pub fn of(
+        dossier: &PastIndex,
+        stay: &Stay,
+        of_pod: &[&Event],
+        time: Option<Timestamp>,
+    ) -> Self {
         // A pod that vanished unseen is placed only by the last thing said about it.
         let last_word = of_pod.last().filter(|event| event.reason == "NodeNotReady");
         let Some(time) = time.or_else(|| last_word?.last_seen()) else {

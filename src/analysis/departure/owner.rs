@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::dossier::Dossier;
+use super::dossier::PastIndex;
 use super::family::{WorkloadPod, within};
 use super::scalings::{SCALING_REACH, Scaling};
 use super::{Case, Departure};
@@ -175,7 +175,7 @@ fn is_near(case: &Case, moment: Timestamp, seconds: &RangeInclusive<i64>) -> boo
     around(case, seconds).is_some_and(|near| near.contains(&moment.as_second()))
 }
 
-impl<'a> Dossier<'a> {
+impl<'a> PastIndex<'a> {
     /// The other pods that these rules need, for a past that holds only some of each workload's
     /// pods.
     pub fn siblings_wanted(&self) -> Vec<SiblingQuery> {
@@ -183,7 +183,7 @@ impl<'a> Dossier<'a> {
             let owner = stay.pod.metadata.controller();
             let owner = owner.filter(|it| !["Job", "Node"].contains(&it.kind.as_str()))?;
             let departure = self.departure(stay).filter(depends_on_siblings)?;
-            let workload = Workload::guessed_from(&stay.pod);
+            let workload = Workload::inferred_from(&stay.pod);
             // A pod from the same template can only undo an inference that rests on no deletion
             // event.
             let is_firm = matches!(departure.cause, Cause::Deleted | Cause::Drained)

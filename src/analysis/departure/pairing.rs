@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use jiff::Timestamp;
 
 use super::Departure;
-use super::dossier::Dossier;
+use super::dossier::PastIndex;
 use crate::analysis::cause::Cause;
 use crate::model::owners::{Workload, revision};
 use crate::model::{Gap, Object, Stay};
@@ -16,7 +16,7 @@ const MAX_SKEW: i64 = 5;
 /// Seconds after which a new pod is more likely a scale-up than a late replacement.
 const MAX_DELAY: i64 = 3600;
 
-pub struct Life<'a> {
+pub struct PodLifetime<'a> {
     pub stay: &'a Stay,
     pub departure: Option<Departure>,
     /// This and `predecessor` are indexes into the same list.
@@ -24,7 +24,7 @@ pub struct Life<'a> {
     pub predecessor: Option<usize>,
 }
 
-impl Life<'_> {
+impl PodLifetime<'_> {
     fn is_rolled_out(&self) -> bool {
         (self.departure.as_ref()).is_some_and(|it| it.cause == Cause::Rollout)
     }
@@ -34,7 +34,7 @@ impl Life<'_> {
 type EndSeconds = (i64, i64);
 
 /// Every pod in the dossier, oldest first.
-pub fn lives<'a>(dossier: &Dossier<'a>) -> Vec<Life<'a>> {
+pub fn lives<'a>(dossier: &PastIndex<'a>) -> Vec<PodLifetime<'a>> {
     let mut stays: Vec<&Stay> = dossier.past.stays.iter().collect();
     stays.sort_by_cached_key(|stay| {
         let version: Option<u64> = stay.pod.metadata.resource_version.parse().ok();
@@ -45,17 +45,17 @@ pub fn lives<'a>(dossier: &Dossier<'a>) -> Vec<Life<'a>> {
             version,
         )
     });
-    let life = |stay| Life {
+    let life = |stay| PodLifetime {
         stay,
         departure: dossier.departure(stay),
         successor: None,
         predecessor: None,
     };
-    let mut lives: Vec<Life> = stays.into_iter().map(life).collect();
+    let mut lives: Vec<PodLifetime> = stays.into_iter().map(life).collect();
     let mut groups: HashMap<_, Vec<usize>> = HashMap::new();
     for (index, life) in lives.iter().enumerate() {
         let group = (
-            Workload::guessed_from(&life.stay.pod),
+            Workload::inferred_from(&life.stay.pod),
             stable_identity(life.stay),
         );
         groups.entry(group).or_default().push(index);
@@ -78,7 +78,7 @@ fn stable_identity(stay: &Stay) -> Option<&str> {
 
 /// Gives each pod of one workload its replacement. Exact end times go before vague ones, and late
 /// ones before early ones, which keeps a chain of replacements within one second in order.
-fn pair(lives: &mut [Life], group: &[usize], gaps: &[Gap]) {
+fn pair(lives: &mut [PodLifetime], group: &[usize], gaps: &[Gap]) {
     let mut ends: Vec<(EndSeconds, usize)> = (group.iter())
         .filter_map(|&index| Some((window(&lives[index], gaps)?, index)))
         .collect();
@@ -95,7 +95,7 @@ fn pair(lives: &mut [Life], group: &[usize], gaps: &[Gap]) {
 /// The best free replacement. The search goes both ways from the pod's end, until none can be
 /// better.
 fn successor(
-    lives: &[Life],
+    lives: &[PodLifetime],
     free: &BTreeSet<usize>,
     old: usize,
     window: EndSeconds,
@@ -106,7 +106,7 @@ fn successor(
         (None, true) => (first - MAX_DELAY, last + MAX_DELAY),
         (None, false) => (first - MAX_SKEW, last + MAX_DELAY),
     };
-    let created = |life: &Life| life.stay.created().as_second();
+    let created = |life: &PodLifetime| life.stay.created().as_second();
     let index = |second| {
         lives
             .partition_point(|it| created(it) < second)
@@ -135,7 +135,7 @@ fn successor(
 }
 
 /// When the pod's end was decided. `None` for a pod that gets no replacement.
-fn window(life: &Life, gaps: &[Gap]) -> Option<EndSeconds> {
+fn window(life: &PodLifetime, gaps: &[Gap]) -> Option<EndSeconds> {
     let departure = life.departure.as_ref()?;
     if matches!(departure.cause, Cause::ScaledDown | Cause::Completed) {
         return None;
@@ -162,7 +162,7 @@ fn window(life: &Life, gaps: &[Gap]) -> Option<EndSeconds> {
 }
 
 /// How badly a younger pod of its workload fits as the replacement. `None` if it cannot be.
-fn distance(old: &Life, (first, last): EndSeconds, new: &Stay) -> Option<(bool, i64)> {
+fn distance(old: &PodLifetime, (first, last): EndSeconds, new: &Stay) -> Option<(bool, i64)> {
     let created = new.created().as_second();
     let same_second = created == old.stay.created().as_second();
     let is_possible = if stable_identity(old.stay).is_some() {

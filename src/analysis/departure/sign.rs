@@ -20,7 +20,7 @@ const ADMISSION_REASONS: [&str; 9] = [
 const BUDGET: &str = "a PodDisruptionBudget limits how many replicas are evicted at once";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Sign {
+pub enum EndReason {
     Evicted(Eviction),
     /// The kubelet refused the pod, for want of this resource or for another reason.
     Rejected {
@@ -50,7 +50,7 @@ pub enum Sign {
     KernelFault,
 }
 
-impl Sign {
+impl EndReason {
     pub fn of_event(event: &Event) -> Option<Self> {
         let reporter = event.reporter();
         match Self::read(&event.reason, &event.message)? {
@@ -225,7 +225,7 @@ fn preempted(case: &Case) -> Departure {
         .filter(|event| event.reason == "Preempted" && !event.related.name.is_empty())
         .map(|event| event.related.key().to_string());
     let named = case.signs().into_iter().filter_map(|(sign, _)| match sign {
-        Sign::Preempted { by } => by,
+        EndReason::Preempted { by } => by,
         _ => None,
     });
     let by = related.chain(named).next().map(|by| {

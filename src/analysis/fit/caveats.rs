@@ -1,6 +1,6 @@
 //! What limits an answer, beyond what the filters say of themselves.
 
-use super::{NodeFit, Policies, Standing, Subject, WEBHOOKS};
+use super::{FitSubject, NodeFit, Policies, Standing, WEBHOOKS};
 use crate::analysis::quota::rules::Measure;
 use crate::analysis::scheduler::Cluster;
 use crate::model::requests;
@@ -13,7 +13,7 @@ const POD_LEVEL_BY_DEFAULT: Version = Version::new(1, 34, 0);
 pub(super) fn of(
     cluster: &Cluster,
     policies: &Policies,
-    subject: &Subject,
+    subject: &FitSubject,
     rows: &[NodeFit],
 ) -> Vec<String> {
     let pod = &subject.pod;
@@ -60,7 +60,7 @@ pub(super) fn of(
 }
 
 /// A webhook that resizes pods, such as a VerticalPodAutoscaler's, leaves the template as it was.
-fn unlike_its_pods(subject: &Subject) -> Vec<String> {
+fn unlike_its_pods(subject: &FitSubject) -> Vec<String> {
     let Some((name, theirs)) = &subject.precedent else {
         return Vec::new();
     };
@@ -134,7 +134,7 @@ fn storage_in_doubt(cluster: &Cluster, pod: &Pod) -> Vec<String> {
 }
 
 /// A new workload's manifest can hold objects of any kind, and more replicas need at most claims.
-fn quota_beyond_pods(policies: &Policies, subject: &Subject) -> Vec<String> {
+fn quota_beyond_pods(policies: &Policies, subject: &FitSubject) -> Vec<String> {
     let is_manifest = subject.standing == Standing::New && subject.workload.is_some();
     let may_bind = |key: &&ResourceName| {
         let name = key.as_str();

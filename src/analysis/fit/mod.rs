@@ -3,7 +3,7 @@
 mod admission;
 mod advice;
 mod caveats;
-mod flags;
+mod findings;
 mod order;
 mod placement;
 mod resize;
@@ -17,11 +17,11 @@ use self::admission::{Check, Refusal};
 use self::advice::Miss;
 use self::placement::Scope;
 pub use self::rows::{Limit, NodeFit};
-pub use self::subject::{Lookout, Standing, Subject, WEBHOOKS, Wanted};
+pub use self::subject::{FitSubject, Standing, WEBHOOKS, Wanted, WorkloadPods};
 use super::note::Note;
 use super::quota::{self, Allowance};
 use super::report::Report;
-use super::scheduler::{Attempt, Cluster, Reason};
+use super::scheduler::{Cluster, PodFilter, Reason};
 use crate::model::owners::Workload;
 use crate::model::{Origin, ResourceName, Resources};
 
@@ -37,15 +37,15 @@ pub enum NodeRows {
 pub struct Fit {
     /// The workload that decides the answer: the first that does not fit, or else the last.
     #[serde(flatten)]
-    pub deciding: Answer,
+    pub deciding: FitAnswer,
     /// Every workload in the order of placement, when there are several.
-    pub workloads: Vec<Answer>,
+    pub workloads: Vec<FitAnswer>,
 }
 
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
-pub struct Answer {
+pub struct FitAnswer {
     pub workload: Option<Workload>,
     pub namespace: String,
     /// Of one pod, after admission's defaults.
@@ -78,10 +78,10 @@ pub struct Answer {
 
 /// One subject, as admission leaves it, with all that it is judged against.
 struct Case<'a> {
-    subject: &'a Subject,
+    subject: &'a FitSubject,
     policies: &'a Policies,
     scope: &'a Scope,
-    start: &'a Attempt<'a>,
+    start: &'a PodFilter<'a>,
 }
 
 /// Places the subjects one after another, so that each finds what the earlier ones left.
@@ -89,13 +89,13 @@ struct Case<'a> {
 pub fn report(
     mut cluster: Cluster,
     mut policies: Policies,
-    subjects: Vec<Subject>,
+    subjects: Vec<FitSubject>,
     origin: Origin,
     node_rows: NodeRows,
 ) -> Option<Report<Fit>> {
     let (mut workloads, mut findings, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     let (several, mut had_choice) = (subjects.len() > 1, false);
-    let mut deciding: Option<Answer> = None;
+    let mut deciding: Option<FitAnswer> = None;
     let mut subjects = order::of_placement(&cluster, subjects)
         .into_iter()
         .peekable();
@@ -104,7 +104,7 @@ pub fn report(
             Standing::Pending => Vec::new(),
             _ => admission::default_and_validate(&mut subject.pod, &policies, subject.limits),
         };
-        let start = Attempt::new(&cluster, &subject.pod);
+        let start = PodFilter::new(&cluster, &subject.pod);
         let scope = Scope::new(&cluster, &start, &subject.wanted);
         let case = Case {
             subject: &subject,
@@ -124,7 +124,7 @@ pub fn report(
         } else {
             String::new()
         };
-        findings.extend(flags::of(&answer, &prefix));
+        findings.extend(findings::of(&answer, &prefix));
 
         if subjects.peek().is_some() {
             let made = answer.wanted.min(answer.replicas);
@@ -159,7 +159,7 @@ pub fn report(
 }
 
 /// The answer for one subject, and notes on what limits it. `invalid` refuses even one pod.
-fn judge(cluster: &Cluster, case: &Case, invalid: Vec<Refusal>) -> (Answer, Vec<String>) {
+fn judge(cluster: &Cluster, case: &Case, invalid: Vec<Refusal>) -> (FitAnswer, Vec<String>) {
     let Case {
         subject,
         policies,
@@ -198,7 +198,7 @@ fn judge(cluster: &Cluster, case: &Case, invalid: Vec<Refusal>) -> (Answer, Vec<
 
     let mut requests = start.asked().clone();
     requests.retain(|entry| entry.name != ResourceName::Pods);
-    let answer = Answer {
+    let answer = FitAnswer {
         workload: subject.workload.clone(),
         namespace: subject.pod.metadata.namespace.clone(),
         requests,

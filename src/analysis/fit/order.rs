@@ -1,11 +1,11 @@
 //! The order in which a manifest's workloads are placed.
 
-use super::Subject;
+use super::FitSubject;
 use crate::analysis::scheduler::{Cluster, companions};
 
 /// That of the text, except that a workload waits for one whose pods it must run beside. The
 /// scheduler tries such a pod again once they are there.
-pub(super) fn of_placement(cluster: &Cluster, subjects: Vec<Subject>) -> Vec<Subject> {
+pub(super) fn of_placement(cluster: &Cluster, subjects: Vec<FitSubject>) -> Vec<FitSubject> {
     let pods: Vec<_> = subjects.iter().map(|subject| &subject.pod).collect();
     let awaited = companions(cluster, &pods);
     let mut left: Vec<_> = subjects.into_iter().zip(awaited).enumerate().collect();

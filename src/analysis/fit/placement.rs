@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use super::subject::Wanted;
-use crate::analysis::scheduler::{Attempt, Cluster};
+use crate::analysis::scheduler::{Cluster, PodFilter};
 
 /// Bounds the work when nodes claim absurd room. The largest real cluster needs a twentieth of it.
-const MOST_STEPS: usize = 20_000_000;
+const MAX_STEPS: usize = 20_000_000;
 
 /// The nodes that replicas may use, and how many each may take.
 pub(super) struct Scope {
@@ -18,14 +18,14 @@ pub(super) struct Scope {
 
 pub(super) struct Filled<'a> {
     /// With the replicas placed.
-    pub attempt: Attempt<'a>,
+    pub attempt: PodFilter<'a>,
     pub replicas: usize,
     /// Another order of placement could give another count.
     pub is_estimate: bool,
 }
 
 impl Scope {
-    pub fn new(cluster: &Cluster, attempt: &Attempt, wanted: &Wanted) -> Self {
+    pub fn new(cluster: &Cluster, attempt: &PodFilter, wanted: &Wanted) -> Self {
         let all = 0..cluster.nodes().len();
         match wanted {
             Wanted::Replicas(wanted) => Self {
@@ -52,16 +52,16 @@ impl Scope {
     }
 
     /// False once a node has the one pod that a DaemonSet wants there.
-    pub fn has_place_left(&self, attempt: &Attempt, node: usize) -> bool {
+    pub fn has_place_left(&self, attempt: &PodFilter, node: usize) -> bool {
         attempt.placed()[node] < self.per_node
     }
 
     /// Goes round the nodes, roomiest first, as the scheduler's default scoring tends to.
-    pub fn fill<'a>(&self, start: &Attempt<'a>, most: usize) -> Filled<'a> {
+    pub fn fill<'a>(&self, start: &PodFilter<'a>, most: usize) -> Filled<'a> {
         let (mut attempt, mut open) = (start.clone(), self.open_nodes(start));
         let one_at_a_time = start.replicas_interact();
         let (mut replicas, mut steps) = (0, 0);
-        while replicas < most && !open.is_empty() && steps < MOST_STEPS {
+        while replicas < most && !open.is_empty() && steps < MAX_STEPS {
             let before = replicas;
             let share = ((most - replicas) / open.len()).max(1);
             for (node, left) in &mut open {
@@ -77,12 +77,12 @@ impl Scope {
         Filled {
             attempt,
             replicas,
-            is_estimate: replicas > 0 && start.order_matters() || steps >= MOST_STEPS,
+            is_estimate: replicas > 0 && start.order_matters() || steps >= MAX_STEPS,
         }
     }
 
     /// Domains take turns in this order, so that a spread rule lets a whole round through.
-    fn open_nodes(&self, attempt: &Attempt) -> Vec<(usize, usize)> {
+    fn open_nodes(&self, attempt: &PodFilter) -> Vec<(usize, usize)> {
         let capacities = (self.nodes.iter()).map(|node| (*node, attempt.capacity(*node)));
         let mut open: Vec<_> = capacities.filter(|(_, room)| *room > 0).collect();
         open.sort_by_key(|(_, room)| Reverse(*room));

@@ -7,7 +7,7 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 use super::placement::{Filled, Scope};
-use crate::analysis::scheduler::{Attempt, Cluster, Reason};
+use crate::analysis::scheduler::{Cluster, PodFilter, Reason};
 use crate::model::{ResourceName, Resources};
 
 #[derive(Clone, Debug, Serialize)]
@@ -104,7 +104,7 @@ impl NodeFit {
     pub(super) fn new(
         cluster: &Cluster,
         node: usize,
-        start: &Attempt,
+        start: &PodFilter,
         full: &Filled,
         scope: &Scope,
     ) -> Self {

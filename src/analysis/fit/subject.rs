@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::admission;
-use crate::model::owners::{Parentage, REVISION_HASH_LABEL, TEMPLATE_HASH_LABEL, Workload};
+use crate::model::owners::{PodOwner, REVISION_HASH_LABEL, TEMPLATE_HASH_LABEL, Workload};
 use crate::model::requests;
 use crate::model::text::{count, join_and};
 use crate::model::{
@@ -16,8 +16,6 @@ const REVISION_LABELS: [(Kind, &str); 3] = [
     (Kind::StatefulSet, REVISION_HASH_LABEL),
     (Kind::DaemonSet, REVISION_HASH_LABEL),
 ];
-
-pub use self::FitSubject as Subject;
 
 #[derive(Clone, Debug)]
 pub struct FitSubject {
@@ -267,12 +265,12 @@ pub struct RunningPods {
 
 /// Collects the pods of workloads with certain names, in every namespace.
 #[derive(Clone, Debug)]
-pub struct Lookout {
+pub struct WorkloadPods {
     names: Vec<String>,
     pub seen: BTreeMap<Workload, RunningPods>,
 }
 
-impl Lookout {
+impl WorkloadPods {
     pub fn new(names: Vec<String>) -> Self {
         let seen = BTreeMap::new();
         Self { names, seen }
@@ -287,7 +285,7 @@ impl Lookout {
         if !self.names.iter().any(may_be_wanted) {
             return;
         }
-        let mut owners = Vec::from_iter(Parentage::of(&pod).lineage());
+        let mut owners = Vec::from_iter(PodOwner::of(&pod).lineage());
         owners.push(Workload::of(Kind::Pod, meta));
         owners.dedup();
         owners.retain(|it| self.names.contains(&it.name));

@@ -12,12 +12,12 @@ use serde::Serialize;
 
 use self::row::{Asked, StayRow};
 use super::cause::Cause;
-use super::departure::Dossier;
+use super::departure::PastIndex;
 use super::finding::{Finding, FindingKind};
 use super::report::Report;
 use crate::model::moment::Clock;
 use crate::model::{
-    Action, Amount, Gap, Origin, Past, PastQuery, ResourceName, Span, Stay, Subject,
+    Action, Amount, Gap, Origin, Past, PastQuery, PastSubject, ResourceName, Span, Stay,
 };
 
 /// Usage is sampled once a minute, so a sample this far off is about another moment.
@@ -37,7 +37,7 @@ pub struct Timeline {
     pub clock: Clock,
     #[serde(flatten)]
     pub span: Span,
-    pub at: Option<Snapshot>,
+    pub at: Option<PodsAt>,
     /// How far the evidence reaches, whatever was asked for.
     pub covered: Option<Span>,
     pub resolution_seconds: Option<i64>,
@@ -66,7 +66,7 @@ pub struct Usage {
 #[derive(Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
-pub struct Snapshot {
+pub struct PodsAt {
     pub time: Timestamp,
     /// `None` where some pod's request is not known.
     pub requests: Amounts,
@@ -134,7 +134,7 @@ impl Selection<'_> {
     }
 }
 
-pub fn report(origin: Origin, dossier: &Dossier, selection: Selection) -> Report<Timeline> {
+pub fn report(origin: Origin, dossier: &PastIndex, selection: Selection) -> Report<Timeline> {
     let past = dossier.past;
     let mut stays: Vec<StayRow> = (past.stays.iter())
         .filter(|stay| selection.is_about(stay))
@@ -143,7 +143,7 @@ pub fn report(origin: Origin, dossier: &Dossier, selection: Selection) -> Report
     stays.sort_by_cached_key(|row| (row.from, row.to.unwrap_or(Timestamp::MAX), row.label()));
     let span = selection.span(past, &stays);
     let node = match &selection.query.subject {
-        Subject::Node(node) => Some(node.as_str()),
+        PastSubject::Node(node) => Some(node.as_str()),
         _ => None,
     };
     let usage = usage(past, node, span);
@@ -186,11 +186,11 @@ fn usage(past: &Past, node: Option<&str>, span: Span) -> Vec<Usage> {
     usage
 }
 
-fn snapshot(time: Timestamp, stays: &[StayRow], usage: &[Usage], past: &Past) -> Snapshot {
+fn snapshot(time: Timestamp, stays: &[StayRow], usage: &[Usage], past: &Past) -> PodsAt {
     let sum = |asked: fn(&StayRow) -> Asked| stays.iter().map(|row| asked(row).requests).sum();
     let distance = |sample: &Usage| sample.time.duration_since(time).abs();
     let reach = past.resolution.unwrap_or_default().max(SAMPLE_REACH);
-    Snapshot {
+    PodsAt {
         time,
         requests: Amounts {
             cpu: sum(|row| row.cpu),

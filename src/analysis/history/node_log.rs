@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::analysis::departure::Dossier;
-use crate::analysis::departure::sign::Sign;
+use crate::analysis::departure::PastIndex;
+use crate::analysis::departure::sign::EndReason;
 use crate::model::{Event, NodeChange, Span};
 
 /// The node's conditions and cordon say the same as these taints.
@@ -26,7 +26,7 @@ pub struct Entry {
     pub meaning: Option<String>,
 }
 
-pub fn entries(dossier: &Dossier, node: &str, span: Span) -> Vec<Entry> {
+pub fn entries(dossier: &PastIndex, node: &str, span: Span) -> Vec<Entry> {
     let events = dossier.events_of_node(node).iter().copied();
     let changes = dossier.changes_of(node).windows(2);
     let mut entries: Vec<Entry> = (events.filter_map(of_event))
@@ -44,7 +44,7 @@ fn of_event(event: &Event) -> Option<Entry> {
         count: event.occurrences(),
         reason: event.reason.clone(),
         message: event.message.clone(),
-        meaning: Sign::of_event(event).and_then(|sign| sign.of_node()),
+        meaning: EndReason::of_event(event).and_then(|sign| sign.of_node()),
     })
 }
 

@@ -5,14 +5,16 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use jiff::Timestamp;
 
-use crate::analysis::departure::sign::Sign;
-use crate::analysis::departure::{OWNERS_REASONS, finished, is_stop_order, pod_made_or_deleted};
+use crate::analysis::departure::sign::EndReason;
+use crate::analysis::departure::{
+    CONTROLLER_REASONS, finished, is_stop_order, pod_made_or_deleted,
+};
 use crate::model::owners::deployment_of;
 use crate::model::{
     ContainerRun, Event, ObjectKey, OwnerReference, Past, PastQuery, Pod, Span, Stay,
 };
 
-pub struct Remains<'a> {
+pub struct ClusterPast<'a> {
     /// At least every pod that the subject includes. `None` if pods could not be read.
     pub pods: Option<Vec<Pod>>,
     pub events: &'a [Event],
@@ -20,15 +22,15 @@ pub struct Remains<'a> {
 }
 
 /// Whether an event can say where a pod was or why it left.
-pub fn is_telling(event: &Event) -> bool {
+pub fn is_relevant(event: &Event) -> bool {
     let reason = event.reason.as_str();
     event.involved_object.kind == "Node"
-        || OWNERS_REASONS.contains(&reason)
+        || CONTROLLER_REASONS.contains(&reason)
         || ["Scheduled", "Killing", "ScalingReplicaSet"].contains(&reason)
-        || Sign::of_event(event).is_some()
+        || EndReason::of_event(event).is_some()
 }
 
-impl Remains<'_> {
+impl ClusterPast<'_> {
     /// A pod that has no node yet is among the stays, because it can be another's replacement.
     pub fn past(self, query: &PastQuery) -> Past {
         let events = split_repeats(self.events);
@@ -170,7 +172,7 @@ fn group_by_pod<'a>(events: &'a [Cow<Event>]) -> BTreeMap<(ObjectKey, String), P
 }
 
 fn is_from_owner(event: &Event) -> bool {
-    OWNERS_REASONS.contains(&event.reason.as_str())
+    CONTROLLER_REASONS.contains(&event.reason.as_str())
 }
 
 impl PodFromEvents<'_> {
@@ -186,7 +188,7 @@ impl PodFromEvents<'_> {
         let is_final = |event: &&&Event| {
             event.reason == "SuccessfulDelete"
                 || is_stop_order(event)
-                || Sign::of_event(event).is_some_and(|sign| sign.ends_a_pod())
+                || EndReason::of_event(event).is_some_and(|sign| sign.ends_a_pod())
         };
         self.events
             .iter()

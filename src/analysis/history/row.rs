@@ -72,7 +72,7 @@ impl StayRow {
             pod: meta.name.clone(),
             uid: Some(meta.uid.clone()).filter(|uid| !uid.is_empty()),
             node: pod.node().map(str::to_owned),
-            workload: Workload::guessed_from(pod).to_string(),
+            workload: Workload::inferred_from(pod).to_string(),
             from: stay.from,
             to: stay.to,
             from_uncertain: stay.from_uncertain,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Facts, Split};
+use super::{NodeFacts, Split};
 use crate::model::Amount;
 use crate::model::kubelet::threshold;
 
@@ -13,7 +13,7 @@ const SIGNAL: &str = "memory.available";
 
 #[derive(Debug, Default, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Eviction {
+pub struct EvictionThreshold {
     /// The kubelet evicts when less memory than this is available. `None` if it never does.
     pub threshold: Option<Amount>,
     /// A soft threshold has to be crossed for a grace period first.
@@ -30,9 +30,9 @@ struct Pool {
     available: Option<Amount>,
 }
 
-impl Eviction {
+impl EvictionThreshold {
     /// The threshold that will be crossed first.
-    pub(super) fn new(facts: &Facts, memory: &Split) -> Self {
+    pub(super) fn new(facts: &NodeFacts, memory: &Split) -> Self {
         let stated = |signals: &BTreeMap<String, String>, pool: Pool| {
             threshold(signals.get(SIGNAL)?, pool.capacity)
         };
@@ -69,7 +69,7 @@ impl Eviction {
 }
 
 impl Pool {
-    fn of_node(facts: &Facts, memory: &Split) -> Self {
+    fn of_node(facts: &NodeFacts, memory: &Split) -> Self {
         let stated = facts.summary.and_then(|it| it.node.memory.available_bytes);
         Self {
             capacity: memory.capacity,
@@ -79,7 +79,7 @@ impl Pool {
     }
 
     /// Its limit leaves out what is reserved. `None` if it has no limit, or its usage is not known.
-    fn of_pods(facts: &Facts, memory: &Split) -> Option<Self> {
+    fn of_pods(facts: &NodeFacts, memory: &Split) -> Option<Self> {
         let is_limited = (facts.config).is_none_or(|config| {
             config
                 .enforce_node_allocatable

@@ -1,7 +1,7 @@
 //! Why a node is busy or unwell: where its cpu and memory go, what it reports, and what it would evict.
 
 mod eviction;
-mod flags;
+mod findings;
 mod pods;
 mod signs;
 mod usage;
@@ -10,9 +10,9 @@ mod verdict;
 use jiff::Timestamp;
 use serde::Serialize;
 
-pub use self::eviction::Eviction;
-pub use self::pods::PodRow;
-pub use self::signs::{EventGroup, Gauge, Kubelet, NodeCondition};
+pub use self::eviction::EvictionThreshold;
+pub use self::pods::NodePod;
+pub use self::signs::{EventGroup, Kubelet, NodeCondition, Utilization};
 pub use self::usage::Split;
 pub use self::verdict::NextStep;
 use super::outside_pods::{Coverage, Samples};
@@ -24,7 +24,7 @@ use crate::model::kubelet::{KubeletConfig, Summary};
 use crate::model::{Event, Node, ObjectKey, Origin, Pod, Resources};
 
 /// All that is known of one node.
-pub struct Facts<'a> {
+pub struct NodeFacts<'a> {
     pub now: Timestamp,
     pub node: &'a Node,
     pub pods: &'a [Pod],
@@ -49,11 +49,11 @@ pub struct NodeHealth {
     /// The kubelet's configuration could not be read, so reservations and thresholds are assumed.
     pub assumed: bool,
     /// Heaviest first.
-    pub pods: Vec<PodRow>,
+    pub pods: Vec<NodePod>,
     #[serde(skip)]
     pub pods_were_read: bool,
     pub unsampled_pods: Vec<ObjectKey>,
-    pub eviction: Eviction,
+    pub eviction: EvictionThreshold,
     /// `None` without the kubelet's summary.
     pub kubelet: Option<Kubelet>,
     pub cordoned: bool,
@@ -91,7 +91,7 @@ impl NodeHealth {
     }
 }
 
-pub fn report(origin: Origin, facts: &Facts) -> Report<NodeHealth> {
+pub fn report(origin: Origin, facts: &NodeFacts) -> Report<NodeHealth> {
     let (cpu, memory) = (Split::new(facts, &Cpu), Split::new(facts, &Memory));
     let mut health = NodeHealth {
         node: facts.node.name().to_owned(),
@@ -106,7 +106,7 @@ pub fn report(origin: Origin, facts: &Facts) -> Report<NodeHealth> {
         ),
         pods_were_read: facts.coverage != Coverage::Unread,
         unsampled_pods: usage::unsampled(facts),
-        eviction: Eviction::new(facts, &memory),
+        eviction: EvictionThreshold::new(facts, &memory),
         cpu,
         memory,
         assumed: facts.config.is_none(),
@@ -127,6 +127,6 @@ pub fn report(origin: Origin, facts: &Facts) -> Report<NodeHealth> {
     health.explanation =
         Explanation::new(cause, summary).shown_by(verdict::evidence(&health, facts));
     health.next = Some(next);
-    let findings = flags::of_node(&health, facts.node);
+    let findings = findings::of_node(&health, facts.node);
     Report::new(origin, health).with(findings, None::<String>)
 }

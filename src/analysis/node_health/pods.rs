@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::Facts;
+use super::NodeFacts;
 use crate::model::ResourceName::{self, Cpu, Memory};
 use crate::model::requests;
 use crate::model::{Amount, ObjectKey, Pod};
@@ -14,11 +14,11 @@ const CRITICAL_PRIORITY: i32 = 2_000_000_000;
 #[derive(Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
-pub struct PodRow {
+pub struct NodePod {
     #[serde(flatten)]
     pub key: ObjectKey,
-    pub cpu: Figures,
-    pub memory: Figures,
+    pub cpu: RequestAndUse,
+    pub memory: RequestAndUse,
     pub priority: i32,
     /// Static and critical pods are never evicted.
     pub exempt: bool,
@@ -28,12 +28,12 @@ pub struct PodRow {
 
 #[derive(Clone, Copy, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Figures {
+pub struct RequestAndUse {
     pub requests: Amount,
     pub used: Option<Amount>,
 }
 
-impl PodRow {
+impl NodePod {
     pub fn used(&self, resource: &ResourceName) -> Option<Amount> {
         match resource {
             Cpu => self.cpu.used,
@@ -43,8 +43,8 @@ impl PodRow {
 }
 
 /// The heaviest user of this resource comes first.
-pub fn rows(facts: &Facts, order: &ResourceName) -> Vec<PodRow> {
-    let mut rows: Vec<PodRow> = facts.pods.iter().map(|pod| row(pod, facts)).collect();
+pub fn rows(facts: &NodeFacts, order: &ResourceName) -> Vec<NodePod> {
+    let mut rows: Vec<NodePod> = facts.pods.iter().map(|pod| row(pod, facts)).collect();
     // A pod that only the metrics API lacks may well be known to the kubelet.
     let mut ranked: Vec<_> = (rows.iter_mut().zip(facts.pods))
         .filter(|(row, _)| !row.exempt && (row.memory.used.is_some() || facts.summary.is_some()))
@@ -58,7 +58,7 @@ pub fn rows(facts: &Facts, order: &ResourceName) -> Vec<PodRow> {
 }
 
 /// The kubelet's keys: no figures, then over the request, then low priority, then how far over.
-fn rank(row: &PodRow, pod: &Pod, facts: &Facts) -> impl Ord + use<> {
+fn rank(row: &NodePod, pod: &Pod, facts: &NodeFacts) -> impl Ord + use<> {
     // To the kubelet, a pod in its summary with no working set uses nothing.
     let used = (facts.samples.contains_key(&row.key)).then(|| row.memory.used.unwrap_or(0));
     let excess = used.map(|used| used - requests::for_eviction(pod, &Memory));
@@ -69,9 +69,9 @@ fn rank(row: &PodRow, pod: &Pod, facts: &Facts) -> impl Ord + use<> {
     )
 }
 
-fn row(pod: &Pod, facts: &Facts) -> PodRow {
+fn row(pod: &Pod, facts: &NodeFacts) -> NodePod {
     let (key, requests) = (pod.metadata.key(), requests::requests(pod).rounded());
-    let figures = |resource: &ResourceName| Figures {
+    let figures = |resource: &ResourceName| RequestAndUse {
         requests: requests.of(resource),
         used: facts
             .samples
@@ -84,7 +84,7 @@ fn row(pod: &Pod, facts: &Facts) -> PodRow {
             .metadata
             .controller()
             .is_some_and(|owner| owner.kind == "Node");
-    PodRow {
+    NodePod {
         cpu: figures(&Cpu),
         memory: figures(&Memory),
         key,

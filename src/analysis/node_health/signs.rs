@@ -44,23 +44,23 @@ pub struct EventGroup {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Kubelet {
-    pub disk: Option<Gauge>,
-    pub inodes: Option<Gauge>,
+    pub disk: Option<Utilization>,
+    pub inodes: Option<Utilization>,
     /// Only where images have a disk of their own.
-    pub image_disk: Option<Gauge>,
-    pub pids: Option<Gauge>,
+    pub image_disk: Option<Utilization>,
+    pub pids: Option<Utilization>,
     /// The percentage of the last minute in which some task waited for `cpu`, `memory` or `io`.
     pub stalls: BTreeMap<&'static str, f64>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Gauge {
+pub struct Utilization {
     pub used: Amount,
     pub capacity: Amount,
 }
 
-impl Gauge {
+impl Utilization {
     /// From what is left, as the kubelet judges it: blocks kept for root count as used.
     fn from_free(free: Option<u64>, capacity: Option<u64>) -> Option<Self> {
         Self::new(Some(capacity?.saturating_sub(free?)), capacity)
@@ -80,7 +80,8 @@ impl Gauge {
 
 impl Kubelet {
     pub(super) fn new(node: &NodeStats) -> Self {
-        let bytes = |disk: &DiskStats| Gauge::from_free(disk.available_bytes, disk.capacity_bytes);
+        let bytes =
+            |disk: &DiskStats| Utilization::from_free(disk.available_bytes, disk.capacity_bytes);
         let images = &node.runtime.image_fs;
         let stalls = [
             ("cpu", &node.cpu.psi),
@@ -89,9 +90,9 @@ impl Kubelet {
         ];
         Self {
             disk: bytes(&node.fs),
-            inodes: Gauge::from_free(node.fs.inodes_free, node.fs.inodes),
+            inodes: Utilization::from_free(node.fs.inodes_free, node.fs.inodes),
             image_disk: bytes(images).filter(|_| images.capacity_bytes != node.fs.capacity_bytes),
-            pids: Gauge::new(node.rlimit.curproc, node.rlimit.maxpid),
+            pids: Utilization::new(node.rlimit.curproc, node.rlimit.maxpid),
             stalls: (stalls.into_iter())
                 .filter_map(|(name, stalls)| Some((name, stalls.some.avg60?)))
                 .collect(),

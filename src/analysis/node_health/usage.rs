@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Facts;
+use super::NodeFacts;
 use super::eviction::DEFAULT_MEMORY_THRESHOLD;
 use crate::analysis::outside_pods::{Coverage, is_running, of_all_pods};
 use crate::model::units::Share;
@@ -27,7 +27,7 @@ pub struct Split {
 }
 
 impl Split {
-    pub(super) fn new(facts: &Facts, resource: &ResourceName) -> Self {
+    pub(super) fn new(facts: &NodeFacts, resource: &ResourceName) -> Self {
         let group = |name| facts.summary?.node.group(name)?.usage().get(resource);
         let summed = || {
             of_all_pods(facts.pods, facts.samples, resource)
@@ -74,7 +74,7 @@ impl Split {
 }
 
 /// Allocatable memory also leaves out huge pages and the eviction threshold.
-fn reserved(facts: &Facts, resource: &ResourceName, withheld: Amount) -> Amount {
+fn reserved(facts: &NodeFacts, resource: &ResourceName, withheld: Amount) -> Amount {
     match (facts.config, resource) {
         // This also covers reservedSystemCPUs, which overrides the stated amounts.
         (_, ResourceName::Cpu) => withheld.max(0),
@@ -88,7 +88,7 @@ fn reserved(facts: &Facts, resource: &ResourceName, withheld: Amount) -> Amount 
     }
 }
 
-pub fn unsampled(facts: &Facts) -> Vec<ObjectKey> {
+pub fn unsampled(facts: &NodeFacts) -> Vec<ObjectKey> {
     let running = facts.pods.iter().filter(|pod| is_running(pod));
     let keys = running.map(|pod| pod.metadata.key());
     keys.filter(|key| facts.samples.get(key).is_none_or(|usage| usage.len() < 2))

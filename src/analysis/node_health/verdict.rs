@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Facts, NodeCondition, NodeHealth, Split};
+use super::{NodeCondition, NodeFacts, NodeHealth, Split};
 use crate::analysis::cause::{Cause, Evidence};
 use crate::analysis::node_state::NETWORK_UNAVAILABLE;
 use crate::analysis::outside_pods::LARGE_PERCENT;
@@ -202,7 +202,7 @@ fn kubelet_log(node: &str) -> NextStep {
     ))
 }
 
-pub fn evidence(health: &NodeHealth, facts: &Facts) -> Vec<Evidence> {
+pub fn evidence(health: &NodeHealth, facts: &NodeFacts) -> Vec<Evidence> {
     let usage = health.splits().into_iter().filter_map(|(resource, split)| {
         let parts = [
             ("the node uses", Some(split.used?)),

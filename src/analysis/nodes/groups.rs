@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Cluster, NodeRow, Selection, Total, flags};
-use crate::analysis::listing::{Listing, Rank, Row};
+use super::{NodeRow, NodeSelection, NodeTableInputs, Total, findings};
+use crate::analysis::listing::{Listing, SortFigures, Sortable};
 use crate::analysis::report::Report;
 use crate::analysis::suggest;
 use crate::model::sampled::Window;
@@ -62,27 +62,27 @@ impl NodeGroup {
     }
 }
 
-impl Row for NodeGroup {
+impl Sortable for NodeGroup {
     fn label(&self) -> String {
         self.name.clone().unwrap_or_default()
     }
 
-    fn rank(&self, resource: &ResourceName) -> Rank {
+    fn rank(&self, resource: &ResourceName) -> SortFigures {
         self.total.figures.of(resource).rank()
     }
 }
 
 pub fn report(
-    cluster: &Cluster,
+    cluster: &NodeTableInputs,
     label: &str,
     selector: &Selector,
     listing: &Listing,
 ) -> Report<NodeGroups> {
-    let Selection {
+    let NodeSelection {
         nodes,
         extras,
         mut notes,
-    } = Selection::new(cluster, selector, listing);
+    } = NodeSelection::new(cluster, selector, listing);
     let rows: Vec<_> = nodes
         .iter()
         .map(|node| NodeRow::new(node, cluster, &extras))
@@ -114,7 +114,7 @@ pub fn report(
         omitted,
     };
     Report::new(cluster.origin.clone(), body)
-        .with(flags::of_nodes(&rows, cluster.tally, |_| None), notes)
+        .with(findings::of_nodes(&rows, cluster.tally, |_| None), notes)
 }
 
 fn largest_pod(rows: &[NodeRow]) -> Option<LargestPod> {

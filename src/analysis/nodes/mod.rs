@@ -1,6 +1,6 @@
 //! The node table: requests against usage, per node.
 
-mod flags;
+mod findings;
 pub mod groups;
 mod tally;
 
@@ -8,10 +8,10 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::Serialize;
 
-pub use self::flags::unscheduled;
+pub use self::findings::unscheduled;
 pub use self::tally::{PodSum, Tally};
 use super::finding::Finding;
-use super::listing::{Listing, PerResource, Rank, Row};
+use super::listing::{Listing, PerResource, SortFigures, Sortable};
 use super::node_state;
 use super::outside_pods::{self, BusyNodes, Coverage, NodeUsage};
 use super::report::Report;
@@ -21,7 +21,7 @@ use crate::model::units::Share;
 use crate::model::{Amount, Message, Node, Origin, ResourceName, Resources, Selector};
 
 /// All that the node table is made from.
-pub struct Cluster<'a> {
+pub struct NodeTableInputs<'a> {
     pub origin: Origin,
     pub nodes: &'a [Node],
     pub tally: &'a Tally,
@@ -31,12 +31,12 @@ pub struct Cluster<'a> {
     pub coverage: Coverage,
 }
 
-impl Cluster<'_> {
+impl NodeTableInputs<'_> {
     fn outside_pods(&self, name: &str) -> Option<Vec<Finding>> {
         let pods = self.busy.pods.get(name)?;
         let node = self.nodes.iter().find(|node| node.name() == name)?;
         let (usage, samples) = (self.usage.of(node)?, &self.busy.samples);
-        Some(outside_pods::flags(
+        Some(outside_pods::findings(
             node,
             usage,
             pods,
@@ -138,8 +138,8 @@ impl Figures {
         }
     }
 
-    fn rank(&self) -> Rank {
-        Rank {
+    fn rank(&self) -> SortFigures {
+        SortFigures {
             requests: self.requests,
             used: self.shown(),
             allocatable: Some(self.allocatable),
@@ -148,7 +148,7 @@ impl Figures {
 }
 
 impl NodeRow {
-    fn new(node: &Node, cluster: &Cluster, extras: &BTreeSet<ResourceName>) -> Self {
+    fn new(node: &Node, cluster: &NodeTableInputs, extras: &BTreeSet<ResourceName>) -> Self {
         let empty = PodSum::default();
         let sum = cluster.tally.by_node.get(node.name()).unwrap_or(&empty);
         let (offered, usage) = (node.allocatable(), cluster.usage.of(node));
@@ -185,12 +185,12 @@ impl NodeRow {
     }
 }
 
-impl Row for NodeRow {
+impl Sortable for NodeRow {
     fn label(&self) -> String {
         self.name.clone()
     }
 
-    fn rank(&self, resource: &ResourceName) -> Rank {
+    fn rank(&self, resource: &ResourceName) -> SortFigures {
         self.figures.of(resource).rank()
     }
 }
@@ -219,15 +219,15 @@ impl Total {
     }
 }
 
-pub fn report(cluster: &Cluster, selector: &Selector, listing: &Listing) -> Report<Nodes> {
-    let selection = Selection::new(cluster, selector, listing);
+pub fn report(cluster: &NodeTableInputs, selector: &Selector, listing: &Listing) -> Report<Nodes> {
+    let selection = NodeSelection::new(cluster, selector, listing);
     let mut rows: Vec<_> = selection
         .nodes
         .iter()
         .map(|node| NodeRow::new(node, cluster, &selection.extras))
         .collect();
     listing.sort(&mut rows);
-    let findings = flags::of_nodes(&rows, cluster.tally, |name| cluster.outside_pods(name));
+    let findings = findings::of_nodes(&rows, cluster.tally, |name| cluster.outside_pods(name));
     let total = Total::new(&rows, &selection.extras);
     let mut notes = selection.notes;
     let omitted = listing.cut(&mut rows, "node", &mut notes);
@@ -245,14 +245,14 @@ pub fn report(cluster: &Cluster, selector: &Selector, listing: &Listing) -> Repo
 }
 
 /// The nodes and resources that were asked for, and what there is to say about that choice.
-struct Selection<'a> {
+struct NodeSelection<'a> {
     nodes: Vec<&'a Node>,
     extras: BTreeSet<ResourceName>,
     notes: Vec<String>,
 }
 
-impl<'a> Selection<'a> {
-    fn new(cluster: &Cluster<'a>, selector: &Selector, listing: &Listing) -> Self {
+impl<'a> NodeSelection<'a> {
+    fn new(cluster: &NodeTableInputs<'a>, selector: &Selector, listing: &Listing) -> Self {
         let nodes: Vec<_> = cluster
             .nodes
             .iter()
@@ -299,7 +299,7 @@ impl<'a> Selection<'a> {
     }
 }
 
-fn homeless_pods_note(cluster: &Cluster) -> Option<String> {
+fn homeless_pods_note(cluster: &NodeTableInputs) -> Option<String> {
     let listed: HashSet<&str> = cluster.nodes.iter().map(Node::name).collect();
     let unlisted = cluster
         .tally

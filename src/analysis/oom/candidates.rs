@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::kill::{Candidate, Inference, Kill};
 use super::{from_cluster, memory};
-use crate::analysis::names::Identity;
+use crate::model::names::Identity;
 use crate::model::requests::{self, QosClass};
 use crate::model::{Amount, Container, Node, Pod, ResourceName};
 

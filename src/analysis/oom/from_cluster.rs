@@ -5,8 +5,8 @@ use jiff::SignedDuration;
 use super::candidates::possible_scores;
 use super::failure::memory_limit;
 use super::kill::{Kill, Scope, TimeBasis, Witness};
-use crate::analysis::names::Identity;
-use crate::model::oom::{Message, Shortage};
+use crate::model::names::Identity;
+use crate::model::oom::{OomConstraint, OomLine};
 use crate::model::{ContainerId, Event, Pod, Terminated};
 
 /// From the kubelet, and from node-problem-detector.
@@ -80,12 +80,12 @@ pub fn of_event(event: &Event) -> Kill {
     }
     // For an old kernel the message has two lines, and the second has the real victim.
     for line in event.message.lines() {
-        if let Some(Message::Chosen(it) | Message::Killed(it)) = Message::parse(line) {
+        if let Some(OomLine::Chosen(it) | OomLine::Killed(it)) = OomLine::parse(line) {
             (kill.pid, kill.process) = (Some(it.pid), it.process);
             (kill.anon_rss_bytes, kill.oom_score_adj) = (it.anon_rss, it.oom_score_adj);
             kill.scope = kill
                 .scope
-                .or((it.shortage == Some(Shortage::Machine)).then_some(Scope::Node));
+                .or((it.shortage == Some(OomConstraint::Machine)).then_some(Scope::Node));
         }
     }
     kill.seen_in.push(Witness::OomKillingEvent);

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 
 use super::from_cluster::{EVENT_REASONS, of_container, of_event};
 use super::kill::Kill;
-use crate::model::{Past, PastQuery, Pod, Stay, Subject};
+use crate::model::{Past, PastQuery, PastSubject, Pod, Stay};
 
 /// Between the clocks of a node's log and of the cluster.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(30);
@@ -29,7 +29,7 @@ pub fn around<'a>(node: &str, kills: impl Iterator<Item = &'a Kill>) -> PastQuer
             .min()
             .flatten()
             .and_then(|it| it.checked_sub(CLOCK_SKEW).ok()),
-        ..PastQuery::about(Subject::Node(node.to_owned()))
+        ..PastQuery::about(PastSubject::Node(node.to_owned()))
     }
 }
 

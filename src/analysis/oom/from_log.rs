@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use jiff::{Timestamp, Zoned};
 
 use super::kill::{Candidate, Inference, Kill, Process, Scope, TimeBasis, Witness};
-use crate::analysis::names::Names;
-use crate::model::oom::{KernelLog, Lead, OomReport, Shortage, Stamp, Task, Victim, WallTime};
+use crate::model::names::Names;
+use crate::model::oom::{KernelLog, Lead, OomConstraint, OomReport, Stamp, Task, Victim, WallTime};
 use crate::model::text::{count, join_some};
 use crate::model::{Cgroup, CgroupLevel, ContainerId, Ids};
 
-pub struct Setting<'a> {
+pub struct LogInputs<'a> {
     pub names: &'a Names,
     /// Whose log this is, if that is known.
     pub node: Option<&'a str>,
@@ -93,7 +93,7 @@ pub fn is_same_host(host: &str, node: &str) -> bool {
     host.eq_ignore_ascii_case(node) || is_short_for(host, node) || is_short_for(node, host)
 }
 
-pub fn kills(log: &KernelLog, setting: &Setting) -> Vec<Kill> {
+pub fn kills(log: &KernelLog, setting: &LogInputs) -> Vec<Kill> {
     let mut kills = Vec::new();
     for report in &log.reports {
         let shared = Kill {
@@ -155,7 +155,7 @@ pub fn notes(log: &KernelLog) -> Vec<String> {
         .collect()
 }
 
-fn of_victim(victim: &Victim, shared: Kill, setting: &Setting) -> Kill {
+fn of_victim(victim: &Victim, shared: Kill, setting: &LogInputs) -> Kill {
     let (time, time_basis) = time(victim.stamp, setting).unzip();
     Kill {
         time,
@@ -174,7 +174,7 @@ fn of_victim(victim: &Victim, shared: Kill, setting: &Setting) -> Kill {
     }
 }
 
-fn time(stamp: Stamp, setting: &Setting) -> Option<(Timestamp, TimeBasis)> {
+fn time(stamp: Stamp, setting: &LogInputs) -> Option<(Timestamp, TimeBasis)> {
     let Some(clock) = stamp.clock else {
         return Some((
             setting.booted?.checked_add(stamp.uptime?).ok()?,
@@ -205,7 +205,7 @@ fn ids(report: &OomReport) -> Ids {
 }
 
 fn scope(report: &OomReport) -> Option<Scope> {
-    if report.shortage? != Shortage::Cgroup {
+    if report.shortage? != OomConstraint::Cgroup {
         return Some(Scope::Node);
     }
     let limit = Cgroup::parse(report.limit_cgroup.as_ref()?);

@@ -1,8 +1,8 @@
 //! The kills that a monitoring system's samples tell of.
 
 use super::kill::{Kill, TimeBasis, Witness};
-use crate::analysis::names::Identity;
 use crate::model::PodUid;
+use crate::model::names::Identity;
 use crate::model::sampled::SampledKill;
 
 /// Seconds by which a sample can come after a kill, beyond the resolution.

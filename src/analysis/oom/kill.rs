@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::analysis::names::Identity;
+use crate::model::names::Identity;
 use crate::model::{Amount, Cgroup};
 
 #[derive(Clone, Debug, Default, Serialize)]

@@ -1,6 +1,6 @@
 //! The pod table: one node's pods, or one namespace's.
 
-mod flags;
+mod findings;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::finding::Finding;
-use super::listing::{Listing, PerResource, Rank, Row};
+use super::listing::{Listing, PerResource, SortFigures, Sortable};
 use super::outside_pods::{self, Coverage, Samples};
 use super::report::Report;
 use crate::model::requests::{self, QosClass, Role};
@@ -30,7 +30,7 @@ pub struct PodScope {
 }
 
 /// All that the pod table is made from.
-pub struct PodSet<'a> {
+pub struct PodTableInputs<'a> {
     pub origin: Origin,
     pub now: Timestamp,
     pub scope: PodScope,
@@ -44,10 +44,10 @@ pub struct PodSet<'a> {
     pub peaks: Option<&'a Peaks<ObjectKey, PodUse>>,
 }
 
-impl PodSet<'_> {
+impl PodTableInputs<'_> {
     fn outside_pods(&self) -> Option<Vec<Finding>> {
         let (node, usage, samples) = (self.node?, self.node_usage?, totals(self.usage));
-        Some(outside_pods::flags(
+        Some(outside_pods::findings(
             node,
             usage,
             self.pods,
@@ -170,7 +170,12 @@ impl PartFigures {
 }
 
 impl PodRow {
-    fn new(pod: &Pod, set: &PodSet, extras: &BTreeSet<ResourceName>, detail: Detail) -> Self {
+    fn new(
+        pod: &Pod,
+        set: &PodTableInputs,
+        extras: &BTreeSet<ResourceName>,
+        detail: Detail,
+    ) -> Self {
         let key = pod.metadata.key();
         let sample = set.usage.get(&key);
         let peak = set.peaks.map(|peaks| peaks.of.get(&key));
@@ -218,7 +223,7 @@ fn part_rows(
 ) -> Vec<PartRow> {
     let parts = requests::parts(pod);
     let counted = PerResource::new(extras, |resource| requests::counted(&parts, resource));
-    let row = |(at, part): (usize, &requests::Part)| {
+    let row = |(at, part): (usize, &requests::RequestPart)| {
         let sample = sample.and_then(|pod| {
             pod.containers
                 .iter()
@@ -242,14 +247,14 @@ fn part_rows(
     parts.iter().enumerate().map(row).collect()
 }
 
-impl Row for (PodRow, &Pod) {
+impl Sortable for (PodRow, &Pod) {
     fn label(&self) -> String {
         self.0.key.to_string()
     }
 
-    fn rank(&self, resource: &ResourceName) -> Rank {
+    fn rank(&self, resource: &ResourceName) -> SortFigures {
         let figures = self.0.figures.of(resource);
-        Rank {
+        SortFigures {
             requests: figures.requests,
             used: figures.shown(),
             allocatable: None,
@@ -257,7 +262,7 @@ impl Row for (PodRow, &Pod) {
     }
 }
 
-pub fn report(set: &PodSet, listing: &Listing, detail: Detail) -> Report<Pods> {
+pub fn report(set: &PodTableInputs, listing: &Listing, detail: Detail) -> Report<Pods> {
     let asked: Vec<_> = set.pods.iter().map(requests::requests).collect();
     let extras = listing
         .resources
@@ -272,7 +277,7 @@ pub fn report(set: &PodSet, listing: &Listing, detail: Detail) -> Report<Pods> {
     let mut findings = set.outside_pods().unwrap_or_default();
     findings.extend(
         rows.iter()
-            .flat_map(|(row, pod)| flags::of_pod(row, pod, set.node)),
+            .flat_map(|(row, pod)| findings::of_pod(row, pod, set.node)),
     );
     let waiting = set.pods.iter().filter(|pod| pod.awaits_node()).count();
     findings.extend(super::nodes::unscheduled(

@@ -1,6 +1,6 @@
 //! Where a machine's cpu and memory went between two samples of its processes.
 
-mod flags;
+mod findings;
 mod interval;
 mod owner;
 
@@ -11,9 +11,9 @@ use serde::Serialize;
 
 use self::interval::Interval;
 pub use self::owner::{Owner, OwnerKind};
-use super::names::Names;
 use super::report::Report;
 use crate::model::action::PS_ON_HOST;
+use crate::model::names::Names;
 use crate::model::text::count;
 use crate::model::{Amount, Ids, Machine, Origin, Pid, Process, ResourceName};
 
@@ -105,7 +105,7 @@ pub fn report(
     let mut owners = owner_rows(&interval, &processes);
     let cpu = split(&interval, &processes);
     let findings = (cpu.iter())
-        .flat_map(|cpu| flags::of_split(cpu, &origin, &owners, &interval))
+        .flat_map(|cpu| findings::of_split(cpu, &origin, &owners, &interval))
         .collect();
 
     let rank = |cpu: Option<Amount>, memory: Option<Amount>| match order {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::analysis::names::Identity;
+use crate::model::names::Identity;
 use crate::model::{PodUid, Process};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::rules::{self, Charge, Clock, Hold};
-use crate::model::owners::Parentage;
+use super::rules::{self, Charge, Hold, QuotaClock};
+use crate::model::owners::PodOwner;
 use crate::model::{Pod, ResourceList, ResourceQuota};
 
 #[derive(Clone, Default)]
@@ -15,14 +15,14 @@ pub struct Ledger {
 
 #[derive(Clone, Default)]
 struct Book {
-    accounts: Vec<Account>,
+    accounts: Vec<QuotaAccount>,
     has_pods: bool,
 }
 
 #[derive(Clone)]
-pub(super) struct Account {
+pub(super) struct QuotaAccount {
     pub quota: ResourceQuota,
-    pub held: HashMap<Parentage, ResourceList>,
+    pub held: HashMap<PodOwner, ResourceList>,
 }
 
 impl Ledger {
@@ -31,7 +31,9 @@ impl Ledger {
         for quota in quotas {
             let book = ledger.by_namespace.entry(quota.metadata.namespace.clone());
             let held = HashMap::new();
-            book.or_default().accounts.push(Account { quota, held });
+            book.or_default()
+                .accounts
+                .push(QuotaAccount { quota, held });
         }
         ledger
     }
@@ -56,14 +58,14 @@ impl Ledger {
     }
 
     /// Every account in the order of the quotas' names, and the pods that are being deleted.
-    pub(super) fn close(mut self, clock: &Clock) -> (Vec<Account>, Vec<Pod>) {
+    pub(super) fn close(mut self, clock: &QuotaClock) -> (Vec<QuotaAccount>, Vec<Pod>) {
         for pod in &self.leaving {
             if let Some(book) = self.by_namespace.get_mut(&pod.metadata.namespace) {
                 book.charge(pod, clock.hold(pod));
             }
         }
         let books = self.by_namespace.into_values();
-        let mut accounts: Vec<Account> = books.flat_map(|book| book.accounts).collect();
+        let mut accounts: Vec<QuotaAccount> = books.flat_map(|book| book.accounts).collect();
         accounts.sort_by_cached_key(|account| account.quota.metadata.key());
         (accounts, self.leaving)
     }
@@ -72,9 +74,9 @@ impl Ledger {
 impl Book {
     fn charge(&mut self, pod: &Pod, hold: Hold) {
         let charge = Charge::of(pod);
-        for Account { quota, held } in &mut self.accounts {
+        for QuotaAccount { quota, held } in &mut self.accounts {
             if rules::covers(quota, pod) {
-                let sum = held.entry(Parentage::of(pod)).or_default();
+                let sum = held.entry(PodOwner::of(pod)).or_default();
                 sum.add_all(&charge.against(quota, hold));
             }
         }

@@ -1,7 +1,7 @@
 //! What holds each ResourceQuota, by the quota controller's rules.
 
 mod admission;
-mod flags;
+mod findings;
 mod ledger;
 mod message;
 pub mod rules;
@@ -16,22 +16,22 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 pub use self::admission::{Allowance, Refusal, charge};
-use self::ledger::Account;
 pub use self::ledger::Ledger;
-use self::rules::{Clock, Measure};
+use self::ledger::QuotaAccount;
+use self::rules::{Measure, QuotaClock};
 use self::stuck::{KnownNodes, StuckPod, WayOut};
 use super::report::Report;
 use crate::model::owners::{Owners, Workload};
 use crate::model::units::Share;
 use crate::model::{Amount, Origin, Pod, Quantity, ResourceList, ResourceName, ServerVersion};
 
-const MOST_HOLDERS: usize = 5;
+const MAX_HOLDERS: usize = 5;
 
 /// All that the report is made from, besides the ledger.
-pub struct Setting<'a> {
+pub struct QuotaInputs<'a> {
     pub origin: Origin,
     pub namespace: Option<&'a str>,
-    pub clock: Clock,
+    pub clock: QuotaClock,
     pub nodes: &'a KnownNodes,
     pub owners: &'a Owners,
     /// Namespaces whose pods could not be read, so that nothing can be computed for them.
@@ -95,11 +95,11 @@ impl QuotaRow {
     }
 
     /// `stuck` is in the order of namespaces.
-    fn new(account: &Account, stuck: &[(&Pod, StuckPod)], setting: &Setting) -> Self {
+    fn new(account: &QuotaAccount, stuck: &[(&Pod, StuckPod)], setting: &QuotaInputs) -> Self {
         let quota = &account.quota;
         let mut held: HashMap<Workload, ResourceList> = HashMap::new();
-        for (parentage, sum) in &account.held {
-            let (workload, _) = setting.owners.workload(parentage);
+        for (pod_owner, sum) in &account.held {
+            let (workload, _) = setting.owners.workload(pod_owner);
             held.entry(workload).or_default().add_all(sum);
         }
         let namespace = &quota.metadata.namespace;
@@ -135,7 +135,7 @@ fn largest(held: &HashMap<Workload, ResourceList>, key: &ResourceName) -> Vec<Ho
         .filter_map(|(workload, sum)| Some((Reverse(sum.get(key)?), workload)))
         .collect();
     ranked.sort();
-    (ranked.into_iter().take(MOST_HOLDERS))
+    (ranked.into_iter().take(MAX_HOLDERS))
         .map(|(Reverse(sum), workload)| Holding {
             workload: workload.clone(),
             amount: rules::rounded(key, sum),
@@ -143,7 +143,7 @@ fn largest(held: &HashMap<Workload, ResourceList>, key: &ResourceName) -> Vec<Ho
         .collect()
 }
 
-pub fn report(ledger: Ledger, setting: &Setting) -> Report<Quotas> {
+pub fn report(ledger: Ledger, setting: &QuotaInputs) -> Report<Quotas> {
     let clock = &setting.clock;
     let (accounts, mut leaving) = ledger.close(clock);
     leaving.sort_by_cached_key(|pod| pod.metadata.key());
@@ -164,10 +164,10 @@ pub fn report(ledger: Ledger, setting: &Setting) -> Report<Quotas> {
         }
     }
     let mut findings: Vec<_> = (quotas.iter())
-        .flat_map(|quota| flags::of_quota(quota, clock))
+        .flat_map(|quota| findings::of_quota(quota, clock))
         .collect();
-    findings.extend(by_node.values().map(|pods| flags::of_node(pods, clock)));
-    let notes = flags::version_note(clock).filter(|_| !counted.is_empty());
+    findings.extend(by_node.values().map(|pods| findings::of_node(pods, clock)));
+    let notes = findings::version_note(clock).filter(|_| !counted.is_empty());
     let body = Quotas {
         namespace: setting.namespace.map(str::to_owned),
         time: clock.now,

@@ -106,13 +106,13 @@ impl Charge {
 
 /// When the controller lets go of pods that are being deleted.
 #[derive(Clone, Copy)]
-pub struct Clock {
+pub struct QuotaClock {
     pub now: Timestamp,
     /// An unknown server is taken to be a recent one.
     pub server: Option<ServerVersion>,
 }
 
-impl Clock {
+impl QuotaClock {
     pub fn is_before(&self, version: Version) -> bool {
         self.server.is_some_and(|server| server.version < version)
     }

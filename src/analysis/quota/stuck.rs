@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::rules::{self, Charge, Clock, Hold, Measure};
+use super::rules::{self, Charge, Hold, Measure, QuotaClock};
 
 use crate::model::{Action, Message, Node, Pod, ResourceQuota, Resources, Version, units};
 
 /// From here on the `out-of-service` taint works without a feature gate.
 const OUT_OF_SERVICE: Version = Version::new(1, 26, 0);
-const MOST_PODS_IN_A_COMMAND: usize = 5;
+const MAX_PODS_IN_A_COMMAND: usize = 5;
 const RISK: &str = "None of these stops a container. If the node is in fact running, a stateful \
     pod and its replacement run at once and can corrupt their data, so power it off first.";
 
@@ -117,7 +117,7 @@ impl StuckPod {
     }
 
     /// The same pod as one quota sees it, or `None` when it never counted there.
-    pub fn under(&self, quota: &ResourceQuota, pod: &Pod, clock: &Clock) -> Option<Self> {
+    pub fn under(&self, quota: &ResourceQuota, pod: &Pod, clock: &QuotaClock) -> Option<Self> {
         if !rules::covers(quota, pod) {
             return None;
         }
@@ -161,7 +161,7 @@ pub struct WayOut {
 
 impl WayOut {
     /// `pods` are on one node.
-    pub fn new(pods: &[&StuckPod], clock: &Clock) -> Option<Self> {
+    pub fn new(pods: &[&StuckPod], clock: &QuotaClock) -> Option<Self> {
         let first = pods.first()?;
         let mut node_commands = Vec::new();
         if first.node_state != NodeState::Gone {
@@ -183,7 +183,7 @@ impl WayOut {
         }
         let mut pod_commands = Vec::new();
         for (namespace, names) in by_namespace {
-            let batches = names.chunks(MOST_PODS_IN_A_COMMAND);
+            let batches = names.chunks(MAX_PODS_IN_A_COMMAND);
             pod_commands.extend(batches.map(|names| Action::force_delete(namespace, names).into()));
         }
         Some(Self {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::domains::Domains;
-use super::occupancy::Look;
+use super::occupancy::LabelSet;
 use super::{Cluster, Reason};
 use crate::model::placement::{LabelSelector, PodAffinityTerm};
 use crate::model::{LabelTest, Pod, Requirement, Selector};
@@ -50,7 +50,7 @@ impl Term {
         (self.namespace_selector.as_ref()).is_some_and(|selector| !selector.0.is_empty())
     }
 
-    fn matches(&self, look: &Look, cluster: &Cluster) -> bool {
+    fn matches(&self, look: &LabelSet, cluster: &Cluster) -> bool {
         let selects_namespace = |selector| cluster.namespace_matches(&look.namespace, selector);
         (self.selector.as_ref()).is_some_and(|selector| look.matches(selector))
             && (self.namespaces.contains(&look.namespace)
@@ -118,7 +118,12 @@ struct Rule {
 }
 
 impl Rule {
-    fn new(cluster: &Cluster, term: &Term, own: &Look, test: impl Fn(&Look) -> bool) -> Self {
+    fn new(
+        cluster: &Cluster,
+        term: &Term,
+        own: &LabelSet,
+        test: impl Fn(&LabelSet) -> bool,
+    ) -> Self {
         let domains = Domains::new(cluster.nodes(), &term.key);
         let mut rule = Self {
             term: term.clone(),
@@ -162,9 +167,9 @@ impl<'a> InterPod<'a> {
         if pod.node().is_some() {
             return Self::default();
         }
-        let own = Look::of(pod);
+        let own = LabelSet::of(pod);
         let wanted = Term::attracting(pod);
-        let matches_all = |look: &Look| wanted.iter().all(|term| term.matches(look, cluster));
+        let matches_all = |look: &LabelSet| wanted.iter().all(|term| term.matches(look, cluster));
         let attracting: Vec<Rule> = (wanted.iter())
             .map(|term| Rule::new(cluster, term, &own, matches_all))
             .collect();
@@ -183,7 +188,7 @@ impl<'a> InterPod<'a> {
         rules
     }
 
-    fn find_promised(&mut self, cluster: &Cluster, pod: &Pod, own: &Look) {
+    fn find_promised(&mut self, cluster: &Cluster, pod: &Pod, own: &LabelSet) {
         for (node, other) in cluster.all_nominees(pod) {
             let labels = &cluster.nodes()[node].metadata.labels;
             let repels =
@@ -198,7 +203,7 @@ impl<'a> InterPod<'a> {
         }
     }
 
-    fn find_repelled(&mut self, cluster: &'a Cluster, own: &Look) {
+    fn find_repelled(&mut self, cluster: &'a Cluster, own: &LabelSet) {
         let mut against: Vec<_> = (cluster.occupancy.repellers.iter())
             .filter(|((_, term), _)| term.matches(own, cluster))
             .collect();
@@ -277,10 +282,10 @@ impl<'a> InterPod<'a> {
 /// For each pod, in order, those of the others that it could run beside. None if it needs none of
 /// them, because it satisfies its required affinity itself or a running pod does.
 pub fn companions(cluster: &Cluster, pods: &[&Pod]) -> Vec<Vec<usize>> {
-    let looks: Vec<Look> = pods.iter().map(|pod| Look::of(pod)).collect();
-    let of_pod = |(pod, own): (&&Pod, &Look)| {
+    let looks: Vec<LabelSet> = pods.iter().map(|pod| LabelSet::of(pod)).collect();
+    let of_pod = |(pod, own): (&&Pod, &LabelSet)| {
         let terms = Term::attracting(pod);
-        let satisfies = |look: &Look| terms.iter().all(|term| term.matches(look, cluster));
+        let satisfies = |look: &LabelSet| terms.iter().all(|term| term.matches(look, cluster));
         if satisfies(own) || cluster.seats(satisfies).next().is_some() {
             return Vec::new();
         }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::affinity::Term;
 use super::node_rules::HostPort;
-use super::occupancy::{Look, Nominee, Occupancy, Seat};
+use super::occupancy::{BoundPod, LabelSet, Nominee, Occupancy};
 use super::volumes::Storage;
 use crate::model::{Amount, Labels, Node, Pod, ResourceName, Resources, Selector, Version};
 
@@ -97,15 +97,15 @@ impl Cluster {
     /// The node and seat of each pod whose look passes the test. Pods on deleted nodes have none.
     pub(super) fn seats(
         &self,
-        test: impl Fn(&Look) -> bool,
-    ) -> impl Iterator<Item = (usize, Seat)> {
+        test: impl Fn(&LabelSet) -> bool,
+    ) -> impl Iterator<Item = (usize, BoundPod)> {
         let groups = self.occupancy.groups.iter();
         groups
             .filter(move |(look, _)| test(look))
             .flat_map(|(_, seats)| self.on_nodes(seats))
     }
 
-    pub(super) fn on_nodes(&self, seats: &[Seat]) -> impl Iterator<Item = (usize, Seat)> {
+    pub(super) fn on_nodes(&self, seats: &[BoundPod]) -> impl Iterator<Item = (usize, BoundPod)> {
         (seats.iter()).filter_map(|seat| Some((self.node_of_slot[seat.slot]?, *seat)))
     }
 

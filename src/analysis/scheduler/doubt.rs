@@ -8,7 +8,7 @@ use crate::model::text::join_and;
 
 /// Displays as a note.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Doubt {
+pub enum Unchecked {
     /// The pod names this node.
     SkipsScheduler(String),
     OtherScheduler(String),
@@ -21,7 +21,7 @@ pub enum Doubt {
     Storage(String),
 }
 
-impl Doubt {
+impl Unchecked {
     /// All but those about storage.
     pub(super) fn all(cluster: &Cluster, pod: &Pod) -> Vec<Self> {
         let (spec, mut doubts) = (&pod.spec, Vec::new());
@@ -58,7 +58,7 @@ impl Doubt {
     }
 }
 
-impl fmt::Display for Doubt {
+impl fmt::Display for Unchecked {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let what = match self {
             Self::SkipsScheduler(node) => {

@@ -1,7 +1,7 @@
 //! The default scheduler's filters, in its order and with its words.
 //!
 //! Fold pods into an [`Occupancy`], join it with the nodes in a [`Cluster`], and ask an
-//! [`Attempt`] for each node's verdict on one pod.
+//! [`PodFilter`] for each node's verdict on one pod.
 
 mod affinity;
 mod cluster;
@@ -18,7 +18,7 @@ mod volumes;
 
 pub use self::affinity::companions;
 pub use self::cluster::Cluster;
-pub use self::doubt::Doubt;
+pub use self::doubt::Unchecked;
 pub use self::nearest::Miss;
 pub use self::node_rules::is_tolerated;
 pub use self::occupancy::Occupancy;
@@ -51,7 +51,7 @@ pub fn blocker(pod: &Pod, storage: &Storage) -> Option<Reason> {
 /// Making one looks at each distinct set of pod labels once. After that, neither a verdict nor
 /// placing a replica looks at other pods.
 #[derive(Clone)]
-pub struct Attempt<'a> {
+pub struct PodFilter<'a> {
     cluster: &'a Cluster,
     pod: &'a Pod,
     /// In the order in which the scheduler lists shortages, and without zeros.
@@ -68,7 +68,7 @@ pub struct Attempt<'a> {
     has_placed: bool,
 }
 
-impl<'a> Attempt<'a> {
+impl<'a> PodFilter<'a> {
     /// `pod` is as admission leaves it. It may be one of the cluster's own Pending pods.
     pub fn new(cluster: &'a Cluster, pod: &'a Pod) -> Self {
         let mut asked = requests::held(pod);
@@ -227,9 +227,9 @@ impl<'a> Attempt<'a> {
     }
 
     /// What the pod uses that kres cannot judge.
-    pub fn doubts(&self) -> Vec<Doubt> {
+    pub fn doubts(&self) -> Vec<Unchecked> {
         [
-            Doubt::all(self.cluster, self.pod),
+            Unchecked::all(self.cluster, self.pod),
             self.volumes.doubts.clone(),
         ]
         .concat()

@@ -1,6 +1,6 @@
 //! The node that comes nearest to taking a pod, and the size that it would take.
 
-use super::{Attempt, Reason};
+use super::{PodFilter, Reason};
 use crate::model::{Amount, ResourceName, Resources};
 
 const WHOLE: Amount = 1_000_000;
@@ -24,7 +24,7 @@ impl Miss {
     }
 }
 
-impl Attempt<'_> {
+impl PodFilter<'_> {
     pub fn miss(&self, node: usize) -> Miss {
         let obstacles = self.obstacles(node);
         let shrunk = |obstacle: &Reason| match obstacle {

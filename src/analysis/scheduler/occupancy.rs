@@ -12,9 +12,9 @@ pub struct Occupancy {
     slots: HashMap<String, usize>,
     pub(super) loads: Vec<Load>,
     /// Replicas look alike to every selector, so each look is kept, and matched, once.
-    pub(super) groups: HashMap<Look, Vec<Seat>>,
+    pub(super) groups: HashMap<LabelSet, Vec<BoundPod>>,
     /// The pods that have each anti-affinity term, by their namespace.
-    pub(super) repellers: HashMap<(String, Term), Vec<Seat>>,
+    pub(super) repellers: HashMap<(String, Term), Vec<BoundPod>>,
     /// Whether any of those terms, or a nominee's, selects namespaces by label.
     pub(super) reads_namespace_labels: bool,
     pub(super) claims_in_use: HashSet<ObjectKey>,
@@ -35,19 +35,19 @@ pub(super) struct Nominee {
     pub priority: i32,
     pub held: Resources,
     pub ports: Vec<HostPort>,
-    pub look: Look,
+    pub look: LabelSet,
     pub repels: Vec<Term>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Look {
+pub(super) struct LabelSet {
     pub namespace: String,
     /// Sorted. A map takes several times the memory, and a StatefulSet's pods all differ.
     labels: Box<[(Box<str>, Box<str>)]>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Seat {
+pub(super) struct BoundPod {
     /// A place in `loads`.
     pub slot: usize,
     pub terminating: bool,
@@ -71,7 +71,7 @@ impl Occupancy {
                     priority: pod.spec.priority.unwrap_or(0),
                     held: requests::held(pod),
                     ports: host_ports(pod).collect(),
-                    look: Look::of(pod),
+                    look: LabelSet::of(pod),
                     repels,
                 });
             }
@@ -101,12 +101,15 @@ impl Occupancy {
         }
         load.ports.extend(host_ports(pod));
         let terminating = pod.metadata.is_deleting();
-        let seats = std::iter::repeat_n(Seat { slot, terminating }, replicas);
+        let seats = std::iter::repeat_n(BoundPod { slot, terminating }, replicas);
         for term in self.terms_of(pod) {
             let key = (pod.metadata.namespace.clone(), term);
             self.repellers.entry(key).or_default().extend(seats.clone());
         }
-        self.groups.entry(Look::of(pod)).or_default().extend(seats);
+        self.groups
+            .entry(LabelSet::of(pod))
+            .or_default()
+            .extend(seats);
 
         let claims = pod.spec.volumes.iter();
         let claims = claims.filter_map(|volume| volume.source.persistent_volume_claim.as_ref());
@@ -119,7 +122,7 @@ impl Occupancy {
     }
 }
 
-impl Look {
+impl LabelSet {
     pub fn of(pod: &Pod) -> Self {
         let pairs = pod.metadata.labels.iter();
         Self {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::domains::Domains;
-use super::occupancy::Look;
+use super::occupancy::LabelSet;
 use super::{Cluster, Reason, affinity, node_rules};
 use crate::model::placement::SpreadConstraint;
 use crate::model::{Node, Pod};
@@ -45,7 +45,7 @@ impl Spread {
         let domains = Domains::new(cluster.nodes(), &rule.topology_key);
         let domain_of = |node: usize| domains.of(node).filter(|_| counted[node]);
         let selector = affinity::narrowed(&rule.label_selector, &rule.match_label_keys, &[], pod);
-        let is_counted = |look: &Look| {
+        let is_counted = |look: &LabelSet| {
             look.namespace == pod.metadata.namespace
                 && (selector.as_ref()).is_some_and(|all| !all.0.is_empty() && look.matches(all))
         };
@@ -70,7 +70,7 @@ impl Spread {
             max_skew: usize::try_from(rule.max_skew).unwrap_or(0),
             matches_itself: (selector.as_ref())
                 .is_some_and(|all| all.matches(&pod.metadata.labels)),
-            counts_itself: is_counted(&Look::of(pod)),
+            counts_itself: is_counted(&LabelSet::of(pod)),
             domains,
             counts,
             promised,

@@ -22,7 +22,7 @@ fn verdict(node: Node, others: &[&Pod], pod: &Pod) -> String {
     let mut occupancy = Occupancy::default();
     others.iter().for_each(|other| occupancy.add(other));
     let cluster = Cluster::new(vec![node], occupancy);
-    let reasons = Attempt::new(&cluster, pod).verdict(0);
+    let reasons = PodFilter::new(&cluster, pod).verdict(0);
     reasons.iter().map(Reason::to_string).collect()
 }
 
@@ -98,7 +98,7 @@ fn a_nominee_counts_for_anti_affinity_and_spread_on_its_own_node_only() {
         nominee.status.nominated_node_name = "a".into();
         occupancy.add(&nominee);
         let (cluster, pod) = (Cluster::new(nodes.to_vec(), occupancy), with("p", ours));
-        let attempt = Attempt::new(&cluster, &pod);
+        let attempt = PodFilter::new(&cluster, &pod);
         assert!(attempt.verdict(0)[0].to_string().contains(words), "{words}");
         assert_eq!(
             [attempt.verdict(1), attempt.verdict(2)],

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Cluster, Doubt, Reason, node_rules};
+use super::{Cluster, Reason, Unchecked, node_rules};
 use crate::model::{Labels, ObjectKey, PersistentVolume, PersistentVolumeClaim, Pod, StorageClass};
 
 /// Each label of a zone or region, with the label that replaced it.
@@ -41,7 +41,7 @@ impl Storage {
 pub(super) struct Volumes<'a> {
     storage: &'a Storage,
     pub blocker: Option<Reason>,
-    pub doubts: Vec<Doubt>,
+    pub doubts: Vec<Unchecked>,
     bound: Vec<&'a PersistentVolume>,
     /// Its `ReadWriteOncePod` claims.
     exclusive: Vec<ObjectKey>,
@@ -78,7 +78,7 @@ impl<'a> Volumes<'a> {
     }
 
     fn doubt(&mut self, what: String) {
-        self.doubts.push(Doubt::Storage(what));
+        self.doubts.push(Unchecked::Storage(what));
     }
 
     fn add(&mut self, key: ObjectKey, is_generated: bool) -> Result<(), Reason> {

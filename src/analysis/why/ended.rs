@@ -2,9 +2,9 @@
 
 use super::{Diagnosis, Explanation, Facts, pod::failing, status_evidence};
 use crate::analysis::cause::Cause;
-use crate::analysis::departure::Dossier;
-use crate::analysis::history::remains::Remains;
-use crate::model::{Action, Event, Message, PastQuery, Phase, Pod, Subject};
+use crate::analysis::departure::PastIndex;
+use crate::analysis::history::remains::ClusterPast;
+use crate::model::{Action, Event, Message, PastQuery, PastSubject, Phase, Pod};
 
 pub(super) fn explain(pod: &Pod, facts: &Facts) -> Diagnosis {
     if let Some(diagnosis) = ended_by_others(pod, facts) {
@@ -45,14 +45,14 @@ pub(super) fn explain(pod: &Pod, facts: &Facts) -> Diagnosis {
 /// An eviction, a preemption or the like, as far as the pod and its own events tell.
 fn ended_by_others(pod: &Pod, facts: &Facts) -> Option<Diagnosis> {
     let events: Vec<Event> = facts.events.of_pod(pod).into_iter().cloned().collect();
-    let remains = Remains {
+    let remains = ClusterPast {
         pods: Some(vec![pod.clone()]),
         events: &events,
         now: facts.clock.now,
     };
-    let past = remains.past(&PastQuery::about(Subject::Everything));
+    let past = remains.past(&PastQuery::about(PastSubject::Everything));
     let stay = past.stays.iter().find(|stay| !stay.gone)?;
-    let departure = Dossier::new(&past)
+    let departure = PastIndex::new(&past)
         .departure(stay)
         .filter(|it| it.is_by_others())?;
     let summary = format!("{} {}.", pod.metadata.name, departure.summary);

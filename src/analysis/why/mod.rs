@@ -26,7 +26,7 @@ use super::cause::{Cause, Evidence};
 use super::finding::{Finding, FindingKind};
 
 use super::quota::Refusal;
-use super::quota::rules::Clock;
+use super::quota::rules::QuotaClock;
 use super::quota::stuck::KnownNodes;
 
 use super::scheduler::{Cluster, Storage};
@@ -124,22 +124,22 @@ impl Why {
 
 /// What was read besides the pods. A command reads only what their [`Symptom`]s call for.
 pub struct Facts {
-    pub clock: Clock,
+    pub clock: QuotaClock,
     pub events: Events,
     pub nodes: KnownNodes,
     /// `None` when they could not be read.
     pub quotas: Option<Vec<ResourceQuota>>,
-    pub sight: Sight,
+    pub sight: SchedulerInputs,
 }
 
 /// How much of what the scheduler sees was read.
-pub enum Sight {
+pub enum SchedulerInputs {
     Cluster(Box<Cluster>),
     /// Not the nodes and what they hold. This can still tell of claims.
     Storage(Box<Storage>),
 }
 
-impl Sight {
+impl SchedulerInputs {
     fn storage(&self) -> &Storage {
         match self {
             Self::Cluster(cluster) => &cluster.storage,

@@ -6,8 +6,8 @@ use serde::Serialize;
 use super::uncreated::FAILED_CREATE;
 use super::{Diagnosis, Explanation, Symptom, Why};
 use crate::analysis::cause::{Cause, Evidence};
-use crate::analysis::departure::pairing::{Life, lives};
-use crate::analysis::departure::{Departure, Dossier, born};
+use crate::analysis::departure::pairing::{PodLifetime, lives};
+use crate::analysis::departure::{Departure, PastIndex, born};
 use crate::analysis::history::row::StayRow;
 use crate::analysis::history::subject;
 use crate::analysis::oom::failure::failure;
@@ -31,7 +31,7 @@ pub struct Moved {
 }
 
 struct Story<'a> {
-    lives: Vec<Life<'a>>,
+    lives: Vec<PodLifetime<'a>>,
     /// The pod that was named, or all of the workload's.
     asked: Vec<usize>,
     target: &'a Target,
@@ -40,7 +40,7 @@ struct Story<'a> {
 
 /// Adds the past to what the cluster says now, if it says anything. `None` if neither knows the target.
 pub fn tell(target: &Target, present: Option<Why>, past: &Past, clock: &Clock) -> Option<Moved> {
-    let lives = lives(&Dossier::new(past));
+    let lives = lives(&PastIndex::new(past));
     let about = subject::of_target(target);
     let mut asked: Vec<usize> = (0..lives.len())
         .filter(|at| subject::includes(&about, &lives[*at].stay.pod))
@@ -79,7 +79,7 @@ pub fn tell(target: &Target, present: Option<Why>, past: &Past, clock: &Clock) -
 }
 
 impl Story<'_> {
-    fn staying(&self) -> impl Iterator<Item = &Life<'_>> {
+    fn staying(&self) -> impl Iterator<Item = &PodLifetime<'_>> {
         (self.asked.iter().map(|at| &self.lives[*at])).filter(|life| life.departure.is_none())
     }
 
@@ -154,7 +154,7 @@ impl Story<'_> {
 
     /// What is wrong now comes before what went wrong then.
     fn has_own_trouble(&self, present: &Explanation, is_known_now: bool) -> bool {
-        let is_calm = |life: &Life| {
+        let is_calm = |life: &PodLifetime| {
             matches!(
                 Symptom::of(&life.stay.pod),
                 Symptom::Healthy | Symptom::Starting

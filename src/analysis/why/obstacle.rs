@@ -1,7 +1,7 @@
 //! The words for what keeps a pod from a node.
 
 use super::placement::{Nearest, Placement, Shortage};
-use crate::analysis::scheduler::{Doubt, Reason};
+use crate::analysis::scheduler::{Reason, Unchecked};
 use crate::model::text::{join_and, join_some};
 use crate::model::units::{at_most, precise, sizes};
 use crate::model::{Pod, ResourceName};
@@ -64,7 +64,7 @@ fn unheard(pod: &Pod) -> Obstacle {
     )
 }
 
-pub fn hearsay(pod: &Pod, message: Option<&str>) -> Obstacle {
+pub fn from_scheduler_message(pod: &Pod, message: Option<&str>) -> Obstacle {
     let Some(message) = message else {
         return unheard(pod);
     };
@@ -89,7 +89,7 @@ pub fn of_preemption(pod: &Pod) -> Option<Obstacle> {
 }
 
 /// The first of the scheduler's reasons that the filters here could not have found.
-pub fn untested<'a>(message: &'a str, doubts: &[Doubt]) -> Option<&'a str> {
+pub fn untested<'a>(message: &'a str, doubts: &[Unchecked]) -> Option<&'a str> {
     reasons_in(message).find(|reason| {
         !TESTED_REASONS.iter().any(|it| reason.contains(it))
             || doubts.iter().any(|doubt| doubt.covers(reason))
@@ -97,7 +97,7 @@ pub fn untested<'a>(message: &'a str, doubts: &[Doubt]) -> Option<&'a str> {
 }
 
 /// The scheduler stopped at a claim that kres could not look into, so room is not the question.
-pub fn of_unread_claim(message: &str, doubts: &[Doubt]) -> Option<Obstacle> {
+pub fn of_unread_claim(message: &str, doubts: &[Unchecked]) -> Option<Obstacle> {
     let is_about_claim =
         |it: &&str| it.contains("has unbound") || it.starts_with("persistentvolume");
     let reason = reasons_in(message).find(is_about_claim)?;
@@ -113,7 +113,7 @@ pub fn despite_room(
     pod: &Pod,
     placement: &Placement,
     message: Option<&str>,
-    doubts: &[Doubt],
+    doubts: &[Unchecked],
 ) -> Obstacle {
     let nodes = join_some(&placement.fits_on, 2);
     let Some(message) = message else {

@@ -1,17 +1,18 @@
 //! A pod that has no node.
 
 use super::obstacle::{
-    Obstacle, despite_room, hearsay, of_preemption, of_reason, of_room, of_unread_claim, untested,
+    Obstacle, despite_room, from_scheduler_message, of_preemption, of_reason, of_room,
+    of_unread_claim, untested,
 };
 use super::placement::{Nearest, Placement};
-use super::{Diagnosis, Explanation, Facts, Sight, condition_evidence};
+use super::{Diagnosis, Explanation, Facts, SchedulerInputs, condition_evidence};
 use crate::analysis::cause::{Cause, Evidence};
-use crate::analysis::scheduler::{self, Attempt, Cluster, Doubt, Reason};
+use crate::analysis::scheduler::{self, Cluster, PodFilter, Reason, Unchecked};
 use crate::model::owners::Workload;
 use crate::model::placement::Toleration;
 use crate::model::{Action, Event, Message, Pod, ResourceName};
 
-const MOST_QUOTED: usize = 2;
+const MAX_QUOTED: usize = 2;
 const AUTOSCALERS: [&str; 2] = ["cluster-autoscaler", "karpenter"];
 
 /// Whether to run the filters, which looks at every node.
@@ -28,8 +29,8 @@ pub(super) fn explain(pod: &Pod, facts: &Facts, effort: Effort) -> Diagnosis {
     let blocker = scheduler::blocker(pod, facts.sight.storage());
     let (obstacle, placement, doubts) = match (&blocker, &facts.sight, effort) {
         (Some(reason), ..) => (of_reason(reason), None, Vec::new()),
-        (None, Sight::Cluster(cluster), Effort::Judge) => judge(pod, cluster, message),
-        (None, ..) => (hearsay(pod, message), None, Vec::new()),
+        (None, SchedulerInputs::Cluster(cluster), Effort::Judge) => judge(pod, cluster, message),
+        (None, ..) => (from_scheduler_message(pod, message), None, Vec::new()),
     };
     let mut diagnosis = told(pod, of_preemption(pod).unwrap_or(obstacle), said);
     let explanation = &mut diagnosis.explanation;
@@ -48,7 +49,7 @@ pub(super) fn explain(pod: &Pod, facts: &Facts, effort: Effort) -> Diagnosis {
     }
     Diagnosis {
         placement,
-        notes: doubts.iter().map(Doubt::to_string).collect(),
+        notes: doubts.iter().map(Unchecked::to_string).collect(),
         ..diagnosis
     }
 }
@@ -57,8 +58,8 @@ fn judge(
     pod: &Pod,
     cluster: &Cluster,
     message: Option<&str>,
-) -> (Obstacle, Option<Placement>, Vec<Doubt>) {
-    let attempt = Attempt::new(cluster, pod);
+) -> (Obstacle, Option<Placement>, Vec<Unchecked>) {
+    let attempt = PodFilter::new(cluster, pod);
     let doubts = attempt.doubts();
     if let Some(obstacle) = message.and_then(|it| of_unread_claim(it, &doubts)) {
         return (obstacle, None, doubts);
@@ -89,7 +90,7 @@ fn is_autoscalers(event: &Event) -> bool {
 
 fn autoscalers(events: &[&Event]) -> impl Iterator<Item = Evidence> {
     let theirs = events.iter().filter(|event| is_autoscalers(event));
-    theirs.take(MOST_QUOTED).map(|event| Evidence {
+    theirs.take(MAX_QUOTED).map(|event| Evidence {
         source: format!("{} {}", event.reporter(), event.reason),
         ..Evidence::from(*event)
     })
@@ -97,7 +98,7 @@ fn autoscalers(events: &[&Event]) -> impl Iterator<Item = Evidence> {
 
 fn add_claim(explanation: &mut Explanation, pod: &Pod, claim: &str, facts: &Facts) {
     let claim = Workload::new(&pod.metadata.namespace, "PersistentVolumeClaim", claim);
-    let events = facts.events.of(&claim).into_iter().take(MOST_QUOTED);
+    let events = facts.events.of(&claim).into_iter().take(MAX_QUOTED);
     explanation.evidence.extend(events.map(Evidence::from));
     let command = Action::describe("pvc", &claim.namespace, &claim.name);
     explanation
@@ -108,7 +109,7 @@ fn add_claim(explanation: &mut Explanation, pod: &Pod, claim: &str, facts: &Fact
 fn of_refusals(
     pod: &Pod,
     cluster: &Cluster,
-    attempt: &Attempt,
+    attempt: &PodFilter,
     nearest: Option<&Nearest>,
 ) -> Obstacle {
     let reason = match nearest {
@@ -143,7 +144,7 @@ fn scheduler_message(pod: &Pod, events: &[&Event]) -> Option<Evidence> {
 
 /// The reason that the pod got furthest to meet, on the nodes that have its labels. When those that
 /// it belongs on are tainted or cordoned, the others fail a later filter and hide that.
-fn telling_reason(pod: &Pod, cluster: &Cluster, attempt: &Attempt) -> Option<Reason> {
+fn telling_reason(pod: &Pod, cluster: &Cluster, attempt: &PodFilter) -> Option<Reason> {
     let nodes = 0..cluster.nodes().len();
     let refusal = |node| attempt.apart_from_resources(node);
     let matching = nodes.clone().filter(|node| attempt.has_labels(*node));
@@ -175,15 +176,15 @@ fn telling_reason(pod: &Pod, cluster: &Cluster, attempt: &Attempt) -> Option<Rea
 fn closed_nodes(
     pod: &Pod,
     cluster: &Cluster,
-    attempt: &Attempt,
-    test: fn(&Attempt, usize) -> bool,
+    attempt: &PodFilter,
+    test: fn(&PodFilter, usize) -> bool,
 ) -> Vec<Reason> {
     let mut tolerant = pod.clone();
     tolerant.spec.tolerations.push(Toleration {
         operator: "Exists".into(),
         ..Toleration::default()
     });
-    let tolerant = Attempt::new(cluster, &tolerant);
+    let tolerant = PodFilter::new(cluster, &tolerant);
     (0..cluster.nodes().len())
         .filter(|node| test(&tolerant, *node))
         .filter_map(|node| attempt.apart_from_resources(node))
@@ -198,7 +199,7 @@ fn is_control_plane(reason: &Reason) -> bool {
 fn only_on_closed_nodes(
     pod: &Pod,
     cluster: &Cluster,
-    attempt: &Attempt,
+    attempt: &PodFilter,
     nearest: &Nearest,
 ) -> Option<Reason> {
     let is_offered = |resource: &ResourceName| {

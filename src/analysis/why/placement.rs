@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use crate::analysis::scheduler::{Attempt, Cluster, Miss, Reason};
+use crate::analysis::scheduler::{Cluster, Miss, PodFilter, Reason};
 use crate::model::requests;
 use crate::model::units::{need, precise};
 use crate::model::{Amount, Message, ObjectKey, Pod, ResourceName, Resources};
 
-const MOST_NEIGHBOURS: usize = 5;
+const MAX_NEIGHBOURS: usize = 5;
 
 #[derive(Clone, Debug, Default, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -84,7 +84,7 @@ fn shortages(verdict: &[Reason]) -> impl Iterator<Item = Shortage> {
 }
 
 impl Placement {
-    pub(super) fn new(cluster: &Cluster, attempt: &Attempt) -> Self {
+    pub(super) fn new(cluster: &Cluster, attempt: &PodFilter) -> Self {
         let nodes = 0..cluster.nodes().len();
         let verdicts: Vec<Vec<Reason>> = nodes.map(|node| attempt.verdict(node)).collect();
         let misses: Vec<Miss> = (0..verdicts.len()).map(|node| attempt.miss(node)).collect();
@@ -167,7 +167,7 @@ impl Nearest {
             .filter(|neighbour| neighbour.requests > 0)
             .collect();
         largest.sort_by_key(|neighbour| Reverse(neighbour.requests));
-        largest.truncate(MOST_NEIGHBOURS);
+        largest.truncate(MAX_NEIGHBOURS);
         self.largest = largest;
     }
 

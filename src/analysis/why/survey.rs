@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Symptom;
 use crate::analysis::oom::failure::failure;
-use crate::model::owners::{Owners, Parentage, Workload};
+use crate::model::owners::{Owners, PodOwner, Workload};
 use crate::model::{Object, Pod, PodSet};
 
 /// How long a container that runs again still counts as trouble.
@@ -17,8 +17,8 @@ pub const RECENT_FAILURE: SignedDuration = SignedDuration::from_hours(24);
 #[derive(Clone)]
 pub struct Survey {
     now: Timestamp,
-    groups: HashMap<(Parentage, Symptom, Apart), Group>,
-    members: HashMap<Parentage, Members>,
+    groups: HashMap<(PodOwner, Symptom, Apart), Group>,
+    members: HashMap<PodOwner, Members>,
 }
 
 /// What tells apart one owner's pods that have the same symptom.
@@ -55,7 +55,7 @@ impl Survey {
     }
 
     pub fn add(&mut self, pod: Pod) {
-        let (symptom, parentage) = (Symptom::of(&pod), Parentage::of(&pod));
+        let (symptom, pod_owner) = (Symptom::of(&pod), PodOwner::of(&pod));
         let is_recent = |time: Option<Timestamp>, span| {
             time.is_none_or(|time| self.now.duration_since(time) < span)
         };
@@ -65,7 +65,7 @@ impl Survey {
             Symptom::Failed => is_recent(pod.last_activity().get(), RECENT_FAILURE),
             _ => true,
         };
-        let members = self.members.entry(parentage.clone()).or_default();
+        let members = self.members.entry(pod_owner.clone()).or_default();
         members.active += usize::from(symptom != Symptom::Deleting && !pod.is_finished());
         members.old_failures += usize::from(symptom == Symptom::Failed && !is_trouble);
         if is_trouble {
@@ -73,7 +73,7 @@ impl Survey {
                 _ if symptom.doubts_node() => Apart::Node(pod.spec.node_name.clone()),
                 _ => Apart::Reason(pod.status.reason.clone()),
             };
-            let key = (parentage, symptom, apart);
+            let key = (pod_owner, symptom, apart);
             self.join(
                 key,
                 Group {
@@ -85,7 +85,7 @@ impl Survey {
         }
     }
 
-    fn join(&mut self, key: (Parentage, Symptom, Apart), mut group: Group) {
+    fn join(&mut self, key: (PodOwner, Symptom, Apart), mut group: Group) {
         if let Some(known) = self.groups.remove(&key) {
             group.pods += known.pods;
             if seniority(&known.example) < seniority(&group.example) {
@@ -100,15 +100,15 @@ impl Survey {
             .groups
             .into_iter()
             .for_each(|(key, group)| self.join(key, group));
-        for (parentage, more) in other.members {
-            self.members.entry(parentage).or_default().add(more);
+        for (pod_owner, more) in other.members {
+            self.members.entry(pod_owner).or_default().add(more);
         }
     }
 
-    pub fn retain(&mut self, is_wanted: impl Fn(&Parentage) -> bool) {
+    pub fn retain(&mut self, is_wanted: impl Fn(&PodOwner) -> bool) {
         self.groups
-            .retain(|(parentage, ..), _| is_wanted(parentage));
-        self.members.retain(|parentage, _| is_wanted(parentage));
+            .retain(|(pod_owner, ..), _| is_wanted(pod_owner));
+        self.members.retain(|pod_owner, _| is_wanted(pod_owner));
     }
 
     pub fn groups(&self) -> impl Iterator<Item = &Group> {
@@ -130,8 +130,8 @@ impl Survey {
     /// How many active pods each controller has.
     pub fn active(&self) -> HashMap<&Workload, usize> {
         let mut active = HashMap::new();
-        for (parentage, members) in &self.members {
-            *active.entry(parentage.controller()).or_default() += members.active;
+        for (pod_owner, members) in &self.members {
+            *active.entry(pod_owner.controller()).or_default() += members.active;
         }
         active
     }
@@ -147,8 +147,8 @@ pub struct Census {
 impl Census {
     pub fn new(survey: &Survey, owners: &Owners) -> Self {
         let mut active = HashMap::new();
-        for (parentage, members) in &survey.members {
-            *active.entry(owners.workload(parentage).0).or_default() += members.active;
+        for (pod_owner, members) in &survey.members {
+            *active.entry(owners.workload(pod_owner).0).or_default() += members.active;
         }
         let troubled = survey.groups.keys().map(|(it, ..)| owners.workload(it).0);
         Self {

@@ -9,17 +9,19 @@ use super::describe;
 use super::pending::Effort;
 use super::survey::{Census, Group, Survey, seniority};
 use super::uncreated::{self, Creator, Lack};
-use super::{Diagnosis, Explanation, Facts, Sight, Symptom, condition_evidence, explain, pending};
+use super::{
+    Diagnosis, Explanation, Facts, SchedulerInputs, Symptom, condition_evidence, explain, pending,
+};
 use crate::analysis::cause::Cause;
 
 use crate::analysis::note::Note;
 use crate::analysis::quota::stuck::NodeState;
-use crate::model::owners::{Owners, Parentage, Workload};
+use crate::model::owners::{Owners, PodOwner, Workload};
 use crate::model::text::count;
 use crate::model::{Action, Job, Kind, Message, Pod, PodSet};
 
 /// Judging a pod looks at every node, so past this many the scheduler's message has to do.
-const MOST_JUDGED: usize = 20;
+const MAX_JUDGED: usize = 20;
 
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -155,7 +157,7 @@ fn of_group(group: &Group, owners: &Owners, facts: &Facts) -> Option<(Rank, Trou
         Rank::Pod(group.symptom)
     };
     (is_lost || !is_leaving_in_time).then(|| {
-        let (workload, _) = owners.workload(&Parentage::of(pod));
+        let (workload, _) = owners.workload(&PodOwner::of(pod));
         (
             rank,
             Trouble::of_pod(workload, group.pods, pod, explain(pod, facts)),
@@ -170,7 +172,7 @@ fn unscheduled(survey: &Survey, owners: &Owners, facts: &Facts) -> Vec<(Rank, Tr
         .groups()
         .filter(|it| it.symptom == Symptom::Unscheduled)
     {
-        let (workload, _) = owners.workload(&Parentage::of(&group.example));
+        let (workload, _) = owners.workload(&PodOwner::of(&group.example));
         let (pods, example) = by_workload.entry(workload).or_insert((0, &group.example));
         *pods += group.pods;
         if seniority(&group.example) < seniority(example) {
@@ -180,13 +182,14 @@ fn unscheduled(survey: &Survey, owners: &Owners, facts: &Facts) -> Vec<(Rank, Tr
     let mut ranked: Vec<_> = by_workload.into_iter().collect();
     ranked.sort_by_key(|(_, (pods, _))| Reverse(*pods));
     let judge = |(at, (workload, (pods, pod))): (usize, (Workload, (usize, &Pod)))| {
-        let effort = if at < MOST_JUDGED {
+        let effort = if at < MAX_JUDGED {
             Effort::Judge
         } else {
             Effort::Quote
         };
         let trouble = Trouble {
-            is_passed_over: effort == Effort::Quote && matches!(facts.sight, Sight::Cluster(_)),
+            is_passed_over: effort == Effort::Quote
+                && matches!(facts.sight, SchedulerInputs::Cluster(_)),
             ..Trouble::of_pod(workload, pods, pod, pending::explain(pod, facts, effort))
         };
         (Rank::Pod(Symptom::Unscheduled), trouble)
@@ -226,7 +229,7 @@ pub fn notes(troubles: &[Trouble]) -> Vec<Note> {
     let passed_over = troubles.iter().filter(|it| it.is_passed_over).count();
     if passed_over > 0 {
         notes.push(format!(
-            "the nodes are checked for the {MOST_JUDGED} workloads with the most Pending pods, not for the other {passed_over}."
+            "the nodes are checked for the {MAX_JUDGED} workloads with the most Pending pods, not for the other {passed_over}."
 ).into());
     }
     notes

@@ -5,7 +5,7 @@ use super::{Diagnosis, Explanation, Facts};
 use crate::analysis::cause::{Cause, Evidence};
 use crate::model::{Action, Event, Message, Pod};
 
-const MOST_WARNINGS: usize = 3;
+const MAX_WARNINGS: usize = 3;
 
 /// What is wrong, and what to do.
 type Wait = (String, &'static str);
@@ -29,7 +29,7 @@ pub(super) fn explain(pod: &Pod, facts: &Facts) -> Diagnosis {
             source: format!("container {container} {}", waiting.reason),
             message: waiting.message.clone(),
         }))
-        .shown_by(warnings.into_iter().take(MOST_WARNINGS).map(Evidence::from))
+        .shown_by(warnings.into_iter().take(MAX_WARNINGS).map(Evidence::from))
         .advise(Message::offer(
             "see all its events:",
             Action::describe_pod(&pod.metadata),

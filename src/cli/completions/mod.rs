@@ -5,7 +5,7 @@ pub mod names;
 
 use clap::Command;
 
-use self::names::Names;
+use self::names::NameKind;
 use crate::questions::examples;
 
 /// Print a completion script for bash, zsh, fish or powershell
@@ -20,7 +20,7 @@ pub struct CompletionsArgs {
     pub shell: Option<Shell>,
     /// For the scripts: print these names. The line being typed follows `--`.
     #[arg(long, hide = true)]
-    pub names: Option<Names>,
+    pub names: Option<NameKind>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

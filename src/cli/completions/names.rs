@@ -14,16 +14,16 @@ use crate::source::{self, Query, stop_children};
 const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Names {
+pub enum NameKind {
     Nodes,
     Contexts,
 }
 
 /// One on each line.
-pub fn list(names: Names, session: &Session) -> Result<String> {
+pub fn list(names: NameKind, session: &Session) -> Result<String> {
     let names = match names {
-        Names::Nodes => nodes_in_time(session.clone())?,
-        Names::Contexts => source::context_names(&session.settings.source),
+        NameKind::Nodes => nodes_in_time(session.clone())?,
+        NameKind::Contexts => source::context_names(&session.settings.source),
     };
     // bash expands the words that it is offered, so a name that needs quoting is not offered.
     let plain = names.iter().filter(|name| shell_word(name) == **name);

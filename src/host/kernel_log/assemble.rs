@@ -6,7 +6,7 @@ use super::draft::Draft;
 use super::open_reports::OpenReports;
 use super::prefix::LogSender;
 use super::records::LogRecord;
-use crate::model::oom::{KernelLog, Message, OomReport};
+use crate::model::oom::{KernelLog, OomLine, OomReport};
 
 /// These three bound memory, whatever the log holds.
 const MAX_VICTIMS: usize = 10_000;
@@ -63,7 +63,7 @@ impl Assembler {
     }
 
     /// Whether the message only repeats a kill, or is some program's own "Killed process".
-    fn is_echo(&mut self, message: &Message, sender: LogSender) -> bool {
+    fn is_echo(&mut self, message: &OomLine, sender: LogSender) -> bool {
         let Some((pid, process)) = message.victim() else {
             return false;
         };
@@ -72,8 +72,8 @@ impl Assembler {
             .iter()
             .filter(|it| it.0 == pid && it.1.as_deref() == process);
         let is_echo = match message {
-            Message::Reaped(_) => self.recent.iter().any(|it| it.0 == pid),
-            Message::Killed(it) | Message::Chosen(it)
+            OomLine::Reaped(_) => self.recent.iter().any(|it| it.0 == pid),
+            OomLine::Killed(it) | OomLine::Chosen(it)
                 if sender == LogSender::Program
                     && it.anon_rss.is_none()
                     && it.shortage.is_none() =>

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use jiff::SignedDuration;
 
 use crate::model::Amount;
-use crate::model::oom::{Killed, Lead, OomReport, Shortage, Stamp, Task, Victim};
+use crate::model::oom::{Killed, Lead, OomConstraint, OomReport, Stamp, Task, Victim};
 
 const LARGEST_TASKS: usize = 5;
 const MAX_ROWS: usize = 100_000;
@@ -94,8 +94,8 @@ impl Draft {
         self.invoker.as_ref()?.pid
     }
 
-    pub fn allows(&self, shortage: Option<Shortage>) -> bool {
-        let is_cgroup = |shortage| shortage == Shortage::Cgroup;
+    pub fn allows(&self, shortage: Option<OomConstraint>) -> bool {
+        let is_cgroup = |shortage| shortage == OomConstraint::Cgroup;
         let both = self.report.shortage.zip(shortage);
         both.is_none_or(|(own, other)| is_cgroup(own) == is_cgroup(other))
     }
@@ -151,7 +151,7 @@ impl Draft {
             let cpuset = self.invoker.and_then(|invoker| invoker.cpuset);
             self.report.leads.extend(cpuset.map(Lead::OwnCpuset));
         }
-        if self.report.shortage != Some(Shortage::Cgroup) {
+        if self.report.shortage != Some(OomConstraint::Cgroup) {
             let task = |(row, process): (TaskRow, String)| Task {
                 pid: row.pid,
                 process,

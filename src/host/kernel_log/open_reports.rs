@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 
 use super::draft::{Draft, Invoker};
 use crate::model::Amount;
-use crate::model::oom::{Killed, Lead, Message, Shortage, Stamp, Victim};
+use crate::model::oom::{Killed, Lead, OomConstraint, OomLine, Stamp, Victim};
 
 const MAX_OPEN_DRAFTS: usize = 6;
 /// The longest pause between two lines of a report, which a serial console can stretch.
@@ -36,16 +36,16 @@ impl OpenReports<'_> {
         (self.drafts.len() > MAX_OPEN_DRAFTS).then(|| self.drafts.remove(0))
     }
 
-    pub fn add(&mut self, message: Message) {
+    pub fn add(&mut self, message: OomLine) {
         match message {
-            Message::Invoked => self.open().invoker = Some(Invoker::default()),
-            Message::InvokerCpuset(cpuset) => self.set_invoker(cpuset, |it| &mut it.cpuset),
-            Message::InvokerPid(pid) => self.set_invoker(pid, |it| &mut it.pid),
-            Message::TaskIn { cgroup, limit } => self.task_in(cgroup, limit),
-            Message::Limit(bytes) => self.limit(bytes),
-            Message::StatsFor(cgroup) => self.stats_for(cgroup),
-            Message::TableHeader => self.table_header(),
-            Message::TableRow {
+            OomLine::Invoked => self.open().invoker = Some(Invoker::default()),
+            OomLine::InvokerCpuset(cpuset) => self.set_invoker(cpuset, |it| &mut it.cpuset),
+            OomLine::InvokerPid(pid) => self.set_invoker(pid, |it| &mut it.pid),
+            OomLine::TaskIn { cgroup, limit } => self.task_in(cgroup, limit),
+            OomLine::Limit(bytes) => self.limit(bytes),
+            OomLine::StatsFor(cgroup) => self.stats_for(cgroup),
+            OomLine::TableHeader => self.table_header(),
+            OomLine::TableRow {
                 pid,
                 process,
                 pages,
@@ -54,17 +54,17 @@ impl OpenReports<'_> {
                 let table = &mut self.latest_or_new(|_| true).table;
                 table.add_row(pid, process, pages, oom_score_adj);
             }
-            Message::Summary {
+            OomLine::Summary {
                 shortage,
                 limit,
                 cgroup,
                 victim,
             } => self.summary(shortage, limit, cgroup, victim),
-            Message::Chosen(chosen) => self.chosen(chosen),
-            Message::Sharer(sharer) => self.sharer(sharer),
-            Message::Killed(killed) => self.killed(killed),
-            Message::Group(cgroup) => self.group(cgroup),
-            Message::Reaped(reaped) => {
+            OomLine::Chosen(chosen) => self.chosen(chosen),
+            OomLine::Sharer(sharer) => self.sharer(sharer),
+            OomLine::Killed(killed) => self.killed(killed),
+            OomLine::Group(cgroup) => self.group(cgroup),
+            OomLine::Reaped(reaped) => {
                 let at = self.report_for(&reaped);
                 self.drafts[at].name(reaped, self.stamp);
             }
@@ -141,7 +141,7 @@ impl OpenReports<'_> {
         });
         let draft = &mut self.drafts[at];
         draft.stamp = self.stamp;
-        draft.report.shortage = Some(Shortage::Cgroup);
+        draft.report.shortage = Some(OomConstraint::Cgroup);
         (draft.report.cgroup, draft.report.limit_cgroup) = (Some(cgroup), limit);
     }
 
@@ -152,7 +152,7 @@ impl OpenReports<'_> {
             [only] => &mut self.drafts[only].report,
             _ => return,
         };
-        (report.shortage, report.limit_bytes) = (Some(Shortage::Cgroup), Some(bytes));
+        (report.shortage, report.limit_bytes) = (Some(OomConstraint::Cgroup), Some(bytes));
     }
 
     fn stats_for(&mut self, cgroup: String) {
@@ -175,7 +175,7 @@ impl OpenReports<'_> {
 
     fn summary(
         &mut self,
-        shortage: Option<Shortage>,
+        shortage: Option<OomConstraint>,
         limit: Option<String>,
         cgroup: Option<String>,
         victim: Option<(u32, String)>,

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 use super::records::LogRecord;
-use crate::model::oom::Message;
+use crate::model::oom::OomLine;
 
 /// The weight of a step within a report. One between reports weighs 1, because joined files and
 /// reboots also step back in time there.
@@ -69,20 +69,20 @@ fn step(first: &LogRecord, second: &LogRecord) -> i32 {
 }
 
 /// Where a line stands in a report.
-fn place(message: &Message) -> Option<u8> {
+fn place(message: &OomLine) -> Option<u8> {
     Some(match message {
-        Message::Invoked => 0,
-        Message::InvokerCpuset(_) => 1,
-        Message::InvokerPid(_) => 2,
-        Message::TaskIn { .. } => 3,
-        Message::Limit(_) => 4,
-        Message::StatsFor(_) => 5,
-        Message::TableHeader => 6,
-        Message::TableRow { .. } => 7,
-        Message::Summary { .. } => 8,
-        Message::Chosen(_) => 9,
-        Message::Killed(_) => 10,
-        Message::Reaped(_) => 11,
-        Message::Sharer(_) | Message::Group(_) => return None,
+        OomLine::Invoked => 0,
+        OomLine::InvokerCpuset(_) => 1,
+        OomLine::InvokerPid(_) => 2,
+        OomLine::TaskIn { .. } => 3,
+        OomLine::Limit(_) => 4,
+        OomLine::StatsFor(_) => 5,
+        OomLine::TableHeader => 6,
+        OomLine::TableRow { .. } => 7,
+        OomLine::Summary { .. } => 8,
+        OomLine::Chosen(_) => 9,
+        OomLine::Killed(_) => 10,
+        OomLine::Reaped(_) => 11,
+        OomLine::Sharer(_) | OomLine::Group(_) => return None,
     })
 }

@@ -2,14 +2,14 @@
 
 use super::json::{JsonEntry, JsonLine};
 use super::prefix::{self, Prefix};
-use crate::model::oom::Message;
+use crate::model::oom::OomLine;
 
 /// No message is longer, so no more lines are joined to one of this size.
 const MAX_JOINED_BYTES: usize = 2 << 10;
 
 pub struct LogRecord {
     pub prefix: Prefix,
-    pub message: Message,
+    pub message: OomLine,
 }
 
 #[derive(Default)]
@@ -17,7 +17,7 @@ pub struct RecordReader {
     entry: JsonEntry,
     /// Held back until the next line shows that it is whole.
     held: String,
-    held_message: Option<Message>,
+    held_message: Option<OomLine>,
     held_is_stamped: bool,
 }
 
@@ -29,7 +29,7 @@ impl RecordReader {
             JsonLine::Last => {
                 self.flush(emit);
                 if let Some((prefix, text)) = self.entry.take()
-                    && let Some(message) = Message::parse(&text)
+                    && let Some(message) = OomLine::parse(&text)
                 {
                     emit(LogRecord { prefix, message });
                 }
@@ -52,7 +52,7 @@ impl RecordReader {
         if let Some(message) = self.held_message.take() {
             // Most of a report is its table, whose rows need no date.
             let prefix = match message {
-                Message::TableRow { .. } => Prefix::without_clock(&self.held),
+                OomLine::TableRow { .. } => Prefix::without_clock(&self.held),
                 _ => Prefix::parse(&self.held),
             };
             emit(LogRecord { prefix, message });
@@ -62,10 +62,10 @@ impl RecordReader {
     }
 
     fn push_text(&mut self, line: &str, emit: &mut impl FnMut(LogRecord)) {
-        let (message, is_stamped) = (Message::parse(line), prefix::is_stamped(line));
+        let (message, is_stamped) = (OomLine::parse(line), prefix::is_stamped(line));
         if !is_stamped && self.is_continued_by(line, message.as_ref()) {
             self.held.push_str(line);
-            self.held_message = Message::parse(&self.held).or(self.held_message.take());
+            self.held_message = OomLine::parse(&self.held).or(self.held_message.take());
         } else {
             self.flush(emit);
             self.held.push_str(line);
@@ -73,7 +73,7 @@ impl RecordReader {
         }
     }
 
-    fn is_continued_by(&self, line: &str, message: Option<&Message>) -> bool {
+    fn is_continued_by(&self, line: &str, message: Option<&OomLine>) -> bool {
         let is_junk = |c: char| c == char::REPLACEMENT_CHARACTER || c.is_control() && c != '\t';
         let is_elision = matches!(line.trim(), "..." | "…" | "[...]" | "--" | "```");
         let is_counter = ["swap: usage ", "memory+swap: usage ", "kmem: usage "]
@@ -84,8 +84,8 @@ impl RecordReader {
             return false;
         }
         match (&self.held_message, message) {
-            (Some(_), Some(_)) | (_, Some(Message::TableRow { .. })) => false,
-            (Some(Message::TableRow { .. }), None) => self.held_is_stamped,
+            (Some(_), Some(_)) | (_, Some(OomLine::TableRow { .. })) => false,
+            (Some(OomLine::TableRow { .. }), None) => self.held_is_stamped,
             (Some(_), None) | (None, Some(_)) => true,
             // With no stamps at all, only the start of a message is worth waiting on.
             (None, None) => {

@@ -3,7 +3,7 @@
 mod message;
 mod stamp;
 
-pub use self::message::{Killed, OomConstraint, OomConstraint as Shortage, OomLine as Message};
+pub use self::message::{Killed, OomConstraint, OomLine};
 pub use self::stamp::{Stamp, WallTime};
 use super::Amount;
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{ContainerRun, Span};
-use crate::model::owners::{Parentage, Workload};
+use crate::model::owners::{PodOwner, Workload};
 use crate::model::{ContainerId, Kind, Pod, PodUid, Target};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -84,7 +84,7 @@ impl PastSubject {
             namespace,
             kind,
             name,
-        } = Workload::guessed_from(pod);
+        } = Workload::inferred_from(pod);
         match Kind::ALL.iter().find(|known| known.name() == kind) {
             Some(&kind) => Self::of_target(&Target {
                 kind,
@@ -110,7 +110,7 @@ impl PastSubject {
     pub fn includes(&self, pod: &Pod) -> bool {
         let meta = &pod.metadata;
         let belongs_to = |kind: &str, name: &str| {
-            let mut lineage = Parentage::of(pod).lineage();
+            let mut lineage = PodOwner::of(pod).lineage();
             lineage.any(|owner| owner.kind == kind && owner.name == name)
         };
         let is_named = match self {

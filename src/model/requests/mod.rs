@@ -187,15 +187,15 @@ fn effective<'a>(
 }
 
 /// One of the things that a pod's figure is made from.
-pub struct Part<'a> {
+pub struct RequestPart<'a> {
     pub name: Option<&'a str>,
     pub role: Role,
     pub requests: Cow<'a, ResourceList>,
     pub limits: Cow<'a, ResourceList>,
 }
 
-pub fn parts(pod: &Pod) -> Vec<Part<'_>> {
-    let of_container = |(container, role)| Part {
+pub fn parts(pod: &Pod) -> Vec<RequestPart<'_>> {
+    let of_container = |(container, role)| RequestPart {
         requests: effective(pod, container, role, Side::Requests),
         limits: effective(pod, container, role, Side::Limits),
         name: Some(&container.name),
@@ -217,7 +217,7 @@ pub fn parts(pod: &Pod) -> Vec<Part<'_>> {
     let extras = extras
         .into_iter()
         .filter(|(_, requests, limits)| !requests.is_empty() || !limits.is_empty())
-        .map(|(role, requests, limits)| Part {
+        .map(|(role, requests, limits)| RequestPart {
             name: None,
             role,
             requests,
@@ -227,7 +227,7 @@ pub fn parts(pod: &Pod) -> Vec<Part<'_>> {
 }
 
 /// For each part, whether its request is among those that add up to the pod's.
-pub fn counted(parts: &[Part], resource: &ResourceName) -> Vec<bool> {
+pub fn counted(parts: &[RequestPart], resource: &ResourceName) -> Vec<bool> {
     let choose = |test: &dyn Fn(usize, Role) -> bool| -> Vec<bool> {
         parts
             .iter()
@@ -236,7 +236,7 @@ pub fn counted(parts: &[Part], resource: &ResourceName) -> Vec<bool> {
             .collect()
     };
     let is_pod_level =
-        |part: &Part| part.role == Role::PodLevel && part.requests.get(resource).is_some();
+        |part: &RequestPart| part.role == Role::PodLevel && part.requests.get(resource).is_some();
     if may_be_pod_level(resource) && parts.iter().any(is_pod_level) {
         return choose(&|_, role| role == Role::PodLevel);
     }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::analysis::finding::FindingKind;
-use crate::analysis::fit::{Answer, Fit, Limit, NodeFit, Standing};
+use crate::analysis::fit::{Fit, FitAnswer, Limit, NodeFit, Standing};
 use crate::analysis::scheduler::Reason;
 use crate::model::text::count;
 use crate::model::units::{need, precise, room, sizes};
@@ -13,8 +13,8 @@ use crate::render::cells::{amount_cell, short_title, stated};
 use crate::render::{Cell, Column, CsvTable, Flow, Layout, NONE, Page, Table};
 
 /// Past this many nodes, the rest are counted by their reason.
-const MOST_NODES: usize = 16;
-const MOST_OF_EACH: usize = 8;
+const MAX_NODES: usize = 16;
+const MAX_OF_EACH: usize = 8;
 
 impl Layout for Fit {
     const FINDING_KINDS: &[FindingKind] = &[FindingKind::FitNoRoom, FindingKind::FitRefused];
@@ -55,7 +55,7 @@ impl Layout for Fit {
     }
 
     fn csv(&self) -> CsvTable {
-        let rows: Vec<(&Answer, &NodeFit)> = (self.answers().iter())
+        let rows: Vec<(&FitAnswer, &NodeFit)> = (self.answers().iter())
             .flat_map(|answer| answer.nodes.iter().map(move |node| (answer, node)))
             .collect();
         let mut columns = CsvTable::of(&rows)
@@ -74,7 +74,7 @@ impl Layout for Fit {
 }
 
 impl Fit {
-    fn answers(&self) -> &[Answer] {
+    fn answers(&self) -> &[FitAnswer] {
         match &self.workloads[..] {
             [] => std::slice::from_ref(&self.deciding),
             several => several,
@@ -82,7 +82,7 @@ impl Fit {
     }
 }
 
-fn total(answer: &Answer) -> String {
+fn total(answer: &FitAnswer) -> String {
     format!(
         "{}{}",
         if answer.estimate { "~" } else { "" },
@@ -90,7 +90,7 @@ fn total(answer: &Answer) -> String {
     )
 }
 
-fn verdict(answer: &Answer) -> String {
+fn verdict(answer: &FitAnswer) -> String {
     let (word, wanted) = (if answer.fits { "yes" } else { "no" }, answer.wanted);
     let more = if answer.standing == Standing::Running {
         " more"
@@ -151,7 +151,7 @@ fn limits(node: &NodeFit, separator: &str) -> String {
     limits.join(separator)
 }
 
-fn draw_nodes(answer: &Answer, page: &mut Page) {
+fn draw_nodes(answer: &FitAnswer, page: &mut Page) {
     let Some(first) = answer.nodes.first() else {
         return;
     };
@@ -188,7 +188,7 @@ fn draw_nodes(answer: &Answer, page: &mut Page) {
             .chain([limit.into()])
             .collect::<Vec<_>>()
     };
-    if page.is_wide() || answer.nodes.len() <= MOST_NODES {
+    if page.is_wide() || answer.nodes.len() <= MAX_NODES {
         answer.nodes.iter().for_each(|node| table.row(row(node)));
         return page.table(table);
     }
@@ -196,7 +196,7 @@ fn draw_nodes(answer: &Answer, page: &mut Page) {
     let (mut open, closed): (Vec<&NodeFit>, Vec<&NodeFit>) =
         (answer.nodes.iter()).partition(|node| node.fits || node.replicas > 0);
     open.sort_by_key(|node| Reverse(node.replicas));
-    let (shown, rest) = open.split_at(open.len().min(MOST_OF_EACH));
+    let (shown, rest) = open.split_at(open.len().min(MAX_OF_EACH));
     shown.iter().for_each(|node| table.row(row(node)));
     if !rest.is_empty() {
         let replicas: usize = rest.iter().map(|node| node.replicas).sum();
@@ -207,7 +207,7 @@ fn draw_nodes(answer: &Answer, page: &mut Page) {
         ));
     }
     let groups = by_reason(closed);
-    let (shown, rest) = groups.split_at(groups.len().min(MOST_OF_EACH));
+    let (shown, rest) = groups.split_at(groups.len().min(MAX_OF_EACH));
     for nodes in shown {
         table.row(match nodes[..] {
             [only] => row(only),
@@ -248,7 +248,7 @@ fn by_reason(nodes: Vec<&NodeFit>) -> Vec<Vec<&NodeFit>> {
     groups
 }
 
-fn draw_workloads(answers: &[Answer], page: &mut Page) {
+fn draw_workloads(answers: &[FitAnswer], page: &mut Page) {
     let all = count(answers.len(), "workload");
     page.line(match answers.iter().filter(|answer| !answer.fits).count() {
         0 => format!("yes: all {all} fit"),

@@ -7,7 +7,9 @@ use crate::analysis::report::Report;
 use crate::questions::question::Question;
 use crate::session::{Reader, Session, lookup, scheduling};
 
-use crate::analysis::fit::{self, Fit, Lookout, NodeRows, Policies, Subject, WEBHOOKS, Wanted};
+use crate::analysis::fit::{
+    self, Fit, FitSubject, NodeRows, Policies, WEBHOOKS, Wanted, WorkloadPods,
+};
 use crate::analysis::scheduler::Cluster;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::owners::Workload;
@@ -17,7 +19,7 @@ use crate::model::{
     Kind, Namespace, Object, ObjectKey, ObjectMeta, PodSet, ResourceList, Target,
     with_workload_type,
 };
-use crate::source::{Manifest, Planned, Query, Reading};
+use crate::source::{Manifest, ManifestWorkload, PendingRead, Query};
 
 pub struct FitQuestion {
     pub proposal: Proposal,
@@ -47,7 +49,7 @@ impl Question for FitQuestion {
         let (mut cluster, mut subjects) = match &self.proposal {
             Proposal::Size(requests) => {
                 let (cluster, ()) = scheduling::read(reader, (), |(), _| {})?;
-                (cluster, vec![Subject::sized(home, requests.clone())])
+                (cluster, vec![FitSubject::sized(home, requests.clone())])
             }
             Proposal::Manifests(_) => from_manifest(reader, &manifest, home)?,
             Proposal::MoreOf(target) => from_cluster(reader, target, namespace.as_deref())?,
@@ -80,20 +82,21 @@ fn from_manifest(
     reader: Reader,
     manifest: &Manifest,
     home: &str,
-) -> Result<(Cluster, Vec<Subject>)> {
+) -> Result<(Cluster, Vec<FitSubject>)> {
     let planned = (manifest.planned.iter()).filter(|it| !manifest.is_derived(it));
     let names = planned.clone().map(|it| it.meta().name.clone());
     let names = names.filter(|name| !name.is_empty()).collect();
-    let (cluster, lookout) = scheduling::read(reader, Lookout::new(names), Lookout::add)?;
-    let subject = |planned: &Planned| {
+    let (cluster, workload_pods) =
+        scheduling::read(reader, WorkloadPods::new(names), WorkloadPods::add)?;
+    let subject = |planned: &ManifestWorkload| {
         let mut subject = match planned {
-            Planned::Pod(pod) => Subject::of_pod((**pod).clone()),
-            Planned::Set(set) => Subject::of_set((**set).clone()),
+            ManifestWorkload::Pod(pod) => FitSubject::of_pod((**pod).clone()),
+            ManifestWorkload::Set(set) => FitSubject::of_set((**set).clone()),
         };
         at_home(&mut subject.pod.metadata, home);
         if let Some(workload) = &mut subject.workload {
             workload.namespace = subject.pod.metadata.namespace.clone();
-            if let Some(running) = lookout.seen.get(workload) {
+            if let Some(running) = workload_pods.seen.get(workload) {
                 subject.note_overlap(running);
             }
         }
@@ -116,31 +119,31 @@ fn from_cluster(
     reader: Reader,
     target: &Target,
     namespace: Option<&str>,
-) -> Result<(Cluster, Vec<Subject>)> {
+) -> Result<(Cluster, Vec<FitSubject>)> {
     let namespace = target.namespace.as_deref().or(namespace);
     let query = Query::named(&target.name).in_namespace(namespace);
     let sets = with_workload_type!(target.kind, T => {
         reader.fold(query, Vec::new(), |sets, owner: T| sets.push(PodSet::from(owner)))
     });
-    let lookout = Lookout::new(vec![target.name.clone()]);
-    let (cluster, lookout) = scheduling::read(reader, lookout, Lookout::add)?;
-    let seen = (lookout.seen.iter()).filter(|(it, _)| it.kind == target.kind.name());
+    let workload_pods = WorkloadPods::new(vec![target.name.clone()]);
+    let (cluster, workload_pods) = scheduling::read(reader, workload_pods, WorkloadPods::add)?;
+    let seen = (workload_pods.seen.iter()).filter(|(it, _)| it.kind == target.kind.name());
     let here = (seen.clone()).filter(|(it, _)| namespace.is_none_or(|name| name == it.namespace));
-    let subjects: Vec<Subject> = match sets.map(Reading::wait) {
+    let subjects: Vec<FitSubject> = match sets.map(PendingRead::wait) {
         None => here
-            .map(|(_, it)| Subject::of_live_pod(it.newest.clone()))
+            .map(|(_, it)| FitSubject::of_live_pod(it.newest.clone()))
             .collect(),
         Some(Ok(sets)) => {
             let more = |set: PodSet| {
                 let own = seen
                     .clone()
                     .find(|(it, _)| it.namespace == set.metadata.namespace);
-                Subject::more_of(set, own.map(|(_, running)| running))
+                FitSubject::more_of(set, own.map(|(_, running)| running))
             };
             sets.into_iter().map(more).collect()
         }
         Some(Err(error)) if error.is_withheld() && here.clone().count() > 0 => here
-            .map(|(workload, it)| Subject::more_like(workload, it))
+            .map(|(workload, it)| FitSubject::more_like(workload, it))
             .collect(),
         Some(Err(error)) if error.kind == ErrorKind::NotFound => Vec::new(),
         Some(Err(error)) => return Err(error),
@@ -166,11 +169,11 @@ fn from_cluster(
     Err(commands.fold(error, Error::hint))
 }
 
-fn set_replicas(subjects: &mut [Subject], replicas: Option<usize>) -> Result<()> {
+fn set_replicas(subjects: &mut [FitSubject], replicas: Option<usize>) -> Result<()> {
     match (subjects, replicas) {
         (
             [
-                Subject {
+                FitSubject {
                     wanted: Wanted::Replicas(wanted),
                     ..
                 },
@@ -193,7 +196,7 @@ fn set_replicas(subjects: &mut [Subject], replicas: Option<usize>) -> Result<()>
 }
 
 /// A wrong namespace has no quota and no LimitRange, and so turns a no into a yes.
-fn namespace_note(reader: Reader, subjects: &[Subject]) -> Option<String> {
+fn namespace_note(reader: Reader, subjects: &[FitSubject]) -> Option<String> {
     let asked = reader.session.namespace()?;
     let mut namespaces = subjects.iter().map(|it| &it.pod.metadata.namespace);
     if let Some(other) = namespaces.find(|it| *it != asked) {
@@ -212,14 +215,14 @@ fn namespace_note(reader: Reader, subjects: &[Subject]) -> Option<String> {
     })
 }
 
-fn read_policies(reader: Reader, subjects: &[Subject]) -> Result<Policies> {
+fn read_policies(reader: Reader, subjects: &[FitSubject]) -> Result<Policies> {
     let namespaces: BTreeSet<&str> = (subjects.iter())
         .map(|subject| subject.pod.metadata.namespace.as_str())
         .collect();
     let queries = (namespaces.iter()).map(|name| Query::all().in_namespace(Some(name)));
     let limit_ranges = queries.clone().map(|query| reader.list(query)).collect();
     let quotas = queries.map(|query| reader.list(query)).collect();
-    let has_class = |subject: &Subject| !subject.pod.spec.runtime_class_name.is_empty();
+    let has_class = |subject: &FitSubject| !subject.pod.spec.runtime_class_name.is_empty();
     let classes = (subjects.iter().any(has_class)).then(|| reader.list(Query::all()));
 
     let policies = Policies {
@@ -248,7 +251,7 @@ fn read_policies(reader: Reader, subjects: &[Subject]) -> Result<Policies> {
     Ok(policies)
 }
 
-fn gathered<T: Object>(reader: Reader, readings: Vec<Reading<Vec<T>>>) -> Result<Vec<T>> {
+fn gathered<T: Object>(reader: Reader, readings: Vec<PendingRead<Vec<T>>>) -> Result<Vec<T>> {
     let mut all = Vec::new();
     for reading in readings {
         match reading.wait() {

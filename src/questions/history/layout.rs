@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::analysis::finding::FindingKind;
 use crate::analysis::history::row::StayRow;
-use crate::analysis::history::{Amounts, Snapshot, Timeline};
+use crate::analysis::history::{Amounts, PodsAt, Timeline};
 
 use crate::model::text::{count, join_some};
 use crate::model::units::{Share, amount, span};
@@ -14,9 +14,9 @@ use crate::render::{Cell, Column, CsvTable, Flow, Layout, NONE, Page, Table};
 
 const SLOTS: usize = 20;
 const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-const MOST_ENDED: usize = 40;
-const MOST_EVENTS: usize = 10;
-const MOST_GAPS: usize = 3;
+const MAX_ENDED: usize = 40;
+const MAX_EVENTS: usize = 10;
+const MAX_GAPS: usize = 3;
 const CPU: &ResourceName = &ResourceName::Cpu;
 const MEMORY: &ResourceName = &ResourceName::Memory;
 
@@ -94,7 +94,7 @@ impl Timeline {
             [self.span.from, self.span.to].map(|it| self.clock.format(it, self.axis_format()));
         let axis = format!("{first}{last:>0$}", SLOTS - first.len());
         let mut table = Table::new(self.titles(&["FROM", "TO", &axis, "LEFT"]));
-        let most_ended = page.limit(MOST_ENDED);
+        let most_ended = page.limit(MAX_ENDED);
         let shown: Vec<&StayRow> = self.shown(most_ended).collect();
         for row in &shown {
             let rest = [self.bar(row), left(row, page.is_wide())].map(Cell::from);
@@ -116,7 +116,7 @@ impl Timeline {
         }
     }
 
-    fn draw_moment(&self, at: &Snapshot, page: &mut Page) {
+    fn draw_moment(&self, at: &PodsAt, page: &mut Page) {
         let mut table = Table::new(self.titles(&["MEM LIMIT", "FROM", "TO", "LEFT"]));
         for row in &self.stays {
             let limit = [amount_cell(MEMORY, row.memory.limits)];
@@ -293,7 +293,7 @@ impl Timeline {
             page.remark(format!(
                 "{} in the record: {}",
                 count(gaps.len(), "gap"),
-                join_some(&gaps, MOST_GAPS)
+                join_some(&gaps, MAX_GAPS)
             ));
         }
         if let Some(seconds) = self.resolution_seconds {
@@ -309,7 +309,7 @@ impl Timeline {
         let hidden = if page.is_wide() {
             0
         } else {
-            self.events.len().saturating_sub(MOST_EVENTS)
+            self.events.len().saturating_sub(MAX_EVENTS)
         };
         let mut table = Table::new(["TIME", "NODE EVENT", ""].map(Column::new));
         for entry in &self.events[hidden..] {

@@ -14,13 +14,13 @@ use crate::session::Session;
 use crate::session::history_file;
 use crate::session::past::{self, PastSources};
 
-use crate::analysis::departure::Dossier;
+use crate::analysis::departure::PastIndex;
 use crate::analysis::history::{self, Selection, Timeline, subject};
 use crate::analysis::suggest;
 use crate::error::{Error, Result};
 use crate::model::moment::{Clock, Moment};
 use crate::model::text::join_some;
-use crate::model::{Kind, Past, PastQuery, Subject, Target};
+use crate::model::{Kind, Past, PastQuery, PastSubject, Target};
 
 /// A month of one node's pods is no answer to a question that named no time.
 const DEFAULT_FOR_A_NODE: SignedDuration = SignedDuration::from_hours(24);
@@ -87,11 +87,11 @@ impl Question for HistoryArgs {
         let mut sources = PastSources::open(session, reader)?;
         let times = self.times(&sources.clock)?;
         let (target, query, mut past) = find(&named, times, &mut sources)?;
-        let mut dossier = Dossier::new(&past);
+        let mut dossier = PastIndex::new(&past);
         let siblings = sources.siblings(&dossier)?;
         if !siblings.is_empty() {
             past.stays.extend(siblings);
-            dossier = Dossier::new(&past);
+            dossier = PastIndex::new(&past);
         }
 
         session.account.notes(sources.take_notes());
@@ -185,7 +185,7 @@ fn find(
         let always = PastQuery::about(query.subject.clone());
         let exists = match &query.subject {
             _ if !past.stays.is_empty() => true,
-            Subject::Node(node) => {
+            PastSubject::Node(node) => {
                 !past.node_changes.is_empty() || sources.node_names().contains(node)
             }
             _ => always != query && !sources.gather(&always)?.stays.is_empty(),

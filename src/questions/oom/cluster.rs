@@ -10,10 +10,10 @@ use crate::error::{Error, Result};
 use crate::model::moment::{Clock, Moment};
 use crate::model::sampled::LimitHits;
 use crate::model::text::join_some;
-use crate::model::{Event, Field, Kind, Node, PastQuery, Pod, Subject};
+use crate::model::{Event, Field, Kind, Node, PastQuery, PastSubject, Pod};
 use crate::session::past::{self, PastSources};
 use crate::session::{Reader, Session, lookup};
-use crate::source::{Prometheus, Query, Reading};
+use crate::source::{PendingRead, Prometheus, Query};
 use crate::store::History;
 
 /// Prometheus has to be given a start.
@@ -52,7 +52,7 @@ pub(super) fn read(
         (None, _) => Default::default(),
     };
     if let Some(history) = &sources.history {
-        let past = history.read(&PastQuery::about(Subject::OomKilled))?;
+        let past = history.read(&PastQuery::about(PastSubject::OomKilled))?;
         from_history::add(&past, &mut containers, &mut events);
     }
     for kills in [&mut containers, &mut events] {
@@ -168,7 +168,7 @@ fn read_statuses(
     reader: Reader,
     namespace: Option<&str>,
     node: Option<&str>,
-) -> Reading<(usize, Vec<Kill>)> {
+) -> PendingRead<(usize, Vec<Kill>)> {
     let mut query = Query::all().in_namespace(namespace);
     if let Some(node) = node {
         query = query.with(Field::NodeName, node);

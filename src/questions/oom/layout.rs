@@ -6,10 +6,10 @@ use crate::analysis::oom::{Kills, memory};
 use crate::model::text::{count, join_some};
 use crate::render::{Cell, Column, CsvTable, Layout, NONE, Page, Table};
 
-const MOST_KILLS: usize = 20;
-const MOST_CANDIDATES: usize = 4;
-const MOST_LIMIT_HITS: usize = 10;
-const MOST_INFERENCES: usize = 3;
+const MAX_KILLS: usize = 20;
+const MAX_CANDIDATES: usize = 4;
+const MAX_LIMIT_HITS: usize = 10;
+const MAX_INFERENCES: usize = 3;
 
 type Cells<'a> = (&'a str, &'a dyn Fn(&Kill) -> Option<String>);
 
@@ -37,7 +37,7 @@ impl Layout for Kills {
         if !self.kills.is_empty() {
             let earlier = match page.is_wide() || page.is_quiet() {
                 true => 0,
-                false => self.kills.len().saturating_sub(MOST_KILLS),
+                false => self.kills.len().saturating_sub(MAX_KILLS),
             };
             page.table(self.table(&self.kills[earlier..], page.is_wide()));
             if earlier > 0 {
@@ -51,7 +51,7 @@ impl Layout for Kills {
         let (tables, inferences) = if page.is_wide() {
             (usize::MAX, usize::MAX)
         } else {
-            (1, MOST_INFERENCES)
+            (1, MAX_INFERENCES)
         };
         let latest = || self.kills.iter().rev();
         let with_table = latest()
@@ -98,7 +98,7 @@ impl Kills {
         if hits.is_empty() || page.is_quiet() {
             return;
         }
-        let most = page.limit(MOST_LIMIT_HITS);
+        let most = page.limit(MAX_LIMIT_HITS);
         let mut table = Table::new(["POD", "CONTAINER", "TIMES", "LAST"].map(Column::new));
         for hit in hits.iter().take(most) {
             let (pod, last) = (
@@ -237,7 +237,7 @@ fn draw_largest(kill: &Kill, page: &mut Page) {
 
 fn draw_inference(kill: &Kill, page: &mut Page) {
     let candidates = kill.inference.iter().flat_map(|it| &it.candidates);
-    let most = page.limit(MOST_CANDIDATES);
+    let most = page.limit(MAX_CANDIDATES);
     let total = candidates.clone().count();
     page.gap();
     let verdict = match total {

@@ -17,7 +17,7 @@ use crate::session::{Reader, Session, history_file, is_forbidden, lookup, names}
 use crate::source::Query;
 
 /// Each costs a request, and a log that many machines share can name hundreds.
-const MOST_NODES_SCORED: usize = 10;
+const MAX_NODES_SCORED: usize = 10;
 /// A log can be newer than the saved pods that name its victims, though hardly by more than this.
 const LOG_AFTER_DUMP: SignedDuration = SignedDuration::from_hours(180 * 24);
 
@@ -52,7 +52,7 @@ pub(super) fn read(
     let horizon = now
         .checked_add(LOG_AFTER_DUMP)
         .map_or(machine.now, |it| it.min(machine.now));
-    let setting = from_log::Setting {
+    let setting = from_log::LogInputs {
         names: &resolved.names,
         node: node.or_else(|| from_log::home(&log, &resolved.names)),
         booted,
@@ -95,12 +95,12 @@ fn offer_candidates(kills: &mut [Kill], hosts: &BTreeSet<String>, reader: Reader
     let nodes = reader.list::<Node>(Query::all()).wait_briefly()?;
     let history = history_file::find(session, Some(reader))?;
 
-    if hosts.len() > MOST_NODES_SCORED {
+    if hosts.len() > MAX_NODES_SCORED {
         session.account.note(format!(
-            "candidates are offered for {MOST_NODES_SCORED} nodes only. Pick one with --node."
+            "candidates are offered for {MAX_NODES_SCORED} nodes only. Pick one with --node."
         ));
     }
-    for host in hosts.iter().take(MOST_NODES_SCORED) {
+    for host in hosts.iter().take(MAX_NODES_SCORED) {
         let exact = nodes.iter().find(|node| node.name() == host);
         let Some(node) = exact.or_else(|| {
             nodes

@@ -13,8 +13,8 @@ use crate::model::units::span;
 use crate::model::{ResourceName, Resources};
 use crate::render::{Cell, Column, CsvTable, Layout, NONE, Page, Table};
 
-const MOST_STUCK_PODS: usize = 10;
-const MOST_POD_COMMANDS: usize = 3;
+const MAX_STUCK_PODS: usize = 10;
+const MAX_POD_COMMANDS: usize = 3;
 
 impl Layout for Quotas {
     const FINDING_KINDS: &[FindingKind] = &[
@@ -125,7 +125,7 @@ impl Quotas {
         }
         let mut pods: Vec<_> = pods.into_iter().collect();
         pods.sort_by_key(|(_, views)| !views.iter().any(|view| view.holds_quota));
-        let most = page.limit(MOST_STUCK_PODS);
+        let most = page.limit(MAX_STUCK_PODS);
         let titles = ["STUCK POD", "NODE", "for", "released", "holds"];
         let mut table = Table::new(titles.map(Column::new));
         for (name, views) in pods.iter().take(most) {
@@ -150,7 +150,7 @@ impl Quotas {
         let (nodes, commands) = if page.is_wide() {
             (usize::MAX, usize::MAX)
         } else {
-            (1, MOST_POD_COMMANDS)
+            (1, MAX_POD_COMMANDS)
         };
         page.gap();
         for way in self.ways_out.iter().take(nodes) {

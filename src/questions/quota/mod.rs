@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 
 use super::question::{Command, Question, examples};
 use crate::analysis::outside_pods::Coverage;
-use crate::analysis::quota::rules::Clock;
-use crate::analysis::quota::{self, Ledger, Quotas, Setting};
+use crate::analysis::quota::rules::QuotaClock;
+use crate::analysis::quota::{self, Ledger, QuotaInputs, Quotas};
 use crate::analysis::report::Report;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Action, Kind, Message, ResourceQuota};
@@ -71,10 +71,10 @@ impl Question for QuotaArgs {
             .collect();
         let version = (!ledger.leaving.is_empty()).then(|| reader.server_version());
         let nodes = reader.known_nodes_of(&ledger.leaving)?;
-        let setting = Setting {
+        let setting = QuotaInputs {
             origin: reader.origin(),
             namespace,
-            clock: Clock {
+            clock: QuotaClock {
                 server: version.and_then(|version| version.wait_briefly().ok()),
                 now: reader.now(),
             },

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::analysis::holders::{self, Held, Holder, Holders, Holdings};
+use crate::analysis::holders::{self, Holder, HolderInputs, Holders, Holdings};
 use crate::analysis::listing::Listing;
 use crate::analysis::report::Report;
-use crate::analysis::sizing::{self, Ask};
+use crate::analysis::sizing::{self, ContainerRequests};
 use crate::error::Result;
 use crate::model::sampled::Window;
 use crate::model::text::count;
@@ -52,7 +52,7 @@ impl Question for HolderTable {
                 {
                     holdings.add(&pod);
                     if is_sized {
-                        asks.extend(Ask::all_in(&pod));
+                        asks.extend(ContainerRequests::all_in(&pod));
                     }
                 }
             },
@@ -67,7 +67,7 @@ impl Question for HolderTable {
         );
         let peaks = sources.pod_peaks(choice, false)?;
         let usage = sources.pod_totals(usage.wait_briefly(), choice)?;
-        let held = Held {
+        let held = HolderInputs {
             origin: reader.origin(),
             namespace,
             holdings: &holdings,

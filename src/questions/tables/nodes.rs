@@ -2,7 +2,7 @@
 
 use crate::analysis::listing::Listing;
 use crate::analysis::nodes::groups::{self, NodeGroups};
-use crate::analysis::nodes::{self, Cluster, Nodes, Tally};
+use crate::analysis::nodes::{self, NodeTableInputs, Nodes, Tally};
 use crate::analysis::outside_pods::{self, BusyNodes};
 use crate::analysis::report::Report;
 use crate::error::Result;
@@ -34,7 +34,11 @@ impl Question for NodeTable {
                 Some(_) => BusyNodes::default(),
                 None => self.busy_nodes(reader, &cluster),
             };
-            nodes::report(&Cluster { busy, ..cluster }, &self.selector, &self.listing)
+            nodes::report(
+                &NodeTableInputs { busy, ..cluster },
+                &self.selector,
+                &self.listing,
+            )
         })
     }
 }
@@ -56,7 +60,7 @@ impl NodeTable {
     fn with_cluster<T>(
         &self,
         session: &Session,
-        report: impl FnOnce(Reader, Cluster) -> T,
+        report: impl FnOnce(Reader, NodeTableInputs) -> T,
     ) -> Result<T> {
         let reader = session.reader()?;
         let nodes = reader.list::<Node>(Query::all());
@@ -74,7 +78,7 @@ impl NodeTable {
             Ok(usage) if nodes.is_empty() => usage,
             usage => sources.node_usage(usage)?,
         };
-        let cluster = Cluster {
+        let cluster = NodeTableInputs {
             origin: reader.origin(),
             nodes: &nodes,
             tally: &tally,
@@ -87,7 +91,7 @@ impl NodeTable {
     }
 
     /// Reads nothing unless some node's usage is high.
-    fn busy_nodes(&self, reader: Reader, cluster: &Cluster) -> BusyNodes {
+    fn busy_nodes(&self, reader: Reader, cluster: &NodeTableInputs) -> BusyNodes {
         let (busy, _) = outside_pods::busiest(cluster.nodes, cluster.usage, &self.selector);
         let readings = Vec::from_iter(busy.iter().map(|it| reader.active_pods_on(it.name())));
         let pods = busy.iter().zip(readings).filter_map(|(node, pods)| {

@@ -2,7 +2,7 @@
 
 use crate::analysis::listing::Listing;
 use crate::analysis::outside_pods;
-use crate::analysis::pods::{self, Detail, PodScope, PodSet, PodUsage, Pods};
+use crate::analysis::pods::{self, Detail, PodScope, PodTableInputs, PodUsage, Pods};
 use crate::analysis::report::Report;
 use crate::error::Result;
 use crate::model::sampled::Window;
@@ -10,7 +10,7 @@ use crate::model::{Field, Kind, Node, Pod, ResourceName};
 use crate::questions::question::Question;
 use crate::session::usage::UsageSources;
 use crate::session::{Reader, Session, lookup};
-use crate::source::{PodChoice, Query, Reading};
+use crate::source::{PendingRead, PodChoice, Query};
 
 pub struct PodTable {
     pub node: Option<String>,
@@ -49,7 +49,7 @@ impl Question for PodTable {
             .as_ref()
             .filter(|_| namespace.is_none() && self.peak.is_none());
         let node_usage = whole_node.map(|node| reader.node_usage(Some(node.name())));
-        let usage = usage.map_or_else(|| Ok(PodUsage::new()), Reading::wait_briefly);
+        let usage = usage.map_or_else(|| Ok(PodUsage::new()), PendingRead::wait_briefly);
         let on_node = self.node.as_ref().map(|_| keys(&pods));
         let choice = on_node
             .as_deref()
@@ -62,7 +62,7 @@ impl Question for PodTable {
             outside_pods::of_all_pods(&pods, &pods::totals(&usage), &ResourceName::Cpu)?;
             reader.unnoted(Kind::NodeMetrics, reading.wait_briefly())
         });
-        let set = PodSet {
+        let set = PodTableInputs {
             origin: reader.origin(),
             now: reader.now(),
             scope: PodScope {

@@ -6,7 +6,7 @@ use crate::model::text::count;
 use crate::render::{Cell, Column, CsvTable, Layout, NONE, Page, Table};
 
 /// A cgroup path can be 300 characters long, and its end says most.
-const MOST_INPUT_CHARACTERS: usize = 24;
+const MAX_INPUT_CHARACTERS: usize = 24;
 
 impl Layout for Matches {
     const FINDING_KINDS: &[FindingKind] = &[];
@@ -69,12 +69,12 @@ fn input(found: &Match, whole: bool) -> String {
     let start = |length| input.chars().take(length).collect::<String>();
     match &found.process {
         Some(name) => format!("{input} ({name})"),
-        None if whole || length <= MOST_INPUT_CHARACTERS + 3 => input.to_owned(),
+        None if whole || length <= MAX_INPUT_CHARACTERS + 3 => input.to_owned(),
         None if input.contains("://") || !input.contains('/') => {
-            start(MOST_INPUT_CHARACTERS) + "..."
+            start(MAX_INPUT_CHARACTERS) + "..."
         }
         None => {
-            let end = input.chars().skip(length - MOST_INPUT_CHARACTERS);
+            let end = input.chars().skip(length - MAX_INPUT_CHARACTERS);
             "...".chars().chain(end).collect()
         }
     }

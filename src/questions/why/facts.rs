@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 
-use crate::analysis::quota::rules::Clock;
+use crate::analysis::quota::rules::QuotaClock;
 use crate::analysis::scheduler::Cluster;
 use crate::analysis::why::uncreated::{FAILED_CREATE, SUCCESSFUL_CREATE};
-use crate::analysis::why::{Diagnosis, Events, Facts, Sight, Symptom};
+use crate::analysis::why::{Diagnosis, Events, Facts, SchedulerInputs, Symptom};
 use crate::error::Result;
 use crate::model::{Event, Field, Kind, ObjectKey, Pod, ResourceQuota};
 use crate::session::{Reader, scheduling};
-use crate::source::{Query, Reading};
+use crate::source::{PendingRead, Query};
 
 pub struct Needs<'a> {
     pub pods: Vec<&'a Pod>,
@@ -65,9 +65,9 @@ pub fn read(reader: Reader, needs: Needs) -> Result<Facts> {
     let sight = match cluster {
         Some(mut cluster) => {
             scheduling::complete(reader, &mut cluster, &unscheduled);
-            Sight::Cluster(Box::new(cluster))
+            SchedulerInputs::Cluster(Box::new(cluster))
         }
-        None => Sight::Storage(Box::new(scheduling::read_storage(reader, &unscheduled))),
+        None => SchedulerInputs::Storage(Box::new(scheduling::read_storage(reader, &unscheduled))),
     };
     let events = events.and_then(|events| {
         reader.best_effort(Kind::Event, events.wait(), |error| {
@@ -75,7 +75,7 @@ pub fn read(reader: Reader, needs: Needs) -> Result<Facts> {
         })
     });
     Ok(Facts {
-        clock: Clock {
+        clock: QuotaClock {
             server: version.and_then(|version| version.wait_briefly().ok()),
             now: reader.now(),
         },
@@ -96,7 +96,7 @@ fn read_cluster(reader: Reader) -> Result<Option<Cluster>> {
     })
 }
 
-fn read_events(reader: Reader, needs: &Needs) -> Reading<Events> {
+fn read_events(reader: Reader, needs: &Needs) -> PendingRead<Events> {
     let pods: HashSet<ObjectKey> = needs.pods.iter().map(|pod| pod.metadata.key()).collect();
     let query = match needs.pods[..] {
         [pod] if !needs.controllers && pod.spec.volumes.is_empty() => {

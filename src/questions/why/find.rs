@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::error::Result;
-use crate::model::owners::{Parentage, Workload};
+use crate::model::owners::{PodOwner, Workload};
 use crate::model::{Node, Object, Pod, PodSet, Target, with_workload_type};
 use crate::session::lookup::{no_such_workload, refuse_ambiguity};
 use crate::session::{Reader, Session, past};
@@ -59,9 +59,9 @@ fn namespaces_of_pods(reader: Reader, target: &Target) -> Result<BTreeSet<String
     let read = |namespace: Option<&str>| {
         let (kind, name) = (target.kind.name(), target.name.clone());
         let add = move |homes: &mut BTreeSet<String>, pod: Pod| {
-            let parentage = Parentage::of(&pod);
+            let pod_owner = PodOwner::of(&pod);
             let is_named = |it: &Workload| it.kind == kind && it.name == name;
-            if is_named(parentage.controller()) || is_named(&Workload::guessed_from(&pod)) {
+            if is_named(pod_owner.controller()) || is_named(&Workload::inferred_from(&pod)) {
                 homes.insert(pod.metadata.namespace);
             }
         };

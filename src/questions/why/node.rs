@@ -1,6 +1,6 @@
 //! `kres why node/NAME`.
 
-use crate::analysis::node_health::{self, Facts, NodeHealth};
+use crate::analysis::node_health::{self, NodeFacts, NodeHealth};
 use crate::analysis::outside_pods::{Coverage, Samples};
 use crate::analysis::report::Report;
 use crate::error::{Error, ErrorKind, Result};
@@ -87,7 +87,7 @@ fn explain(reader: Reader, name: &str) -> Result<Report<NodeHealth>> {
         None => sampled_usage(&node, &pods, reader)?,
     };
 
-    let facts = Facts {
+    let facts = NodeFacts {
         now: reader.now(),
         node: &node,
         pods: &pods,

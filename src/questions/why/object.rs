@@ -11,7 +11,7 @@ use crate::session::past::{self, PastSources};
 use crate::session::{Reader, Session, is_forbidden, lookup};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::{Kind, Past, PastQuery, Pod, Subject, Target};
+use crate::model::{Kind, Past, PastQuery, PastSubject, Pod, Target};
 
 /// About a pod or a workload.
 pub struct WhyObject(pub Target);
@@ -90,7 +90,7 @@ fn pod(reader: Reader, target: &Target) -> Result<Why> {
 
 /// The target's pods and their kin. Fills in the target's namespace.
 fn gather(target: &mut Target, sources: &mut PastSources) -> Result<Past> {
-    let mut read = |subject: Subject| sources.gather(&PastQuery::about(subject));
+    let mut read = |subject: PastSubject| sources.gather(&PastQuery::about(subject));
     let own = subject::of_target(target);
     let past = read(own.clone())?;
     let namespaces: BTreeSet<&str> = past
@@ -106,7 +106,7 @@ fn gather(target: &mut Target, sources: &mut PastSources) -> Result<Past> {
     target.namespace = Some(latest.pod.metadata.namespace.clone());
     let family = subject::family_of(&latest.pod);
     let has_kin = matches!(target.kind, Kind::Pod | Kind::ReplicaSet)
-        && !matches!(family, Subject::Pod { .. });
+        && !matches!(family, PastSubject::Pod { .. });
     if !has_kin {
         return Ok(past);
     }

@@ -16,7 +16,7 @@ use crate::analysis::why::troubles;
 use crate::analysis::why::uncreated::{Creator, FAILED_CREATE, set_refusal};
 use crate::analysis::why::{Facts, Why};
 use crate::error::{ErrorKind, Result};
-use crate::model::owners::{Owners, Parentage, Workload};
+use crate::model::owners::{Owners, PodOwner, Workload};
 use crate::model::text::count;
 use crate::model::{Action, Message};
 use crate::model::{
@@ -24,7 +24,7 @@ use crate::model::{
     with_workload_type,
 };
 use crate::session::{Reader, Session, scheduling};
-use crate::source::{Query, Reading};
+use crate::source::{PendingRead, Query};
 
 /// About everything that is in trouble.
 pub struct WhyAll;
@@ -109,7 +109,7 @@ pub fn one(reader: Reader, target: &Target) -> Result<Why> {
     let (owners, mut creators) = reader
         .unnoted(Kind::ReplicaSet, sets.wait())
         .unwrap_or_default();
-    let jobs = jobs.map(Reading::wait).transpose()?.unwrap_or_default();
+    let jobs = jobs.map(PendingRead::wait).transpose()?.unwrap_or_default();
     creators.extend(jobs.into_iter().map(|job| Creator::of(&job.into())));
     if !creators.iter().any(|it| it.id == id) {
         creators.extend(set.as_ref().map(Creator::of));
@@ -120,8 +120,8 @@ pub fn one(reader: Reader, target: &Target) -> Result<Why> {
         .filter(|it| is_own(it))
         .map(|it| &it.id)
         .collect();
-    survey.retain(|parentage: &Parentage| {
-        own.contains(parentage.controller()) || owners.workload(parentage).0 == id
+    survey.retain(|pod_owner: &PodOwner| {
+        own.contains(pod_owner.controller()) || owners.workload(pod_owner).0 == id
     });
     reader.note_pod_coverage(namespace);
 
@@ -190,7 +190,10 @@ fn read_facts(
     facts::read(reader, needs)
 }
 
-fn read_replica_sets(reader: Reader, namespace: Option<&str>) -> Reading<(Owners, Vec<Creator>)> {
+fn read_replica_sets(
+    reader: Reader,
+    namespace: Option<&str>,
+) -> PendingRead<(Owners, Vec<Creator>)> {
     let add = |(owners, creators): &mut (Owners, Vec<Creator>), set: ReplicaSet| {
         owners.add(&set);
         creators.push(Creator::of(&set.into()));
@@ -207,7 +210,7 @@ fn read_wanting(
     reader: Reader,
     namespace: Option<&str>,
     census: &Arc<Census>,
-) -> Vec<(Kind, Reading<Vec<PodSet>>)> {
+) -> Vec<(Kind, PendingRead<Vec<PodSet>>)> {
     let read = |kind| {
         let (census, query) = (census.clone(), Query::all().in_namespace(namespace));
         with_workload_type!(kind, T => reader.fold(query, Vec::new(), move |sets, object: T| {
@@ -223,7 +226,7 @@ fn read_wanting(
         .collect()
 }
 
-fn gathered(reader: Reader, readings: Vec<(Kind, Reading<Vec<PodSet>>)>) -> Vec<PodSet> {
+fn gathered(reader: Reader, readings: Vec<(Kind, PendingRead<Vec<PodSet>>)>) -> Vec<PodSet> {
     let (mut sets, mut is_first) = (Vec::new(), true);
     for (kind, reading) in readings {
         match reading.wait() {

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::model::{Event, Node, NodeMetrics, Object, Pod};
 use crate::session::{OwnedReader, history_file};
 use crate::source::{self, Change, Query, Watching};
-use crate::store::Cluster;
+use crate::store::RecordedCluster;
 
 const USAGE_EVERY: Duration = Duration::from_secs(60);
 
@@ -27,17 +27,17 @@ pub enum FeedEvent {
     End(Result<()>),
 }
 
-type Wrap<T> = fn(Box<Change<T>>) -> FeedEvent;
+type ToFeedEvent<T> = fn(Box<Change<T>>) -> FeedEvent;
 
 #[derive(Clone)]
 pub struct Feeds {
     source: OwnedReader,
-    cluster: Cluster,
+    cluster: RecordedCluster,
     queue: SyncSender<Received>,
 }
 
 impl Feeds {
-    pub fn new(source: OwnedReader, cluster: Cluster, queue: SyncSender<Received>) -> Self {
+    pub fn new(source: OwnedReader, cluster: RecordedCluster, queue: SyncSender<Received>) -> Self {
         Self {
             source,
             cluster,
@@ -93,7 +93,7 @@ impl Feeds {
         }
     }
 
-    fn scan<T: Object>(&self, wrap: Wrap<T>) {
+    fn scan<T: Object>(&self, wrap: ToFeedEvent<T>) {
         let send = |change| self.send(wrap(Box::new(change)));
         if let Err(error) = self.source.reader().scan(&self.query(), send) {
             let since = self.source.reader().now();
@@ -101,7 +101,7 @@ impl Feeds {
         }
     }
 
-    fn watch<T: Object>(&self, wrap: Wrap<T>) -> Watching {
+    fn watch<T: Object>(&self, wrap: ToFeedEvent<T>) -> Watching {
         let (feeds, mut was_lost) = (self.clone(), false);
         self.source.reader().watch(self.query(), move |change| {
             let is_lost = matches!(change, Change::Lost { .. });

@@ -23,7 +23,7 @@ use crate::analysis::report::Report;
 use crate::error::{Error, Result};
 use crate::render::{Answer, Printer};
 use crate::source::Source;
-use crate::store::{Cluster, Folder, Recorder};
+use crate::store::{DataFolder, RecordedCluster, Recorder};
 
 /// How long news waits for its commit, and so about what `kill -9` can lose.
 const TICK: Duration = Duration::from_millis(500);
@@ -142,12 +142,12 @@ fn record(options: &RecordArgs, source: Reader, printer: &Printer) -> Result<Opt
     )))
 }
 
-fn default_file(cluster: &Cluster) -> Result<PathBuf> {
+fn default_file(cluster: &RecordedCluster) -> Result<PathBuf> {
     let homeless = || {
         Error::unreadable("this user has no data folder to keep a history in")
             .hint("name a file with --db FILE or KRES_DB")
     };
-    Ok(Folder::find().ok_or_else(homeless)?.file_for(cluster))
+    Ok(DataFolder::find().ok_or_else(homeless)?.file_for(cluster))
 }
 
 /// It would make all that is recorded look old, and every later dump too.
@@ -205,7 +205,7 @@ impl Retention {
     fn enforce(&mut self, recorder: &mut Recorder, now: Timestamp) -> Result<bool> {
         let now = now.min(Timestamp::now());
         let cutoff = now.checked_sub(self.keep).unwrap_or(Timestamp::MIN);
-        let has_more = recorder.write(|batch| batch.forget_before(cutoff))?;
+        let has_more = recorder.write(|batch| batch.prune_before(cutoff))?;
         if !has_more {
             self.due = Instant::now() + FORGET_EVERY.min(self.keep.unsigned_abs() / 4);
         }

@@ -16,7 +16,7 @@ use crate::model::text::count;
 use crate::model::units::span;
 use crate::model::{Kind, Node, Object, Pod};
 use crate::source::Change;
-use crate::store::{Batch, Seen, WriteError};
+use crate::store::{Seen, WriteBatch, WriteError};
 
 /// Nodes and events are lost whenever the pods are. Their loss is news only if it outlasts that.
 const LONG_LOSS: SignedDuration = SignedDuration::from_secs(30);
@@ -84,7 +84,7 @@ impl<'a> HistoryWriter<'a> {
 
     pub fn write(
         &mut self,
-        batch: &Batch,
+        batch: &WriteBatch,
         news: Vec<Received>,
         through: Timestamp,
     ) -> Result<(), WriteError> {
@@ -109,14 +109,14 @@ impl<'a> HistoryWriter<'a> {
             }
         }
         if self.feed(Kind::Pod).is_current && !self.once {
-            batch.seen_until(through)?;
+            batch.recorded_until(through)?;
         }
         Ok(())
     }
 
     fn write_pod(
         &mut self,
-        batch: &Batch,
+        batch: &WriteBatch,
         change: Change<Pod>,
         at: Timestamp,
     ) -> Result<(), WriteError> {
@@ -129,7 +129,7 @@ impl<'a> HistoryWriter<'a> {
         match change {
             Change::Listing => self.pod_uids.clear(),
             Change::Item(pod) => {
-                self.pod_uids.insert(Batch::uid_of(&pod));
+                self.pod_uids.insert(WriteBatch::uid_of(&pod));
                 batch.put_pod(pod, seen)?;
             }
             Change::Listed => {
@@ -142,20 +142,20 @@ impl<'a> HistoryWriter<'a> {
                     self.notes
                         .push(format!("recording to {}, starting with {pods}.", self.file));
                 }
-                self.start_seeing(batch, at, vanished)?;
+                self.start_recording(batch, at, vanished)?;
             }
             Change::Put(pod) => batch.put_pod(pod, seen)?,
             Change::Removed(pod) => batch.remove_pod(pod, seen)?,
-            Change::Lost { since, .. } if was_current => batch.seen_until(since)?,
+            Change::Lost { since, .. } if was_current => batch.recorded_until(since)?,
             Change::Lost { .. } => {}
-            Change::Resumed => self.start_seeing(batch, at, 0)?,
+            Change::Resumed => self.start_recording(batch, at, 0)?,
         }
         Ok(())
     }
 
-    fn start_seeing(
+    fn start_recording(
         &mut self,
-        batch: &Batch,
+        batch: &WriteBatch,
         at: Timestamp,
         vanished: usize,
     ) -> Result<(), WriteError> {
@@ -169,12 +169,12 @@ impl<'a> HistoryWriter<'a> {
             }
             self.notes.push(note + ".");
         }
-        batch.start_seeing(at)
+        batch.start_recording(at)
     }
 
     fn write_node(
         &mut self,
-        batch: &Batch,
+        batch: &WriteBatch,
         change: Change<Node>,
         at: Timestamp,
     ) -> Result<(), WriteError> {

@@ -4,16 +4,16 @@ use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
 
-use crate::analysis::history::remains::{Remains, is_telling};
+use crate::analysis::history::remains::{ClusterPast, is_relevant};
 use crate::analysis::history::subject;
 use crate::error::{ErrorKind, Result};
 use crate::model::{
-    Event, Field, Node, NodeChange, ObjectKey, Past, PastQuery, Pod, Stay, Subject,
+    Event, Field, Node, NodeChange, ObjectKey, Past, PastQuery, PastSubject, Pod, Stay,
 };
 use crate::session::{Reader, is_forbidden};
 use crate::source::Query;
 
-const MOST_NODES_BY_NAME: usize = 4;
+const MAX_NODES_BY_NAME: usize = 4;
 
 /// Reads the events once, however many questions are asked.
 #[derive(Default)]
@@ -49,8 +49,8 @@ impl EventCache {
     ) -> Result<(Past, Option<ListedPods>)> {
         let wanted = Query::all().in_namespace(namespace);
         let wanted = match &query.subject {
-            Subject::Node(node) => wanted.with(Field::NodeName, node),
-            Subject::Pod { name, .. } => wanted.with(Field::Name, name),
+            PastSubject::Node(node) => wanted.with(Field::NodeName, node),
+            PastSubject::Pod { name, .. } => wanted.with(Field::Name, name),
             _ => wanted,
         };
         let about = query.subject.clone();
@@ -73,13 +73,13 @@ impl EventCache {
             pods => Some(source.needs(namespace, pods)?),
         };
         let (now, (pods, listed)) = (source.now(), pods.unzip());
-        let mut past = Remains { pods, events, now }.past(query);
+        let mut past = ClusterPast { pods, events, now }.past(query);
         let ended = past
             .stays
             .iter()
             .filter(|it| it.to.is_some() || it.pod.metadata.is_deleting());
         let mut names: BTreeSet<&str> = ended.filter_map(|stay| stay.pod.node()).collect();
-        if let Subject::Node(node) = &query.subject {
+        if let PastSubject::Node(node) = &query.subject {
             names.insert(node);
         }
         past.node_changes = nodes(source, &names)
@@ -101,9 +101,9 @@ impl EventCache {
             })
         };
         let of_pods = read(Query::all().in_namespace(namespace), |it| {
-            it.involved_object.kind != "Node" && is_telling(it)
+            it.involved_object.kind != "Node" && is_relevant(it)
         });
-        let of_nodes = read(Query::all().with(Field::InvolvedKind, "Node"), is_telling);
+        let of_nodes = read(Query::all().with(Field::InvolvedKind, "Node"), is_relevant);
         let mut events = match of_pods.wait() {
             Ok(events) => events,
             Err(error) if error.kind == ErrorKind::NotFound => Vec::new(),
@@ -150,7 +150,7 @@ impl ListedPods {
 /// A node's state only adds to the evidence, so those that cannot be read are done without.
 fn nodes(source: Reader, names: &BTreeSet<&str>) -> Vec<Node> {
     let queries: Vec<Query> = match names.len() {
-        ..=MOST_NODES_BY_NAME => names.iter().map(|name| Query::named(name)).collect(),
+        ..=MAX_NODES_BY_NAME => names.iter().map(|name| Query::named(name)).collect(),
         _ => vec![Query::all()],
     };
     let readings: Vec<_> = queries

@@ -5,11 +5,11 @@ use std::collections::{BTreeSet, HashSet};
 use jiff::SignedDuration;
 
 use super::cluster::EventCache;
-use crate::analysis::departure::Dossier;
+use crate::analysis::departure::PastIndex;
 use crate::analysis::history::subject;
 use crate::error::Result;
 use crate::model::moment::Clock;
-use crate::model::{Gap, Node, Origin, Past, PastQuery, Span, Stay, Subject};
+use crate::model::{Gap, Node, Origin, Past, PastQuery, PastSubject, Span, Stay};
 use crate::session::{Reader, Session, history_file};
 use crate::source::{Prometheus, Query};
 use crate::store::History;
@@ -121,7 +121,7 @@ impl<'a> PastSources<'a> {
         let pods: Vec<_> = doubtful.filter_map(|it| it.pod.uid_on_node()).collect();
         if let Some(history) = self.history.as_ref().filter(|_| !pods.is_empty()) {
             let containers = Vec::new();
-            let known = history.stays(&Subject::Ids { pods, containers })?;
+            let known = history.stays(&PastSubject::Ids { pods, containers })?;
             let earlier: HashSet<&str> = (known.iter())
                 .filter(|it| !it.overlaps(query.since, None))
                 .map(Stay::uid)
@@ -159,7 +159,7 @@ impl<'a> PastSources<'a> {
     }
 
     /// The pods that the dossier lacks, and that tell a rollout from a scale-down where no event does.
-    pub fn siblings(&self, dossier: &Dossier) -> Result<Vec<Stay>> {
+    pub fn siblings(&self, dossier: &PastIndex) -> Result<Vec<Stay>> {
         if !self.has_history() {
             return Ok(Vec::new());
         }

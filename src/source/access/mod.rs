@@ -13,7 +13,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub use self::console::{Console, Verbosity};
 pub use self::lock::lock;
-pub use self::options::Options;
+pub use self::options::KubectlOptions;
 use crate::error::{Error, ErrorKind};
 use crate::model::Kind;
 

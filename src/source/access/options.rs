@@ -90,13 +90,13 @@ struct GivenOption {
 }
 
 #[derive(Default)]
-pub struct Options {
+pub struct KubectlOptions {
     given: Vec<GivenOption>,
     /// `Some(ZERO)` asks for no time limit at all.
     pub request_timeout: Option<Duration>,
 }
 
-impl Options {
+impl KubectlOptions {
     pub fn parse(words: &[OsString]) -> Result<Self> {
         let mut options = Self::default();
         let mut words = words.iter().peekable();
@@ -309,7 +309,7 @@ fn duration(text: &str) -> Result<Duration> {
 }
 
 #[cfg(test)]
-impl Options {
+impl KubectlOptions {
     pub fn typed(line: &str) -> Result<Self> {
         Self::parse(&line.split_whitespace().map(Into::into).collect::<Vec<_>>())
     }
@@ -323,7 +323,7 @@ mod tests {
     #[test]
     fn every_spelling_of_a_value_is_read() {
         for line in ["-n a", "-na", "-n=a", "--namespace a", "-n b --namespace=a"] {
-            let options = Options::typed(line).unwrap();
+            let options = KubectlOptions::typed(line).unwrap();
             assert_eq!(options.value("namespace"), Some("a"), "{line}");
             assert_eq!(options.foreign(), None);
             assert_eq!(options.words(false).count(), 0);
@@ -351,14 +351,14 @@ mod tests {
             "--request-timeout=-1s",
             "--insecure-skip-tls-verify=maybe",
         ] {
-            let kind = Options::typed(line).err().map(|error| error.kind);
+            let kind = KubectlOptions::typed(line).err().map(|error| error.kind);
             assert_eq!(kind, Some(ErrorKind::Usage), "{line}");
         }
     }
 
     #[test]
     fn other_options_are_kept_for_kubectl() {
-        let options = Options::typed("--context a --cache-dir /c --made-up b").unwrap();
+        let options = KubectlOptions::typed("--context a --cache-dir /c --made-up b").unwrap();
         assert_eq!(options.foreign(), Some("cache-dir"));
         assert_eq!(options.words(true).count(), 6);
     }
@@ -366,19 +366,19 @@ mod tests {
     #[test]
     fn timeouts_read_as_in_kubectl() {
         for (text, millis) in [("0", 0), ("5", 5000), ("1.5s", 1500), ("1m2ms", 60_002)] {
-            let options = Options::typed(&format!("--request-timeout={text}")).unwrap();
+            let options = KubectlOptions::typed(&format!("--request-timeout={text}")).unwrap();
             assert_eq!(options.request_timeout, Some(Duration::from_millis(millis)));
         }
     }
 
     #[test]
     fn secrets_are_not_shown() {
-        let options = Options::typed("--token a --password=b -s https://u:c@host").unwrap();
+        let options = KubectlOptions::typed("--token a --password=b -s https://u:c@host").unwrap();
         assert_eq!(
             options.shown_words(true).collect::<Vec<_>>().join(" "),
             "--token REDACTED --password=REDACTED -s https://REDACTED@host"
         );
-        let options = Options::typed("-sadmin:pw@host:6443 --as oidc:me@corp").unwrap();
+        let options = KubectlOptions::typed("-sadmin:pw@host:6443 --as oidc:me@corp").unwrap();
         assert_eq!(
             options.shown_words(true).collect::<Vec<_>>().join(" "),
             "-sREDACTED@host:6443 --as oidc:me@corp"
@@ -404,7 +404,7 @@ mod tests {
             ),
             ("-n shop --request-timeout 1m --password p -v 6", ""),
         ] {
-            let words: Vec<_> = Options::typed(typed).unwrap().to_repeat().collect();
+            let words: Vec<_> = KubectlOptions::typed(typed).unwrap().to_repeat().collect();
             assert_eq!(words.concat().join(" "), repeated);
         }
     }

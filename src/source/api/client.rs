@@ -15,7 +15,7 @@ use super::response::Response;
 use super::target::ApiTarget;
 use crate::source::access::Console;
 use crate::source::access::children::ChildSet;
-use crate::source::document::Document;
+use crate::source::raw_request::RawRequest;
 
 /// `maxRetries` in client-go's `rest/request.go`.
 const MAX_RETRIES: u32 = 10;
@@ -84,7 +84,7 @@ impl Client {
         }
     }
 
-    pub fn document(&self, document: &Document) -> Result<Vec<u8>, HttpError> {
+    pub fn document(&self, document: &RawRequest) -> Result<Vec<u8>, HttpError> {
         let request = HttpRequest {
             probe: document.probe.clone(),
             ..HttpRequest::json(document.address.clone())

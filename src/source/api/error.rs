@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::source::access::redact::quote;
 use crate::source::access::{forbidden, is_usage, resource};
 use crate::source::decode::{BadObject, DecodeError, protobuf};
-use crate::source::document::Failure;
+use crate::source::raw_request::RawRequestError;
 use crate::source::transport::{ApiRequest, FailureReason, RequestError};
 
 const CHECK_SERVER: &str = "check the context, and any VPN or tunnel that it needs";
@@ -159,7 +159,7 @@ impl From<DecodeError> for HttpError {
     }
 }
 
-impl From<HttpError> for Failure {
+impl From<HttpError> for RawRequestError {
     fn from(error: HttpError) -> Self {
         match error {
             HttpError::Tls(_) => Self::Tls(error.to_string()),

@@ -22,15 +22,15 @@ use self::client::Client;
 use self::error::HttpError;
 pub use self::error::{FIND_A_CLUSTER, NO_KUBECONFIG, OpenError};
 use self::request::HttpRequest;
-pub use self::site::Site;
+pub use self::site::HttpServer;
 use self::target::ApiTarget;
 use super::access::children::ChildSet;
-use super::access::{Console, Options};
+use super::access::{Console, KubectlOptions};
 use super::backend::Sink;
 use super::decode::version;
-use super::document::Document;
 use super::list::{self, ListMode};
 use super::query::Query;
+use super::raw_request::RawRequest;
 use super::transport::{ApiRequest, ReadBody, RequestError, Transport, Verb};
 use crate::model::{Kind, Origin, Version};
 
@@ -38,7 +38,7 @@ use crate::model::{Kind, Origin, Version};
 const MAX_SINGLE_READS: usize = 500;
 const MAX_VERSION_BYTES: u64 = 1 << 16;
 
-pub fn context_names(options: &Options) -> Option<Vec<String>> {
+pub fn context_names(options: &KubectlOptions) -> Option<Vec<String>> {
     let contexts = kubeconfig::load(options.value("kubeconfig")).ok()?.contexts;
     Some(contexts.into_iter().map(|context| context.name).collect())
 }
@@ -50,7 +50,7 @@ pub struct Api {
 impl Api {
     /// Runs the login plugin, if there is one, and sends nothing to the server.
     pub fn open(
-        options: &Options,
+        options: &KubectlOptions,
         console: &Arc<Console>,
         children: &Arc<ChildSet>,
     ) -> Result<Self, OpenError> {
@@ -83,7 +83,7 @@ impl Api {
         version::from_json(&json)
     }
 
-    pub fn document(&self, document: &Document) -> Result<Vec<u8>, HttpError> {
+    pub fn document(&self, document: &RawRequest) -> Result<Vec<u8>, HttpError> {
         self.client.document(document)
     }
 

@@ -13,13 +13,13 @@ use super::target::ApiTarget;
 use crate::error::Result;
 use crate::source::access::Console;
 use crate::source::access::children::ChildSet;
-use crate::source::document::{Document, Failure};
+use crate::source::raw_request::{RawRequest, RawRequestError};
 
-pub struct Site {
+pub struct HttpServer {
     client: Client,
 }
 
-impl Site {
+impl HttpServer {
     pub fn open(
         server: Uri,
         authority: Option<&Path>,
@@ -46,7 +46,7 @@ impl Site {
         Ok(Self { client })
     }
 
-    pub fn document(&self, document: &Document) -> Result<Vec<u8>, Failure> {
+    pub fn document(&self, document: &RawRequest) -> Result<Vec<u8>, RawRequestError> {
         document.check(self.client.document(document)?)
     }
 }

@@ -13,7 +13,7 @@ use super::kubeconfig::{self, given, material};
 use super::proxy::{self, Environment, variable};
 use crate::error::Error;
 use crate::model::text::join_some;
-use crate::source::access::Options;
+use crate::source::access::KubectlOptions;
 use crate::source::access::redact::hide_login;
 
 const SERVICE_ACCOUNT_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -38,14 +38,14 @@ struct SelectedContext {
 }
 
 impl ApiTarget {
-    pub fn resolve(options: &Options) -> Result<Self, OpenError> {
+    pub fn resolve(options: &KubectlOptions) -> Result<Self, OpenError> {
         let config = kubeconfig::load(options.value("kubeconfig"))?;
         Self::from_parts(&config, options, &variable, Path::new(SERVICE_ACCOUNT_DIR))
     }
 
     fn from_parts(
         config: &Kubeconfig,
-        options: &Options,
+        options: &KubectlOptions,
         environment: Environment,
         pod_account: &Path,
     ) -> Result<Self, OpenError> {
@@ -96,7 +96,7 @@ impl ApiTarget {
 }
 
 impl SelectedContext {
-    fn from_kubeconfig(config: &Kubeconfig, options: &Options) -> Result<Self, OpenError> {
+    fn from_kubeconfig(config: &Kubeconfig, options: &KubectlOptions) -> Result<Self, OpenError> {
         let name = options.value("context").or(given(&config.current_context));
         let contexts = config.contexts.iter().map(|it| (&it.name, &it.context));
         let context: Context = match pick("context", name, true, contexts) {
@@ -182,7 +182,7 @@ fn no_server(config: &Kubeconfig, context: Option<&str>) -> OpenError {
     OpenError::NoServer(error)
 }
 
-fn override_cluster(cluster: &mut Cluster, options: &Options) {
+fn override_cluster(cluster: &mut Cluster, options: &KubectlOptions) {
     let value = |name| options.value(name).map(str::to_owned);
     let insecure = options.switch("insecure-skip-tls-verify") == Some(true);
     if insecure || value("certificate-authority").is_some() {
@@ -200,7 +200,7 @@ fn override_cluster(cluster: &mut Cluster, options: &Options) {
     }
 }
 
-fn override_user(user: &mut AuthInfo, options: &Options) {
+fn override_user(user: &mut AuthInfo, options: &KubectlOptions) {
     let value = |name| options.value(name).map(str::to_owned);
     if let Some(token) = value("token") {
         user.token = Some(token.into());
@@ -235,7 +235,7 @@ fn server_url(text: &str) -> Result<Uri, OpenError> {
     }
 }
 
-fn unimplemented_feature(selection: &SelectedContext, options: &Options) -> Option<String> {
+fn unimplemented_feature(selection: &SelectedContext, options: &KubectlOptions) -> Option<String> {
     let SelectedContext { cluster, user, .. } = selection;
     let authority =
         given(&cluster.certificate_authority_data).or(given(&cluster.certificate_authority));
@@ -276,7 +276,7 @@ users:
             _ => None,
         };
         let config = Kubeconfig::from_yaml(config).unwrap();
-        let options = Options::typed(options).unwrap();
+        let options = KubectlOptions::typed(options).unwrap();
         ApiTarget::from_parts(&config, &options, &environment, account.path())
     }
 

@@ -7,7 +7,7 @@ mod tests;
 
 use std::io::{self, Read};
 
-use self::extent::Extent;
+use self::extent::JsonExtent;
 pub use self::extent::fields;
 use super::error::{DecodeError, MAX_OBJECT_BYTES};
 use super::object::BadObject;
@@ -131,7 +131,7 @@ impl<R: Read> JsonScanner<R> {
     /// The text of the next value. Only its brackets and quotes have been checked.
     pub fn value(&mut self) -> Result<&[u8], DecodeError> {
         self.peek()?.ok_or(DecodeError::JsonCut)?;
-        let mut extent = Extent::default();
+        let mut extent = JsonExtent::default();
         while !extent.advance(&self.buffer[self.start..self.end])? {
             if !self.fill()? {
                 return Err(DecodeError::JsonCut);

@@ -26,7 +26,7 @@ pub fn decode<T: Object>(encoded: Encoded) -> Result<T, BadObject> {
         Encoded::Protobuf(bytes) => T::decode(bytes).map_err(|error| error.to_string()),
     };
     decoded
-        .and_then(|mut object: T| object.settle().map(|()| object))
+        .and_then(|mut object: T| object.normalize().map(|()| object))
         .map_err(|cause| {
             let name = key_of(encoded)
                 .map_or_else(|| "with no readable name".to_owned(), |key| key.to_string());

@@ -24,7 +24,7 @@ const MAX_WORKLOADS: usize = 1000;
 #[derive(Default)]
 pub struct Manifest {
     /// In the order of the text.
-    pub planned: Vec<Planned>,
+    pub planned: Vec<ManifestWorkload>,
     pub claims: Vec<PersistentVolumeClaim>,
     pub limit_ranges: Vec<LimitRange>,
     pub quotas: Vec<ResourceQuota>,
@@ -61,12 +61,12 @@ impl Autoscaler {
     }
 }
 
-pub enum Planned {
+pub enum ManifestWorkload {
     Pod(Box<Pod>),
     Set(Box<PodSet>),
 }
 
-impl Planned {
+impl ManifestWorkload {
     pub fn kind(&self) -> Kind {
         match self {
             Self::Pod(_) => Kind::Pod,
@@ -139,11 +139,11 @@ impl Manifest {
     }
 
     /// The later of two objects with one name wins, as it does with `kubectl apply`.
-    fn plan(&mut self, new: Planned) -> Result<(), String> {
+    fn plan(&mut self, new: ManifestWorkload) -> Result<(), String> {
         let (kind, meta) = (new.kind().name(), new.meta());
         let containers = match &new {
-            Planned::Pod(pod) => &pod.spec.containers,
-            Planned::Set(set) => &set.template.spec.containers,
+            ManifestWorkload::Pod(pod) => &pod.spec.containers,
+            ManifestWorkload::Set(set) => &set.template.spec.containers,
         };
         if containers.is_empty() {
             let name = &meta.name;
@@ -160,7 +160,7 @@ impl Manifest {
     }
 
     /// Whether another object here makes this one, as in the output of `kubectl get all`.
-    pub fn is_derived(&self, planned: &Planned) -> bool {
+    pub fn is_derived(&self, planned: &ManifestWorkload) -> bool {
         let meta = planned.meta();
         let mut all = self.planned.iter();
         meta.controller()
@@ -212,10 +212,10 @@ impl Visitor for Manifest {
                 let name = &set.metadata.name;
                 return Err(format!("{} {name} has negative replicas", kind.name()));
             }
-            return self.plan(Planned::Set(Box::new(set)));
+            return self.plan(ManifestWorkload::Set(Box::new(set)));
         }
         match kind {
-            Kind::Pod => self.plan(Planned::Pod(Box::new(parsed(&document)?)))?,
+            Kind::Pod => self.plan(ManifestWorkload::Pod(Box::new(parsed(&document)?)))?,
             Kind::PersistentVolumeClaim => self.claims.push(parsed(&document)?),
             Kind::LimitRange => self.limit_ranges.push(parsed(&document)?),
             Kind::ResourceQuota => self.quotas.push(parsed(&document)?),

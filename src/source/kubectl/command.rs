@@ -5,7 +5,7 @@ use std::process::Command;
 use super::program::KubectlProgram;
 use crate::model::Kind;
 use crate::model::text::shell_word;
-use crate::source::access::{Options, resource};
+use crate::source::access::{KubectlOptions, resource};
 use crate::source::query::Query;
 
 /// What comes between the program's name and the user's options.
@@ -61,7 +61,7 @@ impl Arguments {
         }
     }
 
-    pub fn command(&self, program: &KubectlProgram, options: &Options) -> Command {
+    pub fn command(&self, program: &KubectlProgram, options: &KubectlOptions) -> Command {
         let mut command = program.command();
         command
             .args(&self.words)
@@ -69,7 +69,7 @@ impl Arguments {
         command
     }
 
-    pub fn shown(&self, program: &KubectlProgram, options: &Options) -> String {
+    pub fn shown(&self, program: &KubectlProgram, options: &KubectlOptions) -> String {
         let words = program
             .shown_words()
             .chain(self.words.iter().cloned())
@@ -85,7 +85,7 @@ mod tests {
 
     fn shown(kind: Kind, query: &Query, options: &str) -> String {
         let program = KubectlProgram::named("kubectl".into());
-        Arguments::reading(kind, query).shown(&program, &Options::typed(options).unwrap())
+        Arguments::reading(kind, query).shown(&program, &KubectlOptions::typed(options).unwrap())
     }
 
     #[test]

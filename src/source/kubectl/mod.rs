@@ -17,12 +17,12 @@ use self::error::KubectlError;
 pub use self::program::KubectlProgram;
 use self::run::{Runner, SilenceLimit};
 use super::access::children::ChildSet;
-use super::access::{Console, Options};
+use super::access::{Console, KubectlOptions};
 use super::backend::Sink;
 use super::decode::json;
 use super::decode::{DecodeError, Encoded, top, version};
-use super::document::{Document, Failure};
 use super::query::Query;
+use super::raw_request::{RawRequest, RawRequestError};
 use super::transport::{ApiRequest, FailureReason, ReadBody, RequestError, Verb};
 use crate::error::{Error, Result};
 use crate::model::{Kind, Origin, Version};
@@ -44,7 +44,7 @@ pub struct Kubectl {
 impl Kubectl {
     pub fn new(
         program: KubectlProgram,
-        options: Arc<Options>,
+        options: Arc<KubectlOptions>,
         console: Arc<Console>,
         children: Arc<ChildSet>,
     ) -> Self {
@@ -130,12 +130,12 @@ impl Kubectl {
         version::from_text(&self.output_of(&["version"])?)
     }
 
-    pub fn document_line(&self, document: &Document) -> String {
+    pub fn document_line(&self, document: &RawRequest) -> String {
         self.runner
             .shown(&Arguments::new(&["get", "--raw", &document.address]))
     }
 
-    pub fn document(&self, document: &Document) -> Result<Vec<u8>, Failure> {
+    pub fn document(&self, document: &RawRequest) -> Result<Vec<u8>, RawRequestError> {
         let arguments = Arguments::new(&["get", "--raw", &document.address]);
         let mut bytes = Vec::new();
         let outcome = self
@@ -149,8 +149,8 @@ impl Kubectl {
         };
         let message = format!("could not be read by {}: {said}", self.name());
         Err(match reason {
-            FailureReason::Forbidden => Failure::Refused(403, message),
-            _ => Failure::Other(message),
+            FailureReason::Forbidden => RawRequestError::Refused(403, message),
+            _ => RawRequestError::Other(message),
         })
     }
 

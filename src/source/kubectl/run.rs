@@ -13,7 +13,7 @@ use super::program::KubectlProgram;
 use super::stderr::final_error;
 use crate::error::{Error, Result};
 use crate::source::access::children::{Child, ChildSet};
-use crate::source::access::{Console, Options, lock};
+use crate::source::access::{Console, KubectlOptions, lock};
 use crate::source::transport::FailureReason;
 
 /// How long stderr may stay open after kubectl has ended, held by something that it started.
@@ -32,7 +32,7 @@ pub enum SilenceLimit {
 
 pub struct Runner {
     pub program: KubectlProgram,
-    pub options: Arc<Options>,
+    pub options: Arc<KubectlOptions>,
     pub console: Arc<Console>,
     pub children: Arc<ChildSet>,
     /// True until one command has had an answer. Until then commands take turns, so that a login

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use crate::model::text::printable;
 use crate::source::access::redact::hide;
-use crate::source::access::{Console, Options};
+use crate::source::access::{Console, KubectlOptions};
 
 const MAX_KEPT_BYTES: usize = 64 << 10;
 /// How kubectl starts its final message, mostly in its `pkg/cmd/util/helpers.go`. The rest of
@@ -50,7 +50,7 @@ fn classify(line: &[u8]) -> StderrLine {
 
 /// Returns kubectl's final error. What a login plugin says is passed on at once, even half a
 /// line, and kubectl's log only if it was asked for.
-pub fn final_error(mut stderr: impl Read, console: &Console, options: &Options) -> String {
+pub fn final_error(mut stderr: impl Read, console: &Console, options: &KubectlOptions) -> String {
     let (mut line, mut buffer) = (Vec::new(), [0; 4096]);
     let secrets = options.secrets();
     let mut prompting = None;
@@ -100,7 +100,7 @@ mod tests {
         let stderr = "E1225 08:00:00 memcache.go:265] retry\nerror: no plugin\n\nInstall it.\n";
         let console = Console::new(Verbosity::Quiet);
         assert_eq!(
-            final_error(stderr.as_bytes(), &console, &Options::default()),
+            final_error(stderr.as_bytes(), &console, &KubectlOptions::default()),
             "error: no plugin\n\nInstall it.\n"
         );
     }

@@ -9,12 +9,12 @@ use jiff::Timestamp;
 
 use self::route::{Route, Router};
 use super::access::children::ChildSet;
-use super::access::{Console, Options, is_usage};
+use super::access::{Console, KubectlOptions, is_usage};
 use super::api::{Api, FIND_A_CLUSTER, OpenError};
 use super::backend::{Backend, Sink};
-use super::document::{Document, Failure};
 use super::kubectl::{Kubectl, KubectlProgram};
 use super::query::Query;
+use super::raw_request::{RawRequest, RawRequestError};
 use super::reading::MAX_SILENCE;
 use super::settings::{LiveSettings, Via};
 use super::transport::{ApiRequest, FailureReason, ReadBody, RequestError, Transport};
@@ -24,7 +24,7 @@ use crate::model::{Kind, Origin, Version};
 
 pub struct Live {
     router: Router,
-    options: Arc<Options>,
+    options: Arc<KubectlOptions>,
     console: Arc<Console>,
     children: Arc<ChildSet>,
 }
@@ -48,7 +48,7 @@ impl Live {
     }
 
     fn new(settings: &LiveSettings, program: KubectlProgram) -> Result<Self> {
-        let options = Arc::new(Options::parse(&settings.kubectl_options)?);
+        let options = Arc::new(KubectlOptions::parse(&settings.kubectl_options)?);
         let (console, children) = (Console::new(settings.verbosity), ChildSet::new());
         let kubectl = Kubectl::new(program, options.clone(), console.clone(), children.clone());
         Ok(Self {
@@ -124,11 +124,11 @@ impl Backend for Live {
         }
     }
 
-    fn announce_document(&self, document: &Document) {
+    fn announce_document(&self, document: &RawRequest) {
         self.announce_line(&self.router.kubectl.document_line(document));
     }
 
-    fn document(&self, document: &Document) -> Result<Vec<u8>, Failure> {
+    fn document(&self, document: &RawRequest) -> Result<Vec<u8>, RawRequestError> {
         document.check(self.router.fetch(document)?)
     }
 

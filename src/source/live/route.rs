@@ -7,8 +7,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::model::Kind;
 use crate::source::access::{Console, is_usage, lock};
 use crate::source::api::{Api, FIND_A_CLUSTER, NO_KUBECONFIG, OpenError};
-use crate::source::document::{Document, Failure};
 use crate::source::kubectl::Kubectl;
+use crate::source::raw_request::{RawRequest, RawRequestError};
 use crate::source::settings::Via;
 use crate::source::transport::{FailureReason, RequestError};
 
@@ -123,7 +123,7 @@ impl Router {
         }
     }
 
-    pub fn fetch(&self, document: &Document) -> Result<Vec<u8>, Failure> {
+    pub fn fetch(&self, document: &RawRequest) -> Result<Vec<u8>, RawRequestError> {
         if let Route::Direct(api) = self.route() {
             let error = match api.document(document) {
                 Ok(bytes) => {
@@ -133,16 +133,16 @@ impl Router {
                 Err(error) => error,
             };
             let is_denied = error.reason() == FailureReason::Access;
-            let failure = Failure::from(error);
+            let failure = RawRequestError::from(error);
             if !is_denied || !self.falls_back(Error::unreadable(format!("the server {failure}"))) {
                 return Err(failure);
             }
         }
         let outcome = self.kubectl.document(document);
         match (self.direct_error(outcome.is_ok()), outcome) {
-            (Some(direct), Err(Failure::Other(message))) => {
-                Err(Failure::Other(format!("{message}; before that, {direct}")))
-            }
+            (Some(direct), Err(RawRequestError::Other(message))) => Err(RawRequestError::Other(
+                format!("{message}; before that, {direct}"),
+            )),
             (_, outcome) => outcome,
         }
     }

@@ -15,10 +15,10 @@ use crate::error::{Error, Result};
 use crate::model::Origin;
 use crate::model::{Action, Message};
 use crate::source::access::redact::{hide, quote};
-use crate::source::access::{Console, Options, lock, percent_encoded};
-use crate::source::api::Site;
+use crate::source::access::{Console, KubectlOptions, lock, percent_encoded};
+use crate::source::api::HttpServer;
 use crate::source::backend::Backend;
-use crate::source::document::{Document, Failure};
+use crate::source::raw_request::{RawRequest, RawRequestError};
 use crate::source::{Source, SourceSettings};
 
 const MAX_ANSWER_BYTES: usize = 256 << 20;
@@ -37,7 +37,7 @@ pub struct Prometheus {
 }
 
 enum Endpoint {
-    Direct(Box<Site>),
+    Direct(Box<HttpServer>),
     Proxy {
         backend: Arc<dyn Backend>,
         root: String,
@@ -59,12 +59,12 @@ impl Prometheus {
                 let (headers, secrets) = settings.headers(login.as_deref())?;
                 let timeout = match (settings.timeout, cluster) {
                     (None, SourceSettings::Live(live)) => {
-                        Options::parse(&live.kubectl_options)?.request_timeout
+                        KubectlOptions::parse(&live.kubectl_options)?.request_timeout
                     }
                     (timeout, _) => timeout,
                 };
                 let authority = settings.ca_file.as_deref();
-                let site = Site::open(
+                let site = HttpServer::open(
                     url.clone(),
                     authority,
                     headers,
@@ -157,7 +157,11 @@ impl Prometheus {
         let promql = percent_encoded(&query.promql);
         let address = format!("/api/v1/{}?query={promql}&{}", query.path, query.times);
         let results: Option<Results> = self.get(&address)?;
-        let empty = || self.explain(Failure::Other("sent an answer with no data".to_owned()));
+        let empty = || {
+            self.explain(RawRequestError::Other(
+                "sent an answer with no data".to_owned(),
+            ))
+        };
         let mut series = results.ok_or_else(empty)?.result;
         series.retain(|series| !series.points.is_empty());
         Ok(series)
@@ -178,10 +182,10 @@ impl Prometheus {
     }
 
     fn get<Data: DeserializeOwned>(&self, address: &str) -> Result<Option<Data>> {
-        let under = |root: &str| Document {
+        let under = |root: &str| RawRequest {
             address: format!("{root}{address}"),
             probe: Some(format!("{root}{PROBE}")),
-            most_bytes: MAX_ANSWER_BYTES,
+            max_bytes: MAX_ANSWER_BYTES,
         };
         let json = match &self.endpoint {
             Endpoint::Direct(site) => site.document(&under("")),
@@ -190,7 +194,7 @@ impl Prometheus {
         let json = json.map_err(|failure| self.explain(failure))?;
         let fault = |what: &str, said: &str| {
             let said = quote(said, &self.secrets);
-            self.explain(Failure::Other(format!("{what}: {said}")))
+            self.explain(RawRequestError::Other(format!("{what}: {said}")))
         };
         let envelope: Envelope<Data> = serde_json::from_slice(&json)
             .map_err(|error| fault("sent an answer that cannot be read", &error.to_string()))?;
@@ -205,14 +209,14 @@ impl Prometheus {
         Ok(envelope.data)
     }
 
-    fn explain(&self, failure: Failure) -> Error {
+    fn explain(&self, failure: RawRequestError) -> Error {
         let message = format!("Prometheus at {} {failure}", self.address);
         let error = Error::unreadable(hide(&message, &self.secrets));
         let hint = match (&failure, self.address.needs_cluster()) {
-            (Failure::Refused(403, _), true) => "the account needs get on services/proxy",
-            (Failure::TooLarge(_) | Failure::Refused(422, _), _) => ASK_FOR_LESS,
-            (Failure::Late(_), true) => "wait longer with --request-timeout 5m",
-            (Failure::Late(_), false) => "wait longer with --prometheus-timeout 5m",
+            (RawRequestError::Refused(403, _), true) => "the account needs get on services/proxy",
+            (RawRequestError::TooLarge(_) | RawRequestError::Refused(422, _), _) => ASK_FOR_LESS,
+            (RawRequestError::Late(_), true) => "wait longer with --request-timeout 5m",
+            (RawRequestError::Late(_), false) => "wait longer with --prometheus-timeout 5m",
             (_, true) => {
                 let services = Action::kubectl(&["get", "services", "-A"]);
                 return error.hint(Message::offer(
@@ -220,11 +224,13 @@ impl Prometheus {
                     services,
                 ));
             }
-            (Failure::WebPage | Failure::Refused(300..=399 | 401 | 403, _), _) => {
+            (RawRequestError::WebPage | RawRequestError::Refused(300..=399 | 401 | 403, _), _) => {
                 "log in with --prometheus-token-file, --prometheus-basic-auth or --prometheus-header"
             }
-            (Failure::Tls(_), _) => "name its certificate authority with --prometheus-ca-file",
-            (Failure::Refused(429 | 500.., _), _) => "try again, or ask for a shorter time",
+            (RawRequestError::Tls(_), _) => {
+                "name its certificate authority with --prometheus-ca-file"
+            }
+            (RawRequestError::Refused(429 | 500.., _), _) => "try again, or ask for a shorter time",
             _ => "check the address, and any path prefix: kres adds /api/v1/query to it",
         };
         error.hint(hint)

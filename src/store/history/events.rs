@@ -109,7 +109,7 @@ pub fn read(
         let Some(owner) = meta.controller().filter(|owner| owner.kind != "Node") else {
             continue;
         };
-        let workload = Workload::guessed_from(&stay.pod);
+        let workload = Workload::inferred_from(&stay.pod);
         // The events of all the owners of a node's pods are most of the file, so for a node only
         // those near a departure are read. A StatefulSet reuses names, so its events are merged and
         // few.

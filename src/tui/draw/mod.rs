@@ -47,7 +47,7 @@ pub fn frame(frame: &mut Frame, scene: &Scene, state: &mut State) {
     let room = height.saturating_sub(lines.len() + 1);
     lines.extend(match &state.level.place {
         Place::Why(_) => page(scene.why(width), state, room),
-        Place::Flags => page(scene.all_flags(width), state, room),
+        Place::Findings => page(scene.all_flags(width), state, room),
         Place::Help => page(scene.help(width), state, room),
         _ => scene.table(state, width, room),
     });

@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::pairing::lives;
-use super::sign::Sign;
+use super::sign::EndReason;
 use super::*;
-use crate::analysis::history::remains::Remains;
-use crate::model::{Node, NodeChange, Past, PastQuery, Pod, Subject};
+use crate::analysis::history::remains::ClusterPast;
+use crate::model::{Node, NodeChange, Past, PastQuery, PastSubject, Pod};
 use crate::testing::object;
 
 const OLD: &str = "web-55555bbbbb";
@@ -67,13 +67,13 @@ fn events(said: &[(i64, &str)]) -> Vec<Event> {
 }
 
 fn past(pods: Vec<Pod>, said: &[(i64, &str)]) -> Past {
-    let remains = Remains {
+    let remains = ClusterPast {
         pods: Some(pods),
         events: &events(said),
         now: at(5000),
     };
     remains.past(&PastQuery {
-        subject: Subject::Everything,
+        subject: PastSubject::Everything,
         since: None,
         until: None,
     })
@@ -84,11 +84,11 @@ fn departure_of(past: &Past, suffix: &str) -> Departure {
         .stays
         .iter()
         .find(|it| it.pod.metadata.name.ends_with(suffix));
-    Dossier::new(past).departure(stay.unwrap()).unwrap()
+    PastIndex::new(past).departure(stay.unwrap()).unwrap()
 }
 
 fn pairs(past: &Past) -> Vec<String> {
-    let dossier = Dossier::new(past);
+    let dossier = PastIndex::new(past);
     let lives = lives(&dossier);
     let pairs = lives.iter().filter_map(|life| {
         Some(format!(
@@ -157,7 +157,7 @@ fn a_node_event_is_put_in_plain_words() {
         ("KernelPanic", "divide error", "the kernel had a fault"),
     ] {
         assert_eq!(
-            Sign::read(reason, message).unwrap().of_node().unwrap(),
+            EndReason::read(reason, message).unwrap().of_node().unwrap(),
             words
         );
     }
@@ -284,7 +284,7 @@ fn a_reused_name_is_two_stays_and_each_keeps_its_own_events() {
             "StatefulSet db SuccessfulDelete delete Pod db-0 in StatefulSet db successful",
         )],
     );
-    let dossier = Dossier::new(&past);
+    let dossier = PastIndex::new(&past);
     let causes: Vec<_> = lives(&dossier)
         .iter()
         .map(|it| it.departure.as_ref().map(|it| it.cause))

@@ -1,7 +1,7 @@
 //! Which process died, and in which report.
 
 use super::*;
-use crate::model::oom::{Lead, Shortage};
+use crate::model::oom::{Lead, OomConstraint};
 
 #[test]
 fn a_sacrificed_child_is_the_only_victim() {
@@ -98,7 +98,7 @@ fn the_table_is_sized_by_the_victims_pages() {
         let report = parse(dmesg(&lines)).reports.remove(0);
         assert_eq!(
             (report.shortage, report.victims[0].oom_score_adj),
-            (Some(Shortage::Machine), Some(875))
+            (Some(OomConstraint::Machine), Some(875))
         );
         assert_eq!(
             (report.largest[0].pid, report.largest[0].rss),

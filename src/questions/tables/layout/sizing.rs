@@ -10,7 +10,7 @@ use crate::model::units::{amount, span};
 use crate::render::cells::{amount_cell, stated};
 use crate::render::{Cell, Column, NONE, Page, Table};
 
-const MOST_LIMITS: usize = 5;
+const MAX_LIMITS: usize = 5;
 
 /// `omitted` counts the workloads that the table above leaves out.
 pub fn draw(sizing: &Sizing, omitted: usize, page: &mut Page) {
@@ -100,7 +100,7 @@ fn draw_limits(sizing: &Sizing, page: &mut Page) {
     let shown = if page.is_wide() {
         passed.len()
     } else {
-        passed.len().min(MOST_LIMITS)
+        passed.len().min(MAX_LIMITS)
     };
     passed[..shown].iter().for_each(|line| page.remark(line));
     if shown < passed.len() {

@@ -6,7 +6,7 @@ use crate::analysis::why::moved::Moved;
 use crate::render::cells::{left, marked_time};
 use crate::render::{Cell, Column, CsvTable, Flow, Layout, NONE, Page, Table};
 
-const MOST_PODS: usize = 6;
+const MAX_PODS: usize = 6;
 
 impl Layout for Moved {
     const FINDING_KINDS: &[FindingKind] = Why::FINDING_KINDS;
@@ -25,7 +25,7 @@ impl Layout for Moved {
         let hidden = if page.is_wide() {
             0
         } else {
-            self.succession.len().saturating_sub(MOST_PODS)
+            self.succession.len().saturating_sub(MAX_PODS)
         };
         let from = self.clock.format(self.clock.now, "FROM (%Z)");
         let mut table = Table::new(["POD", "NODE", &from, "TO", "LEFT"].map(Column::new));

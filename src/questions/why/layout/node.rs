@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use jiff::Timestamp;
 
 use crate::analysis::finding::FindingKind;
-use crate::analysis::node_health::{EventGroup, Gauge, Kubelet, NodeHealth, PodRow, Split};
+use crate::analysis::node_health::{EventGroup, Kubelet, NodeHealth, NodePod, Split, Utilization};
 use crate::model::Amount;
 use crate::model::Message;
 use crate::model::ResourceName::{Cpu, Memory};
@@ -16,8 +16,8 @@ use crate::render::{Cell, Column, CsvTable, Layout, NONE, Page, Table};
 
 /// The heaviest by cpu, the heaviest by memory and the first to be evicted: this many of each.
 const PODS_OF_A_KIND: usize = 3;
-const MOST_EVENTS: usize = 5;
-const MOST_MESSAGE_CHARACTERS: usize = 44;
+const MAX_EVENTS: usize = 5;
+const MAX_MESSAGE_CHARACTERS: usize = 44;
 
 impl Layout for NodeHealth {
     const FINDING_KINDS: &[FindingKind] = &[
@@ -111,8 +111,8 @@ fn usage_table(health: &NodeHealth) -> Table {
 }
 
 fn draw_pods(health: &NodeHealth, page: &mut Page) {
-    let heaviest = |used: fn(&PodRow) -> Option<Amount>| {
-        let mut pods: Vec<&PodRow> = health
+    let heaviest = |used: fn(&NodePod) -> Option<Amount>| {
+        let mut pods: Vec<&NodePod> = health
             .pods
             .iter()
             .filter(|pod| used(pod).is_some())
@@ -123,11 +123,11 @@ fn draw_pods(health: &NodeHealth, page: &mut Page) {
     let heavy: Vec<_> = heaviest(|pod| pod.cpu.used)
         .chain(heaviest(|pod| pod.memory.used))
         .collect();
-    let is_shown = |pod: &&PodRow| {
+    let is_shown = |pod: &&NodePod| {
         let goes_early = pod.eviction_rank.is_some_and(|rank| rank <= PODS_OF_A_KIND);
         page.is_wide() || goes_early || heavy.contains(&&pod.key)
     };
-    let shown: Vec<&PodRow> = health.pods.iter().filter(is_shown).collect();
+    let shown: Vec<&NodePod> = health.pods.iter().filter(is_shown).collect();
     if shown.is_empty() {
         return;
     }
@@ -196,7 +196,7 @@ fn eviction(health: &NodeHealth) -> String {
 }
 
 fn draw_kubelet(kubelet: &Kubelet, page: &mut Page) {
-    let bytes = |name: &str, gauge: Option<Gauge>| {
+    let bytes = |name: &str, gauge: Option<Utilization>| {
         gauge.map(|it| {
             format!(
                 "{name} {}% of {}",
@@ -256,7 +256,7 @@ fn draw_events(health: &NodeHealth, page: &mut Page) {
     if health.events.is_empty() {
         return;
     }
-    let most = page.limit(MOST_EVENTS);
+    let most = page.limit(MAX_EVENTS);
     let mut table = Table::new(["EVENT", "LAST", "COUNT", "MESSAGE"].map(Column::new));
     for group in health.events.iter().take(most) {
         let ago = |last: Timestamp| format!("{} ago", span(health.now.duration_since(last)));
@@ -265,7 +265,7 @@ fn draw_events(health: &NodeHealth, page: &mut Page) {
             .split_whitespace()
             .collect::<Vec<_>>()
             .join(" ");
-        if let Some((end, _)) = message.char_indices().nth(MOST_MESSAGE_CHARACTERS)
+        if let Some((end, _)) = message.char_indices().nth(MAX_MESSAGE_CHARACTERS)
             && !page.is_wide()
         {
             message.replace_range(end.., "...");

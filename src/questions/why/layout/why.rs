@@ -12,10 +12,10 @@ use crate::model::units::span;
 use crate::render::cells::amount_cell;
 use crate::render::{Cell, Column, CsvTable, Flow, Layout, NONE, Page, Table};
 
-const MOST_TROUBLES: usize = 15;
-const MOST_GROUPS: usize = 6;
-const MOST_QUOTED: usize = 600;
-const MOST_BRIEF: usize = 60;
+const MAX_TROUBLES: usize = 15;
+const MAX_GROUPS: usize = 6;
+const MAX_QUOTED: usize = 600;
+const MAX_BRIEF: usize = 60;
 
 impl Layout for Why {
     const FINDING_KINDS: &[FindingKind] = &[FindingKind::Trouble, FindingKind::NodeNotReady];
@@ -78,7 +78,7 @@ pub(super) fn draw_explanation(explanation: &Explanation, now: Timestamp, page: 
         let age = time.map(|time| format!(", {} ago", span(now.duration_since(time))));
         page.line(format!("{source}{}:", age.unwrap_or_default()));
         if !message.is_empty() {
-            page.paragraph("  ", clipped(message, page.limit(MOST_QUOTED)));
+            page.paragraph("  ", clipped(message, page.limit(MAX_QUOTED)));
         }
     }
 }
@@ -102,7 +102,7 @@ fn draw_placement(placement: &Placement, page: &mut Page) {
         .iter()
         .map(|group| (group.detail.as_str(), &group.nodes));
     let groups: Vec<_> = fitting.into_iter().chain(refused).collect();
-    let (shown, rest) = groups.split_at(groups.len().min(page.limit(MOST_GROUPS)));
+    let (shown, rest) = groups.split_at(groups.len().min(page.limit(MAX_GROUPS)));
     if shown.is_empty() {
         return;
     }
@@ -150,7 +150,7 @@ fn draw_neighbours(nearest: &Nearest, page: &mut Page) {
 }
 
 fn draw_troubles(troubles: &[Trouble], page: &mut Page) {
-    let most = page.limit(MOST_TROUBLES);
+    let most = page.limit(MAX_TROUBLES);
     let mut table = Table::new(["WORKLOAD", "PODS", "CAUSE", "WHY"].map(Column::new));
     for trouble in troubles.iter().take(most) {
         let cause = trouble.diagnosis.explanation.cause;
@@ -159,7 +159,7 @@ fn draw_troubles(troubles: &[Trouble], page: &mut Page) {
                 trouble.workload.to_string(),
                 trouble.pods.to_string(),
                 cause.map_or(NONE.to_owned(), |cause| cause.to_string()),
-                clipped(&trouble.diagnosis.brief, page.limit(MOST_BRIEF)),
+                clipped(&trouble.diagnosis.brief, page.limit(MAX_BRIEF)),
             ]
             .map(Cell::from),
         );

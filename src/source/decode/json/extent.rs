@@ -6,13 +6,13 @@ const ONES: u64 = u64::from_le_bytes([1; 8]);
 
 /// How far one value reaches. It resumes where it stopped when more bytes arrive.
 #[derive(Default)]
-pub struct Extent {
+pub struct JsonExtent {
     pub length: usize,
     depth: usize,
     in_string: bool,
 }
 
-impl Extent {
+impl JsonExtent {
     /// True once the value that starts `bytes` has ended.
     pub fn advance(&mut self, bytes: &[u8]) -> Result<bool, DecodeError> {
         if !matches!(bytes, [b'"' | b'{' | b'[', ..]) {
@@ -91,7 +91,7 @@ pub fn fields(object: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     let mut rest = object;
     let mut value_after = move |marks: &[u8]| {
         let (mark, text) = rest.trim_ascii_start().split_first()?;
-        let (text, mut extent) = (text.trim_ascii_start(), Extent::default());
+        let (text, mut extent) = (text.trim_ascii_start(), JsonExtent::default());
         (marks.contains(mark) && extent.advance(text).ok()?).then_some(())?;
         rest = &text[extent.length..];
         Some(&text[..extent.length])

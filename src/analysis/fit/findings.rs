@@ -1,6 +1,6 @@
 //! Why a workload does not fit, and what would.
 
-use super::Answer;
+use super::FitAnswer;
 use super::admission::Check;
 use super::advice::{Miss, ask_for};
 use crate::analysis::finding::{Finding, FindingKind};
@@ -10,7 +10,7 @@ use crate::model::owners::Workload;
 use crate::model::text::{count, join_and};
 
 /// `prefix` tells one workload's flags from another's.
-pub(super) fn of(answer: &Answer, prefix: &str) -> Vec<Finding> {
+pub(super) fn of(answer: &FitAnswer, prefix: &str) -> Vec<Finding> {
     let subject = (answer.workload.as_ref()).map_or(answer.namespace.clone(), Workload::to_string);
     let namespace = answer.namespace.as_str();
     let flag = |kind, line: &str| Finding::new(kind, &subject, format!("{prefix}{line}"));
@@ -21,14 +21,14 @@ pub(super) fn of(answer: &Answer, prefix: &str) -> Vec<Finding> {
     };
     // With no nearest miss to carry it, the size goes with the first refusal.
     let mut smaller = (answer.requests_that_fit.as_ref()).filter(|_| answer.nearest_miss.is_none());
-    let mut flags = Vec::new();
+    let mut findings = Vec::new();
     for refusal in &answer.refusals {
         let refused = match smaller.take() {
             Some(smaller) => flag(FindingKind::FitRefused, &format!("{}.", refusal.words))
                 .then(format!("{goal}, {}", ask_for(smaller))),
             None => flag(FindingKind::FitRefused, &refusal.words),
         };
-        flags.push(refused.see(match refusal.by {
+        findings.push(refused.see(match refusal.by {
             Check::Validation => Action::kubectl(&["explain", "pod.spec.containers.resources"]),
             Check::LimitRange => {
                 Action::kubectl(&["describe", "limitrange"]).in_namespace(namespace)
@@ -39,7 +39,7 @@ pub(super) fn of(answer: &Answer, prefix: &str) -> Vec<Finding> {
     }
     if let Some(blocker) = answer.blocker.as_ref().filter(|_| !answer.fits) {
         let line = format!("no node is tried: {}", blocker.detail());
-        flags.push(flag(FindingKind::FitNoRoom, &line).see(about_blocker(blocker, namespace)));
+        findings.push(flag(FindingKind::FitNoRoom, &line).see(about_blocker(blocker, namespace)));
     }
     if let Some(miss) = &answer.nearest_miss {
         let which = if answer.room == 0 {
@@ -53,9 +53,9 @@ pub(super) fn of(answer: &Answer, prefix: &str) -> Vec<Finding> {
             join_and(&miss.obstacles)
         );
         let missed = flag(FindingKind::FitNoRoom, &line).then(format!("{goal}, {}", miss.change));
-        flags.push(missed.see(about_node(miss)));
+        findings.push(missed.see(about_node(miss)));
     }
-    flags
+    findings
 }
 
 fn about_blocker(blocker: &Reason, namespace: &str) -> Action {

@@ -1,6 +1,6 @@
 //! What is wrong with a quota.
 
-use super::rules::{self, Clock, Measure};
+use super::rules::{self, Measure, QuotaClock};
 use super::stuck::{NodeState, StuckPod};
 use super::{KeyFigures, QuotaRow};
 use crate::analysis::finding::{Finding, FindingKind};
@@ -9,7 +9,7 @@ use crate::model::{Action, Amount, ResourceName, units};
 
 const HIGH_PERCENT: Amount = 90;
 
-pub fn of_quota(quota: &QuotaRow, clock: &Clock) -> Vec<Finding> {
+pub fn of_quota(quota: &QuotaRow, clock: &QuotaClock) -> Vec<Finding> {
     let holders = Action::workloads_in(&quota.namespace);
     let recorded = Action::describe("quota", &quota.namespace, &quota.name);
     let high = quota.resources.iter().filter_map(|(key, figures)| {
@@ -72,7 +72,7 @@ fn stale(quota: &QuotaRow) -> Option<Finding> {
     Some(Finding::new(FindingKind::QuotaStale, label, line).then(wait))
 }
 
-fn held(quota: &QuotaRow, clock: &Clock) -> Option<Finding> {
+fn held(quota: &QuotaRow, clock: &QuotaClock) -> Option<Finding> {
     let holding: Vec<&StuckPod> = quota
         .stuck_pods
         .iter()
@@ -96,7 +96,7 @@ fn held(quota: &QuotaRow, clock: &Clock) -> Option<Finding> {
 }
 
 /// `pods` are on one node, and there is at least one.
-pub fn of_node(pods: &[&StuckPod], clock: &Clock) -> Finding {
+pub fn of_node(pods: &[&StuckPod], clock: &QuotaClock) -> Finding {
     let first = pods[0];
     let line = format!(
         "{} {}, with {} stuck terminating on it",
@@ -124,7 +124,7 @@ pub fn of_node(pods: &[&StuckPod], clock: &Clock) -> Finding {
 }
 
 /// A kubelet is never newer than its server, so only an old one leaves any doubt.
-pub fn version_note(clock: &Clock) -> Option<String> {
+pub fn version_note(clock: &QuotaClock) -> Option<String> {
     match clock.server {
         None => Some("the server's version is unknown. Release times assume 1.8 or later.".into()),
         Some(server) => (server.inferred && clock.never_releases()).then(|| {

@@ -1,3 +1,0 @@
-//! Moved to the model.
-
-pub use crate::model::names::{Identity, Names};

@@ -40,10 +40,10 @@ pub fn run(arguments: Vec<OsString>, printer: &mut Printer) -> Result<Outcome> {
             return Ok(Outcome::Answered);
         };
         let (settings, ..) = args.common.resolve(passed_through, installed_as)?;
-        return show(
-            &completions::names::list(names, &Session::new(settings))?,
-            printer,
-        );
+        let session = Session::new(settings);
+        let names = completions::names::list(names, &session);
+        session.close();
+        return show(&names?, printer);
     }
     let (settings, fail_on);
     (settings, *printer, fail_on) = args.common.resolve(passed_through, installed_as)?;

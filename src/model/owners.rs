@@ -143,6 +143,11 @@ impl Owners {
         self.0.insert(Workload::of(T::KIND, meta), owner);
     }
 
+    pub fn with(mut self, more: Self) -> Self {
+        self.0.extend(more.0);
+        self
+    }
+
     /// The workload that someone wrote, and whose template sets the pod's requests.
     pub fn top_level(&self, pod_owner: &PodOwner) -> (Workload, Basis) {
         let stated = |owner: &Workload| (owner.clone(), Basis::OwnerReferences);

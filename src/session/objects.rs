@@ -8,7 +8,7 @@ use crate::analysis::outside_pods::Coverage;
 use crate::analysis::quota::stuck::KnownNodes;
 use crate::error::Result;
 use crate::model::owners::Owners;
-use crate::model::{Field, Kind, Node, ObjectKey, Pod, ReplicaSet};
+use crate::model::{Field, Job, Kind, Node, ObjectKey, Pod, ReplicaSet};
 use crate::source::{PendingRead, Query};
 
 impl Reader<'_> {
@@ -42,10 +42,14 @@ impl Reader<'_> {
     pub fn owners(self, namespace: Option<&str>) -> impl FnOnce() -> Owners {
         let query = Query::all().in_namespace(namespace);
         let add = |owners: &mut Owners, set: ReplicaSet| owners.add(&set);
-        let sets = self.fold(query, Owners::default(), add);
+        let sets = self.fold(query.clone(), Owners::default(), add);
+        let jobs = self.fold(query, Owners::default(), |owners, job: Job| {
+            owners.add(&job)
+        });
         move || {
-            self.unnoted(Kind::ReplicaSet, sets.wait())
-                .unwrap_or_default()
+            let sets = self.unnoted(Kind::ReplicaSet, sets.wait());
+            let jobs = self.unnoted(Kind::Job, jobs.wait());
+            sets.unwrap_or_default().with(jobs.unwrap_or_default())
         }
     }
 

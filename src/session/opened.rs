@@ -10,6 +10,7 @@ use super::account::Account;
 use super::settings::Settings;
 use crate::analysis::note::Note;
 use crate::error::Result;
+use crate::model::Kind;
 use crate::model::moment::Clock;
 use crate::source::{Prometheus, Source, SourceSettings};
 
@@ -19,20 +20,20 @@ pub struct Session {
     pub settings: Arc<Settings>,
     pub account: Arc<Account>,
     /// Opened by the first question that needs it, since standard input cannot be read twice.
-    source: Arc<OnceLock<Result<Arc<Source>>>>,
+    source: Arc<OnceLock<Result<Source>>>,
 }
 
 /// A session whose source is open.
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {
     pub session: &'a Session,
-    source: &'a Arc<Source>,
+    source: &'a Source,
 }
 
 #[derive(Clone)]
 pub struct OwnedReader {
     session: Session,
-    source: Arc<Source>,
+    source: Source,
 }
 
 impl OwnedReader {
@@ -72,9 +73,7 @@ impl Session {
     }
 
     fn open(&self, open: fn(&SourceSettings) -> Result<Source>) -> Result<Reader<'_>> {
-        let opened = self
-            .source
-            .get_or_init(|| open(&self.settings.source).map(Arc::new));
+        let opened = self.source.get_or_init(|| open(&self.settings.source));
         let source = opened.as_ref().map_err(Clone::clone)?;
         Ok(Reader {
             session: self,
@@ -125,6 +124,16 @@ impl Reader<'_> {
             session: self.session.clone(),
             source: self.source.clone(),
         }
+    }
+
+    /// For questions that share one list of each of these kinds, and so see one moment.
+    pub fn read_once(self, namespace: Option<&str>, kinds: &[Kind]) -> OwnedReader {
+        let source = self.source.read_once(namespace, kinds);
+        let session = Session {
+            source: Arc::new(OnceLock::from(Ok(source.clone()))),
+            ..self.session.clone()
+        };
+        OwnedReader { session, source }
     }
 
     pub fn account(&self) -> &Account {

@@ -6,15 +6,20 @@ use jiff::Timestamp;
 
 use super::backend::Backend;
 use super::files::SavedCluster;
+use super::held::HeldList;
 use super::live::Live;
 use super::query::Query;
 use super::reading::PendingRead;
 use super::settings::SourceSettings;
 use crate::error::{Error, Result};
-use crate::model::{Node, Object, Origin, ServerVersion, Version};
+use crate::model::{Kind, Node, Object, Origin, ServerVersion, Version};
 
+#[derive(Clone)]
 pub struct Source {
     pub(super) backend: Arc<dyn Backend>,
+    held: Vec<Arc<HeldList>>,
+    /// When the lists began to be held.
+    held_at: Option<Timestamp>,
 }
 
 impl Source {
@@ -24,7 +29,7 @@ impl Source {
             SourceSettings::Files(paths) => Arc::new(SavedCluster::open(paths)?),
             SourceSettings::Demo(sample) => Arc::new(SavedCluster::sample(*sample)?),
         };
-        Ok(Self { backend })
+        Ok(Self::of(backend))
     }
 
     /// For a command that can do without a cluster. It fails where none is set up, since kubectl
@@ -34,7 +39,34 @@ impl Source {
             return Self::open(settings);
         };
         let backend = Arc::new(Live::open_if_configured(settings)?);
-        Ok(Self { backend })
+        Ok(Self::of(backend))
+    }
+
+    fn of(backend: Arc<dyn Backend>) -> Self {
+        Self {
+            backend,
+            held: Vec::new(),
+            held_at: None,
+        }
+    }
+
+    /// The same source with its clock stopped, and with each of these kinds listed only once in
+    /// this namespace, or in all. Saved files are like that already.
+    pub fn read_once(&self, namespace: Option<&str>, kinds: &[Kind]) -> Self {
+        let hold = |kind: &Kind| Arc::new(HeldList::new(self.backend.clone(), *kind, namespace));
+        let held = kinds.iter().filter(|_| self.is_live()).map(hold);
+        Self {
+            backend: self.backend.clone(),
+            held: self.held.iter().cloned().chain(held).collect(),
+            held_at: Some(self.now()),
+        }
+    }
+
+    fn backend_for(&self, kind: Kind, query: &Query) -> Arc<dyn Backend> {
+        match self.held.iter().find(|list| list.holds(kind, query)) {
+            Some(list) => list.clone(),
+            None => self.backend.clone(),
+        }
     }
 
     /// Adds each object to a total as it arrives, so that memory does not grow with the list.
@@ -44,7 +76,8 @@ impl Source {
         empty: A,
         add: impl FnMut(&mut A, T) + Send + 'static,
     ) -> PendingRead<A> {
-        PendingRead::start(self.backend.clone(), query, empty, Box::new(add), |_, _| {})
+        let backend = self.backend_for(T::KIND, &query);
+        PendingRead::start(backend, query, empty, Box::new(add), |_, _| {})
     }
 
     /// The objects in the source's order, which for a cluster is the order that kubectl shows.
@@ -55,7 +88,7 @@ impl Source {
                 objects.sort_by_cached_key(|object| object.meta().key().to_string());
             }
         };
-        let backend = self.backend.clone();
+        let backend = self.backend_for(T::KIND, &query);
         PendingRead::start(backend, query, Vec::new(), Box::new(Vec::push), sort)
     }
 
@@ -65,7 +98,7 @@ impl Source {
 
     /// For saved files, the newest time in them.
     pub fn now(&self) -> Timestamp {
-        self.backend.now()
+        self.held_at.unwrap_or_else(|| self.backend.now())
     }
 
     /// The version that the server states, or failing that the newest kubelet's.
@@ -96,14 +129,8 @@ impl Source {
         self.backend.missing_pod_notes(namespace)
     }
 
-    /// Stops every program that the source has started, as dropping it does.
+    /// Stops every program that the source has started.
     pub fn close(&self) {
         self.backend.close();
-    }
-}
-
-impl Drop for Source {
-    fn drop(&mut self) {
-        self.close();
     }
 }

@@ -6,6 +6,7 @@ mod backend;
 mod decode;
 mod files;
 mod handle;
+mod held;
 mod kubectl;
 mod kubelet;
 mod list;

@@ -99,7 +99,7 @@ impl QuotaRow {
         let quota = &account.quota;
         let mut held: HashMap<Workload, ResourceList> = HashMap::new();
         for (pod_owner, sum) in &account.held {
-            let (workload, _) = setting.owners.workload(pod_owner);
+            let (workload, _) = setting.owners.top_level(pod_owner);
             held.entry(workload).or_default().add_all(sum);
         }
         let namespace = &quota.metadata.namespace;

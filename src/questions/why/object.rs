@@ -8,7 +8,7 @@ use crate::analysis::report::Report;
 use crate::analysis::why::{self, Why, moved};
 use crate::questions::question::Question;
 use crate::session::past::{self, PastSources};
-use crate::session::{Reader, Session, is_forbidden, lookup};
+use crate::session::{OwnedReader, Reader, Session, is_forbidden, lookup};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Kind, Past, PastQuery, PastSubject, Pod, Target};
@@ -21,12 +21,23 @@ impl Question for WhyObject {
 
     fn read(&self, session: &Session) -> Result<Report<Self::Body>> {
         let (target, reader) = (&self.0, past::reader_if_it_answers(session)?);
-        let present = if target.is_workload() {
-            workloads::one
-        } else {
-            pod
-        };
-        let (why, absence) = match reader.map(|it| present(it, target)) {
+        let found = reader
+            .filter(|_| target.is_workload())
+            .map(|it| find::workload(it, target));
+        // The present and the past both go through the namespace's pods and events.
+        let home = found
+            .iter()
+            .flatten()
+            .map(|(id, _)| id.namespace.as_str())
+            .next();
+        let held = (reader.zip(home))
+            .map(|(it, home)| it.read_once(Some(home), &[Kind::Pod, Kind::Event]));
+        let reader = held.as_ref().map(OwnedReader::reader).or(reader);
+        let present = reader.map(|reader| match found {
+            Some(found) => workloads::one(reader, target, found?),
+            None => pod(reader, target),
+        });
+        let (why, absence) = match present {
             Some(Err(error)) if error.kind == ErrorKind::NotFound => (None, Some(error)),
             why => (why.transpose()?, None),
         };

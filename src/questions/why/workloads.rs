@@ -99,8 +99,7 @@ impl Question for WhyAll {
     }
 }
 
-pub fn one(reader: Reader, target: &Target) -> Result<Why> {
-    let (id, set) = find::workload(reader, target)?;
+pub fn one(reader: Reader, target: &Target, (id, set): (Workload, Option<PodSet>)) -> Result<Why> {
     let namespace = Some(id.namespace.as_str());
     let sets = read_replica_sets(reader, namespace);
     let jobs = (target.kind == Kind::CronJob)

@@ -1,7 +1,7 @@
 //! Pure functions: model objects in, a report out.
 
-pub mod cause;
 pub mod departure;
+pub mod explanation;
 pub mod finding;
 pub mod fit;
 pub mod history;

@@ -1,7 +1,7 @@
 //! What the kubelet's eviction messages mean.
 
 use super::Departure;
-use crate::analysis::cause::Cause;
+use crate::analysis::explanation::Cause;
 use crate::model::units::amount;
 use crate::model::{Quantity, ResourceName};
 

@@ -21,7 +21,7 @@ use self::family::WorkloadHistory;
 use self::node_state::NodeThen;
 pub use self::scalings::{SCALED_UP, SCALING_REACH};
 use self::sign::EndReason;
-use super::cause::{Cause, Evidence};
+use super::explanation::{Cause, Evidence};
 use super::oom::failure::failure;
 use crate::model::{Condition, Event, Message, Phase, Stay};
 
@@ -152,11 +152,11 @@ impl Case<'_> {
     fn signs(&self) -> Vec<(EndReason, Evidence)> {
         let status = &self.stay.pod.status;
         let of_status = EndReason::read(&status.reason, &status.message).map(|sign| {
-            let said = Evidence {
-                time: finished(&self.stay.pod),
-                source: "pod status".to_owned(),
-                message: quote(&status.reason, &status.message),
-            };
+            let said = Evidence::new(
+                finished(&self.stay.pod),
+                "pod status",
+                quote(&status.reason, &status.message),
+            );
             (sign, said)
         });
         let of_condition = ending::disruption(&self.stay.pod).and_then(|it| {
@@ -176,14 +176,12 @@ impl Case<'_> {
         if !ending::ended_by_itself(pod, &self.events) {
             return None;
         }
-        let phase = Evidence {
-            time: finished(pod),
-            source: "pod status".to_owned(),
-            message: quote(
-                &pod.status.phase,
-                &quote(&pod.status.reason, &pod.status.message),
-            ),
-        };
+        let reason = quote(&pod.status.reason, &pod.status.message);
+        let phase = Evidence::new(
+            finished(pod),
+            "pod status",
+            quote(&pod.status.phase, &reason),
+        );
         if pod.phase() == Phase::Succeeded {
             return Some(Departure::new(Cause::Completed, "ran to completion").shown_by([phase]));
         }
@@ -208,11 +206,7 @@ impl Case<'_> {
             .pod
             .metadata
             .deletion_asked()
-            .map(|time| Evidence {
-                time: Some(time),
-                source: "pod metadata".to_owned(),
-                message: "deletion was requested".to_owned(),
-            });
+            .map(|time| Evidence::new(time, "pod metadata", "deletion was requested"));
         let stopped = ending::killing_event(&self.events).filter(|_| self.stay.gone);
         let evidence: Vec<Evidence> = asked.into_iter().chain(stopped.map(Into::into)).collect();
         (!evidence.is_empty()).then(|| {
@@ -237,8 +231,7 @@ fn quote(reason: &str, message: &str) -> String {
 
 fn said_by(object: &str, condition: &Condition) -> Evidence {
     Evidence {
-        time: condition.last_transition_time.get(),
-        source: format!("{object} condition {}={}", condition.kind, condition.status),
         message: quote(&condition.reason, &condition.message),
+        ..Evidence::of_condition(object, condition)
     }
 }

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::dossier::{PastIndex, SLACK};
 use super::{Departure, said_by};
-use crate::analysis::cause::{Cause, Evidence};
+use crate::analysis::explanation::{Cause, Evidence};
 use crate::analysis::scheduler::is_tolerated;
 use crate::model::{Event, Node, NodeChange, Span, Stay, Taint, Time};
 
@@ -79,11 +79,8 @@ impl NodeThen {
     }
 
     fn from_state(state: &NodeChange) -> Self {
-        let said = |message: &str| Evidence {
-            time: Some(state.time),
-            source: format!("node {}", state.node),
-            message: message.to_owned(),
-        };
+        let said =
+            |message: &str| Evidence::new(state.time, format!("node {}", state.node), message);
         let conditions = || state.conditions.iter();
         let unready = conditions().find(|it| it.kind == "Ready" && !it.is_true());
         let pressure = conditions().filter(|it| it.is_pressure());
@@ -128,10 +125,12 @@ impl NodeThen {
             .iter()
             .find(|it| LOST_TAINTS.contains(&it.key.as_str()));
         let taint = lost.or(taints.first());
-        let said = taint.map(|taint| Evidence {
-            time: taint.time_added.get(),
-            source: "node taint".to_owned(),
-            message: format!("{}:{}", taint.key, taint.effect),
+        let said = taint.map(|taint| {
+            Evidence::new(
+                taint.time_added.get(),
+                "node taint",
+                format!("{}:{}", taint.key, taint.effect),
+            )
         });
         if lost.is_some() || (taint.is_none() && self.down.is_some()) {
             let summary =
@@ -240,9 +239,6 @@ impl Said<'_> {
     }
 
     fn evidence(self) -> Evidence {
-        Evidence {
-            time: Some(self.time),
-            ..self.event.into()
-        }
+        Evidence::from(self.event).at(self.time)
     }
 }

@@ -8,7 +8,7 @@ use super::dossier::PastIndex;
 use super::family::{WorkloadPod, within};
 use super::scalings::{SCALING_REACH, Scaling};
 use super::{Case, Departure};
-use crate::analysis::cause::{Cause, Evidence};
+use crate::analysis::explanation::{Cause, Evidence};
 use crate::model::owners::{Workload, revision};
 use crate::model::{Event, EventOrder, PastSubject, SiblingQuery, Span, Stay};
 
@@ -132,11 +132,9 @@ fn by_newer_pod(case: &Case) -> Option<Departure> {
     let old = revision(&case.stay.pod)?;
     let near = case.family.created_in(case.stay, around(case, &ROLLOUT)?);
     let newer = (near.iter()).find(|other| other.revision.is_some_and(|new| new != old))?;
-    Some(rollout().inferred().shown_by([Evidence {
-        time: Some(newer.created),
-        source: format!("pod {}", newer.stay.pod.metadata.name),
-        message: "created from a newer template".to_owned(),
-    }]))
+    let source = format!("pod {}", newer.stay.pod.metadata.name);
+    let created = Evidence::new(newer.created, source, "created from a newer template");
+    Some(rollout().inferred().shown_by([created]))
 }
 
 /// A StatefulSet or DaemonSet deletes a running pod and makes it again only to update it.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::Departure;
 use super::dossier::PastIndex;
-use crate::analysis::cause::Cause;
+use crate::analysis::explanation::Cause;
 use crate::model::owners::{Workload, revision};
 use crate::model::{Gap, Object, Stay};
 

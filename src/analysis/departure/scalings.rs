@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::eviction::{after, word};
-use crate::analysis::cause::Evidence;
+use crate::analysis::explanation::Evidence;
 use crate::model::{Event, EventOrder};
 pub use crate::model::{SCALED_UP, SCALING_REACH};
 
@@ -45,10 +45,7 @@ impl<'a> Scaling<'a> {
     }
 
     pub fn evidence(&self) -> Evidence {
-        Evidence {
-            time: self.time,
-            ..self.event.into()
-        }
+        Evidence::from(self.event).at(self.time)
     }
 
     pub fn second(&self) -> i64 {

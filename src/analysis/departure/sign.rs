@@ -2,7 +2,7 @@
 
 use super::eviction::{Eviction, Shortage, after, word};
 use super::{Case, Departure};
-use crate::analysis::cause::Cause;
+use crate::analysis::explanation::Cause;
 use crate::model::text::shell_word;
 use crate::model::{Event, Stay};
 

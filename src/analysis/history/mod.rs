@@ -11,8 +11,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use self::row::{Asked, StayRow};
-use super::cause::Cause;
 use super::departure::PastIndex;
+use super::explanation::Cause;
 use super::finding::{Finding, FindingKind};
 use super::report::Report;
 use crate::model::moment::Clock;

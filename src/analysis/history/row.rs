@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::analysis::cause::{Cause, Evidence};
 use crate::analysis::departure::Departure;
+use crate::analysis::explanation::{Cause, Evidence};
 use crate::model::owners::Workload;
 use crate::model::requests;
 use crate::model::{Amount, ResourceName, Stay};

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{NodeCondition, NodeFacts, NodeHealth, Split};
-use crate::analysis::cause::{Cause, Evidence};
+use crate::analysis::explanation::{Cause, Evidence, EvidenceSource};
 use crate::analysis::node_state::NETWORK_UNAVAILABLE;
 use crate::analysis::outside_pods::LARGE_PERCENT;
 use crate::model::Action;
@@ -218,22 +218,22 @@ pub fn evidence(health: &NodeHealth, facts: &NodeFacts) -> Vec<Evidence> {
             source: facts
                 .summary
                 .map_or("metrics API", |_| "kubelet summary")
-                .to_owned(),
+                .into(),
             message: format!(
                 "{resource}: {}",
                 Vec::from_iter(parts.into_iter().flatten()).join(", ")
             ),
         })
     });
-    let conditions = health.conditions.iter().map(|it| Evidence {
-        time: it.since,
-        source: format!("condition {}={}", it.kind, it.status),
-        message: it.message.clone(),
-    });
-    let events = health.events.iter().map(|it| Evidence {
-        time: it.last,
-        source: format!("event {}", it.reason),
-        message: it.message.clone(),
+    let conditions = (health.conditions.iter())
+        .filter_map(|it| facts.node.condition(&it.kind))
+        .map(|it| Evidence::of_condition(None, it));
+    let events = health.events.iter().map(|it| {
+        Evidence::new(
+            it.last,
+            EvidenceSource::Event(it.reason.to_string()),
+            &it.message,
+        )
     });
     usage.chain(conditions).chain(events).collect()
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::memory;
-use crate::analysis::cause::{Cause, Evidence};
+use crate::analysis::explanation::{Cause, Evidence};
 use crate::model::text::count;
 use crate::model::{Action, Amount, ContainerStatus, Message, Pod, ResourceName, Terminated};
 
@@ -153,11 +153,8 @@ fn evidence(status: &ContainerStatus) -> Vec<Evidence> {
             (_, Some(waiting)) => (None, format!("waiting, {}", waiting.reason)),
             _ => return None,
         };
-        Some(Evidence {
-            time,
-            source: format!("container {} {which}", status.name),
-            message,
-        })
+        let source = format!("container {} {which}", status.name);
+        Some(Evidence::new(time, source, message))
     });
     said.collect()
 }

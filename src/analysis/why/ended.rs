@@ -1,8 +1,8 @@
 //! A pod that has finished, or is being deleted from a node that answers.
 
-use super::{Diagnosis, Explanation, Facts, pod::failing, status_evidence};
-use crate::analysis::cause::Cause;
+use super::{Diagnosis, Facts, pod::failing, status_evidence};
 use crate::analysis::departure::PastIndex;
+use crate::analysis::explanation::{Cause, Explanation};
 use crate::analysis::history::remains::ClusterPast;
 use crate::model::{Action, Event, Message, PastQuery, PastSubject, Phase, Pod};
 

@@ -1,7 +1,7 @@
 //! A pod whose node is gone or does not answer.
 
-use super::{Diagnosis, Explanation, Facts, condition_evidence, status_evidence};
-use crate::analysis::cause::{Cause, Evidence};
+use super::{Diagnosis, Facts, status_evidence};
+use crate::analysis::explanation::{Cause, Evidence, Explanation};
 use crate::analysis::quota::stuck::{NodeState, StuckPod};
 use crate::model::text::{join_and, join_some};
 use crate::model::{Action, Message, Pod, units};
@@ -14,7 +14,7 @@ pub(super) fn explain(pod: &Pod, facts: &Facts) -> Option<Diagnosis> {
     let ready = (facts.nodes.as_ref()).and_then(|nodes| nodes.get(node)?.condition("Ready"));
     let explain = |summary| {
         Explanation::new(Cause::NodeLost, summary)
-            .shown_by(ready.map(|ready| condition_evidence("node", ready)))
+            .shown_by(ready.map(|ready| Evidence::of_condition("node", ready)))
             .shown_by(status_evidence(pod))
     };
     let Some(stuck) = StuckPod::of(pod, &facts.nodes, now) else {
@@ -30,11 +30,11 @@ pub(super) fn explain(pod: &Pod, facts: &Facts) -> Option<Diagnosis> {
     let summary = format!(
         "{name} is stuck terminating, because its node {loss} and cannot confirm that it stopped."
     );
-    let mut explanation = explain(summary).shown_by([Evidence {
-        time: Some(stuck.since),
-        source: "pod metadata".into(),
-        message: "its deletion was asked for".into(),
-    }]);
+    let mut explanation = explain(summary).shown_by([Evidence::new(
+        stuck.since,
+        "pod metadata",
+        "its deletion was asked for",
+    )]);
     explanation
         .advice
         .extend(quota_advice(pod, &stuck, facts).map(Message::from));

@@ -22,8 +22,8 @@ use self::placement::Placement;
 pub use self::pod::explain;
 pub use self::symptom::Symptom;
 use self::troubles::Trouble;
-use super::cause::{Cause, Evidence};
-use super::finding::{Finding, FindingKind};
+use super::explanation::{Evidence, Explanation};
+use super::finding::Finding;
 
 use super::quota::Refusal;
 use super::quota::rules::QuotaClock;
@@ -31,47 +31,7 @@ use super::quota::stuck::KnownNodes;
 
 use super::scheduler::{Cluster, Storage};
 use crate::model::owners::Workload;
-use crate::model::{Action, Condition, Message, Pod, ResourceQuota, units};
-
-/// The answer to any "why". Reports flatten it into themselves.
-#[derive(Clone, Debug, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Explanation {
-    /// `None` when nothing is wrong.
-    pub cause: Option<Cause>,
-    /// One sentence.
-    pub summary: String,
-    pub evidence: Vec<Evidence>,
-    /// What to do, the most useful first.
-    pub advice: Vec<Message>,
-}
-
-impl Explanation {
-    pub fn new(cause: impl Into<Option<Cause>>, summary: impl Into<String>) -> Self {
-        Self {
-            cause: cause.into(),
-            summary: summary.into(),
-            evidence: Vec::new(),
-            advice: Vec::new(),
-        }
-    }
-
-    pub fn shown_by(mut self, evidence: impl IntoIterator<Item = Evidence>) -> Self {
-        self.evidence.extend(evidence);
-        self
-    }
-
-    pub fn advise(mut self, advice: impl Into<Message>) -> Self {
-        self.advice.push(advice.into());
-        self
-    }
-
-    pub fn findings(&self, subject: &str) -> Vec<Finding> {
-        let finding =
-            |advice: &Message| Finding::new(FindingKind::Trouble, subject, advice.clone());
-        self.advice.iter().map(finding).collect()
-    }
-}
+use crate::model::{Action, Pod, ResourceQuota, units};
 
 /// An explanation of one pod, or of pods that were never created.
 #[derive(Clone, Debug, Serialize)]
@@ -165,26 +125,13 @@ fn describe(object: &Workload) -> Action {
     Action::describe(&object.kind, &object.namespace, &object.name)
 }
 
-/// A condition of a `pod` or a `node`, in its own words.
-fn condition_evidence(of: &str, condition: &Condition) -> Evidence {
-    let words = [&condition.message, &condition.reason, &condition.status];
-    Evidence {
-        time: condition.last_transition_time.get(),
-        source: format!("{of} condition {}={}", condition.kind, condition.status),
-        message: (words.into_iter().find(|it| !it.is_empty()).cloned()).unwrap_or_default(),
-    }
-}
-
 /// What the pod's status says of its end.
 fn status_evidence(pod: &Pod) -> impl Iterator<Item = Evidence> {
     let (reason, message) = (&pod.status.reason, &pod.status.message);
-    let status = (!reason.is_empty() || !message.is_empty()).then(|| Evidence {
-        time: None,
-        source: format!("pod status {reason}").trim_end().to_owned(),
-        message: message.clone(),
-    });
+    let status = (!reason.is_empty() || !message.is_empty())
+        .then(|| Evidence::new(None, format!("pod status {reason}").trim_end(), message));
     let disruption = pod.condition("DisruptionTarget").filter(|it| it.is_true());
     status
         .into_iter()
-        .chain(disruption.map(|it| condition_evidence("pod", it)))
+        .chain(disruption.map(|it| Evidence::of_condition("pod", it)))
 }

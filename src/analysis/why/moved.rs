@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::uncreated::FAILED_CREATE;
-use super::{Diagnosis, Explanation, Symptom, Why};
-use crate::analysis::cause::{Cause, Evidence};
+use super::{Diagnosis, Symptom, Why};
 use crate::analysis::departure::pairing::{PodLifetime, lives};
 use crate::analysis::departure::{Departure, PastIndex, born};
+use crate::analysis::explanation::{Cause, Evidence, Explanation};
 use crate::analysis::history::row::StayRow;
 use crate::analysis::history::subject;
 use crate::analysis::oom::failure::failure;
@@ -293,11 +293,7 @@ fn pairing(old: &Stay, departure: &Departure, new: &Stay) -> Evidence {
         }
         Some(apart) => format!("was created {} later", units::span(apart)),
     };
-    Evidence {
-        time: Some(born(new)),
-        source: "inference".to_owned(),
-        message: format!(
-            "Kubernetes does not move pods or link them. The new one {bond}, and {when}."
-        ),
-    }
+    let message =
+        format!("Kubernetes does not move pods or link them. The new one {bond}, and {when}.");
+    Evidence::new(born(new), "inference", message)
 }

@@ -5,8 +5,8 @@ use super::obstacle::{
     of_unread_claim, untested,
 };
 use super::placement::{Nearest, Placement};
-use super::{Diagnosis, Explanation, Facts, SchedulerInputs, condition_evidence};
-use crate::analysis::cause::{Cause, Evidence};
+use super::{Diagnosis, Facts, SchedulerInputs};
+use crate::analysis::explanation::{Cause, Evidence, Explanation};
 use crate::analysis::scheduler::{self, Cluster, PodFilter, Reason, Unchecked};
 use crate::model::owners::Workload;
 use crate::model::placement::Toleration;
@@ -90,9 +90,8 @@ fn is_autoscalers(event: &Event) -> bool {
 
 fn autoscalers(events: &[&Event]) -> impl Iterator<Item = Evidence> {
     let theirs = events.iter().filter(|event| is_autoscalers(event));
-    theirs.take(MAX_QUOTED).map(|event| Evidence {
-        source: format!("{} {}", event.reporter(), event.reason),
-        ..Evidence::from(*event)
+    theirs.take(MAX_QUOTED).map(|event| {
+        Evidence::from(*event).credited_to(format!("{} {}", event.reporter(), event.reason))
     })
 }
 
@@ -134,12 +133,9 @@ fn scheduler_message(pod: &Pod, events: &[&Event]) -> Option<Evidence> {
     let Some(condition) = condition else {
         return event.map(|event| Evidence::from(*event));
     };
-    let said = condition_evidence("pod", condition);
-    Some(Evidence {
-        time: said.time.max(event.and_then(|event| event.last_seen())),
-        source: "scheduler".to_owned(),
-        ..said
-    })
+    let said = Evidence::of_condition("pod", condition);
+    let time = said.time.max(event.and_then(|event| event.last_seen()));
+    Some(said.at(time).credited_to("scheduler"))
 }
 
 /// The reason that the pod got furthest to meet, on the nodes that have its labels. When those that

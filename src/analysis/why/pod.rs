@@ -1,9 +1,7 @@
 //! One pod: picks the explanation that its symptom calls for.
 
-use super::{
-    Diagnosis, Explanation, Facts, Symptom, condition_evidence, ended, lost, pending, waiting,
-};
-use crate::analysis::cause::{Cause, Evidence};
+use super::{Diagnosis, Facts, Symptom, ended, lost, pending, waiting};
+use crate::analysis::explanation::{Cause, Evidence, Explanation};
 use crate::analysis::oom::failure::failure;
 use crate::model::Action;
 use crate::model::Message;
@@ -75,7 +73,7 @@ fn unready(pod: &Pod, facts: &Facts) -> Diagnosis {
     let explanation = Explanation::new(Cause::Unknown, summary)
         .shown_by(
             pod.condition("Ready")
-                .map(|it| condition_evidence("pod", it)),
+                .map(|it| Evidence::of_condition("pod", it)),
         )
         .shown_by(probe)
         .advise(Message::offer(

@@ -9,10 +9,8 @@ use super::describe;
 use super::pending::Effort;
 use super::survey::{Census, Group, Survey, seniority};
 use super::uncreated::{self, Creator, Lack};
-use super::{
-    Diagnosis, Explanation, Facts, SchedulerInputs, Symptom, condition_evidence, explain, pending,
-};
-use crate::analysis::cause::Cause;
+use super::{Diagnosis, Facts, SchedulerInputs, Symptom, explain, pending};
+use crate::analysis::explanation::{Cause, Evidence, Explanation};
 
 use crate::analysis::note::Note;
 use crate::analysis::quota::stuck::NodeState;
@@ -279,7 +277,7 @@ pub fn of_failed_job(job: &Job) -> Option<Diagnosis> {
     );
     let id = Workload::of(Kind::Job, &job.metadata);
     let explanation = Explanation::new(Cause::Unknown, summary)
-        .shown_by([condition_evidence("job", failed)])
+        .shown_by([Evidence::of_condition("job", failed)])
         .advise("it makes no more pods: correct it and create it again")
         .advise(Message::offer("see its events:", describe(&id)));
     Some(Diagnosis::new(explanation, ""))

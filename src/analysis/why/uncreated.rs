@@ -3,8 +3,8 @@
 use jiff::SignedDuration;
 
 use super::describe;
-use super::{Diagnosis, Explanation, Facts};
-use crate::analysis::cause::{Cause, Evidence};
+use super::{Diagnosis, Facts};
+use crate::analysis::explanation::{Cause, Evidence, EvidenceSource, Explanation};
 use crate::analysis::quota::{Allowance, Refusal};
 use crate::model::Message;
 use crate::model::owners::Workload;
@@ -72,11 +72,15 @@ impl Creator {
 
 fn condition(set: &PodSet, reason: &str, status: &str) -> Option<Evidence> {
     let found = (set.conditions.iter()).find(|it| it.reason == reason && it.status == status)?;
-    Some(Evidence {
-        time: found.last_transition_time.get(),
-        source: format!("condition {} {reason}", found.kind),
-        message: found.message.clone(),
-    })
+    let source = EvidenceSource::Controller {
+        condition: found.kind.clone(),
+        reason: found.reason.clone(),
+    };
+    Some(Evidence::new(
+        found.last_transition_time.get(),
+        source,
+        &found.message,
+    ))
 }
 
 /// What a Deployment says if it cannot make a ReplicaSet, and so cannot start or roll out.

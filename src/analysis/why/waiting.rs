@@ -1,8 +1,8 @@
 //! A pod that has a node, and whose containers have not started. Room is never the cause.
 
 use super::symptom::blocked_container;
-use super::{Diagnosis, Explanation, Facts};
-use crate::analysis::cause::{Cause, Evidence};
+use super::{Diagnosis, Facts};
+use crate::analysis::explanation::{Cause, Evidence, Explanation};
 use crate::model::{Action, Event, Message, Pod};
 
 const MAX_WARNINGS: usize = 3;
@@ -24,10 +24,12 @@ pub(super) fn explain(pod: &Pod, facts: &Facts) -> Diagnosis {
     let (name, node) = (&pod.metadata.name, &pod.spec.node_name);
     let summary = format!("{name} is on {node}, and waits because {obstacle}: {remedy}.");
     let explanation = Explanation::new(Cause::Pending, summary)
-        .shown_by(blocked.map(|(container, waiting)| Evidence {
-            time: None,
-            source: format!("container {container} {}", waiting.reason),
-            message: waiting.message.clone(),
+        .shown_by(blocked.map(|(container, waiting)| {
+            Evidence::new(
+                None,
+                format!("container {container} {}", waiting.reason),
+                &waiting.message,
+            )
         }))
         .shown_by(warnings.into_iter().take(MAX_WARNINGS).map(Evidence::from))
         .advise(Message::offer(

@@ -2,11 +2,11 @@
 
 use jiff::Timestamp;
 
-use crate::analysis::cause::Evidence;
+use crate::analysis::explanation::{Evidence, Explanation};
 use crate::analysis::finding::FindingKind;
+use crate::analysis::why::Why;
 use crate::analysis::why::placement::{Nearest, Placement};
 use crate::analysis::why::troubles::Trouble;
-use crate::analysis::why::{Explanation, Why};
 use crate::model::text::{count, join_some};
 use crate::model::units::span;
 use crate::render::cells::amount_cell;

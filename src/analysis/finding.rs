@@ -1,7 +1,5 @@
 //! Something wrong in the cluster: a `!` line under a table.
 
-use std::fmt;
-
 use serde::Serialize;
 
 use crate::model::{Action, Message, ResourceName};
@@ -93,8 +91,4 @@ impl Finding {
     }
 }
 
-impl fmt::Display for FindingKind {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
+crate::model::text::display_as_serialized!(FindingKind);

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use super::listing::{Listing, PerResource, SortFigures, Sortable};
+use super::listing::{Footprint, Listing, PerResource, Sortable};
 use super::nodes::{self, PodSum};
 use super::report::Report;
 use super::sizing::{Sizing, Suggestion};
-use crate::model::owners::{Basis, Owners, PodOwner};
+use crate::model::owners::{Basis, Owners, PodOwner, Workload};
 use crate::model::requests;
 use crate::model::sampled::{Peak, Peaks, PodUse, Window};
 use crate::model::{Amount, ObjectKey, Origin, Pod, ResourceName, Resources};
@@ -65,6 +65,7 @@ pub struct HolderInputs<'a> {
     pub owners: &'a Owners,
     pub usage: &'a HashMap<ObjectKey, Resources>,
     pub peaks: Option<&'a Peaks<ObjectKey, PodUse>>,
+    pub sizing: Option<Sizing>,
 }
 
 #[derive(Debug, Serialize)]
@@ -76,6 +77,8 @@ pub struct Holders {
     /// What pods with no node ask for. They hold nothing yet.
     pub unscheduled: Vec<HolderRow>,
     pub omitted: usize,
+    #[serde(skip)]
+    pub omitted_unscheduled: usize,
     #[serde(rename = "peakSeconds", skip_serializing_if = "Option::is_none")]
     pub peak: Option<Window>,
     #[serde(flatten)]
@@ -84,20 +87,14 @@ pub struct Holders {
     pub extras: BTreeSet<ResourceName>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct HolderName {
-    pub namespace: String,
-    pub kind: String,
-    pub name: String,
-}
-
+/// A namespace or a workload, with the sums over its pods.
 #[derive(Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct HolderRow {
+    /// A namespace has the kind `Namespace`.
     #[serde(flatten)]
-    pub holder: HolderName,
+    pub holder: Workload,
     #[serde(skip)]
     pub label: String,
     pub pods: usize,
@@ -110,37 +107,26 @@ pub struct HolderRow {
     pub figures: PerResource<HolderFigures>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HolderFigures {
-    pub requests: Amount,
-    pub limits: Amount,
-    pub used: Option<Amount>,
+    #[serde(flatten)]
+    pub own: Footprint,
     /// The sampled pods' requests less their usage, at least 0.
     pub idle: Option<Amount>,
-    /// The sum of the pods' own peaks.
-    #[serde(skip_serializing_if = "Peak::is_unasked")]
-    pub peak: Peak,
     /// Like `idle`, from the peaks.
     #[serde(rename = "idleAtPeak", skip_serializing_if = "Peak::is_unasked")]
     pub idle_at_peak: Peak,
     pub unlimited: bool,
 }
 
-impl Holders {
-    /// Keeps the suggestions for the rows that are shown, in their order.
-    pub fn add_sizing(&mut self, mut sizing: Sizing) {
-        let places: HashMap<&str, usize> = self
-            .groups
-            .iter()
-            .map(|row| row.label.as_str())
-            .zip(0..)
-            .collect();
-        let place = |it: &Suggestion| places.get(it.workload.to_string().as_str()).copied();
-        sizing.suggestions.retain(|it| place(it).is_some());
-        sizing.suggestions.sort_by_cached_key(place);
-        self.sizing = Some(sizing);
-    }
+/// Keeps the suggestions for the rows that are shown, in their order.
+fn of_rows(mut sizing: Sizing, rows: &[HolderRow]) -> Sizing {
+    let places: HashMap<_, usize> = rows.iter().map(|row| &row.label).zip(0..).collect();
+    let place = |it: &Suggestion| places.get(&it.workload.to_string()).copied();
+    sizing.suggestions.retain(|it| place(it).is_some());
+    sizing.suggestions.sort_by_cached_key(place);
+    sizing
 }
 
 impl HolderRow {
@@ -155,13 +141,8 @@ impl Sortable for HolderRow {
         self.label.clone()
     }
 
-    fn rank(&self, resource: &ResourceName) -> SortFigures {
-        let figures = self.figures.of(resource);
-        SortFigures {
-            requests: figures.requests,
-            used: figures.peak.or_used(figures.used),
-            allocatable: None,
-        }
+    fn footprint(&self, resource: &ResourceName) -> (Footprint, Option<Amount>) {
+        (self.figures.of(resource).own, None)
     }
 }
 
@@ -196,25 +177,22 @@ impl UsageSum {
     }
 }
 
-type GroupSums = BTreeMap<(String, HolderName), GroupSum>;
+type GroupSums = BTreeMap<(String, Workload), GroupSum>;
 
-pub fn report(inputs: &HolderInputs, by: Holder, listing: &Listing) -> Report<Holders> {
+pub fn report(inputs: HolderInputs, by: Holder, listing: &Listing) -> Report<Holders> {
     let (mut placed, mut waiting, mut bases) =
         (GroupSums::new(), GroupSums::new(), BTreeSet::new());
     for (pod_owner, pods) in &inputs.holdings.0 {
         let (workload, basis) = inputs.owners.top_level(pod_owner);
         bases.extend((by == Holder::Workload).then_some(basis));
         let namespace = workload.namespace.clone();
-        let (label, kind, name) = match by {
-            Holder::Namespace => (namespace.clone(), "Namespace".to_owned(), namespace.clone()),
-            Holder::Workload => (workload.to_string(), workload.kind, workload.name),
+        let key = match by {
+            Holder::Namespace => (
+                namespace.clone(),
+                Workload::new(&namespace, "Namespace", &namespace),
+            ),
+            Holder::Workload => (workload.to_string(), workload),
         };
-        let holder = HolderName {
-            namespace: namespace.clone(),
-            kind,
-            name,
-        };
-        let key = (label, holder);
         let unscheduled = waiting.entry(key.clone()).or_default();
         unscheduled.all.merge(&pods.waiting);
         let sum = placed.entry(key).or_default();
@@ -230,39 +208,27 @@ pub fn report(inputs: &HolderInputs, by: Holder, listing: &Listing) -> Report<Ho
         }
     }
 
-    let requested = placed
-        .values()
-        .chain(waiting.values())
-        .flat_map(|sum| &sum.all.requests);
+    let sums = placed.values().chain(waiting.values());
+    let requested = sums.flat_map(|sum| &sum.all.requests);
     let mut extras = listing.resources.choose(requested.map(|entry| &entry.name));
     extras.remove(&ResourceName::Pods);
     let peak = inputs.peaks.map(|peaks| peaks.window);
-    let (mut groups, mut unscheduled) = (
-        rows(placed, &extras, listing, peak),
-        rows(waiting, &extras, listing, peak),
-    );
-    let findings = Vec::from_iter(nodes::unscheduled(
-        unscheduled.iter().map(|row| row.pods).sum(),
-        inputs.namespace,
-    ));
-    let mut notes = Vec::from_iter(bases.into_iter().filter_map(inference_note));
-    let omitted = listing.cut(&mut groups, by.noun(), &mut notes);
-    listing.cut(
-        &mut unscheduled,
-        &format!("unscheduled {}", by.noun()),
-        &mut notes,
-    );
+    let [mut groups, mut unscheduled] =
+        [placed, waiting].map(|it| rows(it, &extras, listing, peak));
+    let pending = unscheduled.iter().map(|row| row.pods).sum();
+    let findings = Vec::from_iter(nodes::unscheduled(pending, inputs.namespace));
     let body = Holders {
         by,
         namespace: inputs.namespace.map(str::to_owned),
+        omitted: listing.cut(&mut groups),
+        omitted_unscheduled: listing.cut(&mut unscheduled),
+        sizing: inputs.sizing.map(|sizing| of_rows(sizing, &groups)),
         groups,
         unscheduled,
-        omitted,
         peak,
-        sizing: None,
         extras,
     };
-    Report::new(inputs.origin.clone(), body).with(findings, notes)
+    Report::new(inputs.origin, body).with(findings, bases.into_iter().filter_map(inference_note))
 }
 
 fn inference_note(basis: Basis) -> Option<String> {
@@ -282,27 +248,25 @@ fn rows(
     listing: &Listing,
     peak: Option<Window>,
 ) -> Vec<HolderRow> {
-    let row = |((label, holder), sum): ((String, HolderName), GroupSum)| HolderRow {
+    let row = |((label, holder), sum): ((String, Workload), GroupSum)| HolderRow {
         holder,
         label,
         pods: sum.all.pods(),
         unsampled_pods: sum.all.pods() - sum.latest.pods(),
         pods_without_peak: peak.map(|_| sum.all.pods() - sum.peak.pods()),
         figures: PerResource::new(extras, |resource| HolderFigures {
-            requests: sum.all.requests.of(resource),
-            limits: sum.all.limits.of(resource),
-            used: sum.latest.used.get(resource),
+            own: Footprint {
+                requests: sum.all.requests.of(resource),
+                limits: sum.all.limits.of(resource),
+                used: sum.latest.used.get(resource),
+                peak: Peak::new(peak, |_| sum.peak.used.get(resource)),
+            },
             idle: sum.latest.idle(resource),
-            peak: Peak::new(peak, |_| sum.peak.used.get(resource)),
             idle_at_peak: Peak::new(peak, |_| sum.peak.idle(resource)),
             unlimited: sum.all.unlimited.of(resource) > 0,
         }),
     };
-    let mut rows: Vec<_> = sums
-        .into_iter()
-        .map(row)
-        .filter(|row| row.pods > 0)
-        .collect();
+    let mut rows = Vec::from_iter(sums.into_iter().map(row).filter(|row| row.pods > 0));
     listing.sort(&mut rows);
     rows
 }

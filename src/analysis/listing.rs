@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::model::text::count;
+use crate::model::ResourceName::{Cpu, Memory};
+use crate::model::sampled::Peak;
 use crate::model::units::Share;
 use crate::model::{Amount, ResourceName};
 
@@ -56,7 +57,7 @@ impl ExtraResources {
         if self.all {
             chosen.extend(present.cloned());
         }
-        chosen.retain(|name| !matches!(name, ResourceName::Cpu | ResourceName::Memory));
+        chosen.retain(|name| !matches!(name, Cpu | Memory));
         chosen
     }
 }
@@ -72,47 +73,57 @@ pub struct PerResource<T> {
 
 impl<T> PerResource<T> {
     pub fn new(extras: &BTreeSet<ResourceName>, figure: impl Fn(&ResourceName) -> T) -> Self {
+        let others = extras.iter().map(|name| (name.clone(), figure(name)));
         Self {
-            cpu: figure(&ResourceName::Cpu),
-            memory: figure(&ResourceName::Memory),
-            resources: extras
-                .iter()
-                .map(|name| (name.clone(), figure(name)))
-                .collect(),
+            cpu: figure(&Cpu),
+            memory: figure(&Memory),
+            resources: others.collect(),
         }
     }
 
     /// Cpu, memory, then the others.
     pub fn iter(&self) -> impl Iterator<Item = (&ResourceName, &T)> {
-        [
-            (&ResourceName::Cpu, &self.cpu),
-            (&ResourceName::Memory, &self.memory),
-        ]
-        .into_iter()
-        .chain(&self.resources)
+        let usual = [(&Cpu, &self.cpu), (&Memory, &self.memory)];
+        usual.into_iter().chain(&self.resources)
     }
 
-    /// Panics for a resource that the row was not built with.
-    pub fn of(&self, resource: &ResourceName) -> &T {
+    /// The default for a resource that the row was not built with.
+    pub fn of(&self, resource: &ResourceName) -> T
+    where
+        T: Clone + Default,
+    {
         match resource {
-            ResourceName::Cpu => &self.cpu,
-            ResourceName::Memory => &self.memory,
-            other => &self.resources[other],
+            Cpu => self.cpu.clone(),
+            Memory => self.memory.clone(),
+            other => self.resources.get(other).cloned().unwrap_or_default(),
         }
     }
 }
 
-/// The figures that a row can be sorted by.
-pub struct SortFigures {
+/// What every table says of one resource.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Footprint {
     pub requests: Amount,
+    pub limits: Amount,
     pub used: Option<Amount>,
-    /// `None` for a row that has no size of its own. Such rows compare by amount.
-    pub allocatable: Option<Amount>,
+    /// For several pods or nodes, the sum of their own peaks.
+    #[serde(skip_serializing_if = "Peak::is_unasked")]
+    pub peak: Peak,
+}
+
+impl Footprint {
+    /// What a table shows as usage.
+    pub fn shown(&self) -> Option<Amount> {
+        self.peak.or_used(self.used)
+    }
 }
 
 pub trait Sortable {
     fn label(&self) -> String;
-    fn rank(&self, resource: &ResourceName) -> SortFigures;
+
+    /// With the row's own size. Rows that have none compare by amount.
+    fn footprint(&self, resource: &ResourceName) -> (Footprint, Option<Amount>);
 }
 
 impl Listing {
@@ -121,35 +132,27 @@ impl Listing {
         let Some(key) = self.sort else { return };
         let resource = match key {
             SortKey::Name => return rows.sort_by_cached_key(R::label),
-            SortKey::Cpu | SortKey::CpuUsed | SortKey::CpuShare => ResourceName::Cpu,
-            SortKey::Mem | SortKey::MemUsed | SortKey::MemShare => ResourceName::Memory,
+            SortKey::Cpu | SortKey::CpuUsed | SortKey::CpuShare => Cpu,
+            SortKey::Mem | SortKey::MemUsed | SortKey::MemShare => Memory,
         };
         rows.sort_by_cached_key(|row| {
-            let SortFigures {
-                requests,
-                used,
-                allocatable,
-            } = row.rank(&resource);
+            let (own, size) = row.footprint(&resource);
             Reverse(match key {
-                SortKey::CpuUsed | SortKey::MemUsed => used.and_then(|used| Share::new(used, 1)),
-                SortKey::CpuShare | SortKey::MemShare => {
-                    Share::new(requests, allocatable.unwrap_or(1))
+                SortKey::CpuUsed | SortKey::MemUsed => {
+                    own.shown().and_then(|used| Share::new(used, 1))
                 }
-                _ => Share::new(requests, 1),
+                SortKey::CpuShare | SortKey::MemShare => {
+                    Share::new(own.requests, size.unwrap_or(1))
+                }
+                _ => Share::new(own.requests, 1),
             })
         });
     }
 
-    /// Applies `--top`, and returns how many rows that left out.
-    pub fn cut<R>(&self, rows: &mut Vec<R>, noun: &str, notes: &mut Vec<String>) -> usize {
+    /// Keeps the first `top` rows, and returns how many that left out.
+    pub fn cut<R>(&self, rows: &mut Vec<R>) -> usize {
         let omitted = self.top.map_or(0, |top| rows.len().saturating_sub(top));
         rows.truncate(rows.len() - omitted);
-        if omitted > 0 {
-            notes.push(format!(
-                "{} left out by --top.",
-                count(omitted, &format!("more {noun}"))
-            ));
-        }
         omitted
     }
 }

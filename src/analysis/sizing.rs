@@ -130,7 +130,11 @@ struct ContainerSamples<'a> {
     oom_killed: bool,
 }
 
-pub fn suggest(running: &[ContainerRequests], measured: &Measurements, owners: &Owners) -> Sizing {
+pub fn recommend(
+    running: &[ContainerRequests],
+    measured: &Measurements,
+    owners: &Owners,
+) -> Sizing {
     let past = measured
         .pods
         .iter()

@@ -1,7 +1,5 @@
 //! Pod UIDs and container ids, as cgroup paths and logs on a node spell them.
 
-use std::fmt;
-
 use serde::Serialize;
 
 use super::Pod;
@@ -77,14 +75,4 @@ fn is_hex(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-impl fmt::Display for PodUid {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
-
-impl fmt::Display for ContainerId {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
+super::text::display_as_serialized!(PodUid, ContainerId);

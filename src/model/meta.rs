@@ -6,7 +6,7 @@ use std::fmt;
 use jiff::{SignedDuration, Timestamp};
 
 use super::Time;
-use super::kind::plain_objects;
+
 use super::wire::wire;
 
 pub type Labels = BTreeMap<String, String>;
@@ -72,14 +72,7 @@ wire! {
         #[prost(string, tag = 6)]
         pub message: String,
     }
-
-    pub struct Namespace {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
-    }
 }
-
-plain_objects!(Namespace);
 
 impl ObjectMeta {
     pub fn key(&self) -> ObjectKey {

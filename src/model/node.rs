@@ -83,7 +83,10 @@ impl Object for Node {
     }
 
     fn normalize(&mut self) -> Result<(), String> {
-        legacy::upgrade_node(self)?;
+        let version = &self.status.node_info.kubelet_version;
+        if version.is_empty() || version.starts_with("v1.5.") {
+            legacy::fill(&mut self.spec.taints, &self.metadata, legacy::TAINTS)?;
+        }
         self.metadata.forget_annotations();
         if self.status.allocatable.is_empty() {
             self.status.allocatable = self.status.capacity.clone();

@@ -272,9 +272,19 @@ impl Object for Pod {
     }
 
     fn normalize(&mut self) -> Result<(), String> {
-        legacy::upgrade_pod(self)?;
-        self.metadata.forget_annotations();
-        self.spec.normalize()
+        let (meta, spec) = (&mut self.metadata, &mut self.spec);
+        // Every server that has the real fields also sets `qosClass`. Its scheduler ignores a
+        // leftover annotation, so kres must too.
+        if self.status.qos_class.is_empty() {
+            for key in legacy::INIT_CONTAINERS {
+                legacy::fill(&mut spec.init_containers, meta, key)?;
+            }
+            legacy::fill(&mut spec.tolerations, meta, legacy::TOLERATIONS)?;
+            legacy::fill(&mut spec.affinity, meta, legacy::AFFINITY)?;
+            meta.owner_references.extend(legacy::creator(meta));
+        }
+        meta.forget_annotations();
+        spec.normalize()
     }
 
     fn last_activity(&self) -> Time {

@@ -11,7 +11,6 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::Quantity;
-use super::units::Unit;
 
 /// Millicores of cpu, or whole units of anything else.
 pub type Amount = i128;
@@ -57,7 +56,10 @@ impl ResourceName {
 
     /// Rounds up to the unit in which the scheduler counts this resource.
     pub fn amount(&self, quantity: Quantity) -> Amount {
-        Unit::of(self).count(quantity)
+        match self {
+            Self::Cpu => quantity.millis(),
+            _ => quantity.units(),
+        }
     }
 }
 
@@ -70,11 +72,7 @@ impl From<&str> for ResourceName {
     }
 }
 
-impl fmt::Display for ResourceName {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(self.as_str())
-    }
-}
+super::text::display_as_serialized!(ResourceName);
 
 impl Serialize for ResourceName {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -113,9 +111,9 @@ impl<T: Copy + Default + Ord + Add<Output = T>> ByResource<T> {
     }
 
     pub fn add_all(&mut self, other: &Self) {
-        other
-            .iter()
-            .for_each(|entry| self.add_one(&entry.name, entry.value));
+        for entry in other {
+            self.add_one(&entry.name, entry.value);
+        }
     }
 
     /// Keeps the larger value of each resource.

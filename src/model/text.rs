@@ -2,6 +2,18 @@
 
 use std::borrow::Cow;
 
+/// Displays a unit variant or a newtype of text as JSON has it, so that the two cannot differ.
+macro_rules! display_as_serialized {
+    ($($type:ty),*) => {$(
+        impl std::fmt::Display for $type {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+                serde::Serialize::serialize(self, formatter)
+            }
+        }
+    )*};
+}
+pub(crate) use display_as_serialized;
+
 /// Spells out whatever could move the cursor, start an escape sequence or reorder a line.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.chars().any(is_active) {

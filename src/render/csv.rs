@@ -1,5 +1,6 @@
 //! A report's rows as CSV, with raw numbers.
 
+use crate::analysis::listing::Footprint;
 use crate::model::text::printable;
 use crate::model::{Amount, ResourceName};
 
@@ -64,6 +65,13 @@ impl<'a, Row> CsvColumns<'a, Row> {
         value: impl Fn(&'a Row) -> Value,
     ) -> Self {
         self.number(&format!("{resource}_{name}"), value)
+    }
+
+    /// The columns of a table's figures: its requests, limits and usage.
+    pub fn footprint(self, resource: &ResourceName, of: impl Fn(&'a Row) -> Footprint) -> Self {
+        self.figure(resource, "requests", |row| of(row).requests)
+            .figure(resource, "limits", |row| of(row).limits)
+            .figure(resource, "used", |row| of(row).used)
     }
 
     fn column(mut self, name: &str, cell: impl Fn(&'a Row) -> Option<String>) -> Self {

@@ -23,6 +23,6 @@ pub use self::document::{Extent, Flow, Layout, Page};
 pub use self::prefix::Next;
 pub use self::prefix::{CommandPrefix, InstalledAs};
 pub use self::printer::Printer;
-pub use self::table::{Cell, Column, NONE, Table};
+pub use self::table::{Cell, Column, NONE, Table, TableColumns};
 pub use self::text::TextRenderer;
 pub use self::wrap::wrap;

@@ -77,3 +77,28 @@ impl Table {
         self.rows.push(cells.into_iter().collect());
     }
 }
+
+/// Builds a [`Table`] column by column, so that a title and its cells are stated together.
+pub struct TableColumns<'a, Row> {
+    rows: &'a [Row],
+    table: Table,
+}
+
+impl<'a, Row> TableColumns<'a, Row> {
+    pub fn of(rows: &'a [Row]) -> Self {
+        let mut table = Table::new([]);
+        table.rows.resize(rows.len(), Vec::new());
+        Self { rows, table }
+    }
+
+    pub fn add<Text: Into<Cell>>(&mut self, column: Column, cell: impl Fn(&'a Row) -> Text) {
+        self.table.columns.push(column);
+        for (cells, row) in self.table.rows.iter_mut().zip(self.rows) {
+            cells.push(cell(row).into());
+        }
+    }
+
+    pub fn done(self) -> Table {
+        self.table
+    }
+}

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::held::Among;
 use super::mirror::Mirror;
-use super::state::{Level, NodeGroupKey, Place, State};
+use super::place::{Gauge, NodeGroupKey, Place, Row};
+use super::state::{Level, State};
 use crate::analysis::finding::Finding;
 use crate::analysis::listing::{PerResource, SortKey};
 use crate::analysis::nodes::{Figures, Slots, Total};
@@ -13,7 +14,7 @@ use crate::analysis::pods::PodRow;
 use crate::analysis::report::Report;
 use crate::model::ResourceName::{self, Cpu, Memory};
 use crate::model::text::{count, join_some};
-use crate::model::{Amount, LabelTest, Pod, Requirement, Selector, units};
+use crate::model::{LabelTest, Pod, Requirement, Selector, units};
 use crate::render::Layout;
 
 pub const RESOURCES: [ResourceName; 2] = [Cpu, Memory];
@@ -32,27 +33,6 @@ pub struct Content {
     pub hidden: usize,
     pub findings: Vec<Finding>,
     pub notes: Vec<Note>,
-}
-
-pub struct Row {
-    pub name: String,
-    pub opens: Place,
-    pub is_flagged: bool,
-    /// Cpu and memory.
-    pub gauges: Option<[Gauge; 2]>,
-    pub last: String,
-    /// Shown while the cursor is on the row.
-    pub detail: String,
-}
-
-#[derive(Clone, Copy)]
-pub struct Gauge {
-    pub requests: Amount,
-    pub used: Option<Amount>,
-    /// What a full bar stands for.
-    pub whole: Amount,
-    /// `used` leaves out nodes that have no sample.
-    pub is_partial: bool,
 }
 
 impl Content {
@@ -195,8 +175,8 @@ fn sized_row(
     is_partial: bool,
 ) -> Row {
     let gauges = [figures.cpu, figures.memory].map(|figures| Gauge {
-        requests: figures.requests,
-        used: figures.used,
+        requests: figures.own.requests,
+        used: figures.own.used,
         whole: figures.allocatable,
         is_partial,
     });
@@ -255,7 +235,11 @@ fn pods(mirror: &Mirror, among: &Among, sort: Option<SortKey>) -> Content {
         .map(|pod| (pod.metadata.key(), status(pod)))
         .collect();
     let largest = PerResource::new(&BTreeSet::new(), |resource| {
-        let figures = report.body.pods.iter().map(|pod| pod.figures.of(resource));
+        let figures = report
+            .body
+            .pods
+            .iter()
+            .map(|pod| pod.figures.of(resource).own);
         figures.fold(0, |most, it| {
             it.requests.max(it.used.unwrap_or(0)).max(most)
         })
@@ -265,9 +249,9 @@ fn pods(mirror: &Mirror, among: &Among, sort: Option<SortKey>) -> Content {
         opens: Place::Why(pod.key.clone()),
         is_flagged: false,
         gauges: Some(RESOURCES.map(|resource| Gauge {
-            requests: pod.figures.of(&resource).requests,
-            used: pod.figures.of(&resource).used,
-            whole: *largest.of(&resource),
+            requests: pod.figures.of(&resource).own.requests,
+            used: pod.figures.of(&resource).own.used,
+            whole: largest.of(&resource),
             is_partial: false,
         })),
         last: statuses.remove(&pod.key).unwrap_or_default(),

@@ -8,6 +8,7 @@ mod draw;
 mod gather;
 mod held;
 mod mirror;
+mod place;
 mod screen;
 mod state;
 mod stream;

@@ -3,49 +3,11 @@
 use clap::ValueEnum;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::content::Row;
 use super::held::Among;
+use super::place::{Place, Row};
 use super::subject::{Followed, WatchOptions};
 use crate::analysis::listing::SortKey;
 use crate::model::{ObjectKey, Selector};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Place {
-    /// All nodes, or those of one group.
-    Nodes(Option<NodeGroupKey>),
-    Groups(String),
-    /// The choice of a label to group by.
-    Labels,
-    Pods(Among),
-    Why(ObjectKey),
-    /// The flags and notes of the table below it on the stack.
-    Findings,
-    Help,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct NodeGroupKey {
-    pub label: String,
-    /// `None` is the nodes that lack the label.
-    pub value: Option<String>,
-}
-
-impl Place {
-    pub fn is_text(&self) -> bool {
-        matches!(self, Self::Why(_) | Self::Findings | Self::Help)
-    }
-
-    pub fn is_table(&self) -> bool {
-        matches!(self, Self::Nodes(_) | Self::Groups(_) | Self::Pods(_))
-    }
-
-    pub fn pods(&self) -> Option<&Among> {
-        match self {
-            Self::Pods(among) => Some(among),
-            _ => None,
-        }
-    }
-}
 
 /// A place, as the reader left it.
 pub struct Level {

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::gather::TuiEvent;
-use super::state::{Place, State};
+use super::place::Place;
+use super::state::State;
 use super::watch::Watch;
 use crate::analysis::note::Note;
 use crate::analysis::report::{Dated, Report};

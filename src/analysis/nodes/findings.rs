@@ -1,6 +1,7 @@
 //! What is wrong with a node.
 
-use super::{Figures, NodeRow, Tally};
+use super::rows::{Figures, NodeRow, Slots};
+use super::tally::Tally;
 use crate::analysis::finding::{Finding, FindingKind};
 use crate::analysis::node_state;
 use crate::analysis::outside_pods::HIGH_USAGE_PERCENT;
@@ -17,18 +18,11 @@ pub fn of_nodes(
 ) -> Vec<Finding> {
     let mut findings = Vec::new();
     for row in rows {
-        let sized = || {
-            row.figures
-                .iter()
-                .filter(|(resource, _)| **resource != ResourceName::Pods)
-        };
-        findings.extend(
-            sized().filter_map(|(resource, figures)| high_requests(&row.name, resource, figures)),
-        );
+        let is_sized = |(resource, _): &(&ResourceName, _)| **resource != ResourceName::Pods;
+        let sized = || row.figures.iter().filter(is_sized);
+        findings.extend(sized().filter_map(|(name, it)| high_requests(&row.name, name, it)));
         findings.extend(few_slots(row));
-        let busy = Vec::from_iter(
-            sized().filter_map(|(resource, figures)| high_usage(&row.name, resource, figures)),
-        );
+        let busy = Vec::from_iter(sized().filter_map(|(name, it)| high_usage(&row.name, name, it)));
         let outside = outside_pods(&row.name).filter(|_| !busy.is_empty());
         findings.extend(busy.into_iter().chain(outside.unwrap_or_default()));
         findings.extend(of_state(row, tally));
@@ -39,79 +33,57 @@ pub fn of_nodes(
 
 /// One line for all the pods that wait, in a namespace or in the whole cluster.
 pub fn unscheduled(pods: usize, namespace: Option<&str>) -> Option<Finding> {
-    let line = format!(
-        "{} {} Pending with no node",
-        count(pods, "pod"),
-        if pods == 1 { "is" } else { "are" }
-    );
-    (pods > 0).then(|| {
-        Finding::new(
-            FindingKind::PodsUnscheduled,
-            namespace.unwrap_or("cluster"),
-            line,
-        )
-        .see(Action::why_all(namespace))
-    })
+    let verb = if pods == 1 { "is" } else { "are" };
+    let line = format!("{} {verb} Pending with no node", count(pods, "pod"));
+    let subject = namespace.unwrap_or("cluster");
+    let finding = Finding::new(FindingKind::PodsUnscheduled, subject, line);
+    (pods > 0).then(|| finding.see(Action::why_all(namespace)))
 }
 
 fn high_requests(node: &str, resource: &ResourceName, figures: &Figures) -> Option<Finding> {
-    let flag = |line| Finding::new(FindingKind::NodeRequestsHigh, node, line).about(resource);
-    let Some(share) = figures.requested_share() else {
-        let requests = units::amount(resource, figures.requests);
-        return (figures.requests > 0).then(|| {
-            flag(format!(
-                "{node} offers no {resource}, and its pods request {requests}"
-            ))
-            .see(Action::pods_on(node).with_resource(resource))
-        });
+    let finding = |line| Finding::new(FindingKind::NodeRequestsHigh, node, line).about(resource);
+    let Some(share) = Share::new(figures.own.requests, figures.allocatable) else {
+        let requests = units::amount(resource, figures.own.requests);
+        let line = format!("{node} offers no {resource}, and its pods request {requests}");
+        let pods = Action::pods_on(node).with_resource(resource);
+        return (figures.own.requests > 0).then(|| finding(line).see(pods));
     };
-    // The manual breaks the line here.
     share.reaches(HIGH_REQUESTS_PERCENT).then(|| {
-        flag(format!(
-            "{node} has {}% of its {resource} requested, new pods",
-            share.percent()
-        ))
-        .then(format!(
-            "asking for more than {} will stay Pending there",
-            units::room(resource, figures.free)
+        let (percent, room) = (share.percent(), units::room(resource, figures.free));
+        // The manual breaks the line here.
+        let line = format!("{node} has {percent}% of its {resource} requested, new pods");
+        finding(line).then(format!(
+            "asking for more than {room} will stay Pending there"
         ))
     })
 }
 
 fn few_slots(row: &NodeRow) -> Option<Finding> {
-    let slots = row.pod_slots;
-    Share::new(slots.used, slots.allocatable)?
-        .reaches(HIGH_REQUESTS_PERCENT)
-        .then(|| {
-            let line = format!(
-                "{} has {} of its {} pod slots taken, {} left",
-                row.name, slots.used, slots.allocatable, slots.free
-            );
-            Finding::new(FindingKind::NodePodSlots, &row.name, line)
-                .about(&ResourceName::Pods)
-                .see(Action::pods_on(row.name.as_str()))
-        })
+    let (
+        node,
+        Slots {
+            allocatable,
+            used,
+            free,
+        },
+    ) = (row.name.as_str(), row.pod_slots);
+    Share::new(used, allocatable).filter(|share| share.reaches(HIGH_REQUESTS_PERCENT))?;
+    let line = format!("{node} has {used} of its {allocatable} pod slots taken, {free} left");
+    let finding = Finding::new(FindingKind::NodePodSlots, node, line).about(&ResourceName::Pods);
+    Some(finding.see(Action::pods_on(node)))
 }
 
 fn high_usage(node: &str, resource: &ResourceName, figures: &Figures) -> Option<Finding> {
-    let share = figures
-        .used_share()
-        .filter(|share| share.reaches(HIGH_USAGE_PERCENT))?;
-    let risk = if *resource == ResourceName::Cpu {
-        "its pods may be slowed"
-    } else {
-        "its pods may be evicted"
+    let share = Share::new(figures.own.shown()?, figures.allocatable);
+    let percent = share.filter(|it| it.reaches(HIGH_USAGE_PERCENT))?.percent();
+    let risk = match resource {
+        ResourceName::Cpu => "slowed",
+        _ => "evicted",
     };
-    let line = format!(
-        "{node} {} {}% of its {resource}, {risk}",
-        figures.peak.verb(),
-        share.percent()
-    );
-    Some(
-        Finding::new(FindingKind::NodeUsageHigh, node, line)
-            .about(resource)
-            .see(Action::why_node(node)),
-    )
+    let verb = figures.own.peak.verb();
+    let line = format!("{node} {verb} {percent}% of its {resource}, its pods may be {risk}");
+    let finding = Finding::new(FindingKind::NodeUsageHigh, node, line).about(resource);
+    Some(finding.see(Action::why_node(node)))
 }
 
 fn of_state(row: &NodeRow, tally: &Tally) -> impl Iterator<Item = Finding> {

@@ -1,11 +1,11 @@
 //! Nodes totalled by the value of a label: pools, zones or instance types.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use super::{NodeRow, NodeSelection, NodeTableInputs, Total, findings};
-use crate::analysis::listing::{Listing, SortFigures, Sortable};
+use crate::analysis::listing::{Footprint, Listing, Sortable};
 use crate::analysis::report::Report;
 use crate::analysis::suggest;
 use crate::model::sampled::Window;
@@ -67,8 +67,8 @@ impl Sortable for NodeGroup {
         self.name.clone().unwrap_or_default()
     }
 
-    fn rank(&self, resource: &ResourceName) -> SortFigures {
-        self.total.figures.of(resource).rank()
+    fn footprint(&self, resource: &ResourceName) -> (Footprint, Option<Amount>) {
+        self.total.figures.of(resource).sized()
     }
 }
 
@@ -80,22 +80,17 @@ pub fn report(
 ) -> Report<NodeGroups> {
     let NodeSelection {
         nodes,
+        rows,
         extras,
         mut notes,
-    } = NodeSelection::new(cluster, selector, listing);
-    let rows: Vec<_> = nodes
-        .iter()
-        .map(|node| NodeRow::new(node, cluster, &extras))
-        .collect();
+    } = cluster.select(selector, listing);
     let mut members: BTreeMap<Option<&String>, Vec<NodeRow>> = BTreeMap::new();
     for (node, row) in nodes.iter().zip(&rows) {
-        members
-            .entry(node.metadata.labels.get(label))
-            .or_default()
-            .push(row.clone());
+        let value = node.metadata.labels.get(label);
+        members.entry(value).or_default().push(row.clone());
     }
     if !nodes.is_empty() && members.keys().all(Option::is_none) {
-        notes.push(no_such_label(label, &nodes));
+        notes.push(no_such_label(label, &nodes).into());
     }
     let group = |(name, rows): (Option<&String>, Vec<NodeRow>)| NodeGroup {
         name: name.cloned(),
@@ -105,7 +100,7 @@ pub fn report(
     let mut groups: Vec<_> = members.into_iter().map(group).collect();
     groups.sort_by_key(|group| group.name.is_none());
     listing.sort(&mut groups);
-    let omitted = listing.cut(&mut groups, "group", &mut notes);
+    let omitted = listing.cut(&mut groups);
     let body = NodeGroups {
         label: label.to_owned(),
         peak: cluster.peaks.map(|peaks| peaks.window),
@@ -133,13 +128,8 @@ fn largest_pod(rows: &[NodeRow]) -> Option<LargestPod> {
 }
 
 fn no_such_label(label: &str, nodes: &[&Node]) -> String {
-    let mut keys: Vec<&str> = nodes
-        .iter()
-        .flat_map(|node| node.metadata.labels.keys())
-        .map(String::as_str)
-        .collect();
-    keys.sort_unstable();
-    keys.dedup();
+    let keys = nodes.iter().flat_map(|node| node.metadata.labels.keys());
+    let keys = Vec::from_iter(BTreeSet::from_iter(keys.map(String::as_str)));
     match suggest::closest(label, &keys) {
         closest if closest.is_empty() => format!("no node has the label {label}."),
         closest => format!(

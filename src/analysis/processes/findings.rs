@@ -1,7 +1,8 @@
 //! What takes a machine's cpu away from its pods.
 
 use super::interval::Interval;
-use super::{CpuSplit, OwnerKind, OwnerRow};
+use super::owner::OwnerKind;
+use super::rows::{CpuSplit, OwnerRow};
 use crate::analysis::finding::{Finding, FindingKind};
 use crate::analysis::outside_pods::LARGE_PERCENT;
 use crate::model::ResourceName::Cpu;

@@ -65,8 +65,4 @@ fn plain_cgroup(path: &str) -> String {
     }
 }
 
-impl std::fmt::Display for OwnerKind {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.serialize(formatter)
-    }
-}
+crate::model::text::display_as_serialized!(OwnerKind);

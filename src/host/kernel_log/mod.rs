@@ -78,7 +78,7 @@ pub fn read_file(path: &Path) -> Result<NamedLog> {
 pub fn read_kernel() -> Result<NamedLog> {
     Ok(NamedLog {
         booted: kmsg::boot_time(),
-        ..read(Cursor::new(kmsg::drain()?), kmsg::DEVICE)?
+        ..read(Cursor::new(kmsg::drain()?), DEVICE)?
     })
 }
 

@@ -32,6 +32,8 @@ pub enum Role {
     Overhead,
 }
 
+crate::model::text::display_as_serialized!(Role);
+
 #[derive(Clone, Copy, PartialEq)]
 enum Side {
     Requests,

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::layout::left_out;
 use crate::analysis::holders::{self, Holder, HolderInputs, Holders, Holdings};
 use crate::analysis::listing::Listing;
 use crate::analysis::report::Report;
@@ -67,25 +68,33 @@ impl Question for HolderTable {
         );
         let peaks = sources.pod_peaks(choice, false)?;
         let usage = sources.pod_totals(usage.wait_briefly(), choice)?;
-        let held = HolderInputs {
+        let measured = is_sized
+            .then(|| sources.measurements(namespace))
+            .transpose()?
+            .flatten();
+        if measured.as_ref().is_some_and(|it| it.is_partial) {
+            session
+                .account
+                .note("no requests are suggested from a partial answer.");
+        }
+        let inputs = HolderInputs {
             origin: reader.origin(),
             namespace,
             holdings: &holdings,
             owners: &owners,
             usage: &usage,
             peaks: peaks.as_ref(),
+            sizing: measured.map(|it| sizing::recommend(&asks, &it, &owners)),
         };
-        let mut report = holders::report(&held, self.by, &self.listing);
-        if is_sized && let Some(measured) = sources.measurements(namespace)? {
-            report
-                .body
-                .add_sizing(sizing::suggest(&asks, &measured, &owners));
-            if measured.is_partial {
-                session
-                    .account
-                    .note("no requests are suggested from a partial answer.");
-            }
-        }
+        let (mut report, noun) = (
+            holders::report(inputs, self.by, &self.listing),
+            self.by.noun(),
+        );
+        report.notes.extend(left_out(report.body.omitted, noun));
+        let unscheduled = report.body.omitted_unscheduled;
+        report
+            .notes
+            .extend(left_out(unscheduled, &format!("unscheduled {noun}")));
         Ok(report)
     }
 }

@@ -1,5 +1,6 @@
 //! `kres` and `kres --by label:KEY`.
 
+use super::layout::left_out;
 use crate::analysis::listing::Listing;
 use crate::analysis::nodes::groups::{self, NodeGroups};
 use crate::analysis::nodes::{self, NodeTableInputs, Nodes, Tally};
@@ -34,11 +35,10 @@ impl Question for NodeTable {
                 Some(_) => BusyNodes::default(),
                 None => self.busy_nodes(reader, &cluster),
             };
-            nodes::report(
-                &NodeTableInputs { busy, ..cluster },
-                &self.selector,
-                &self.listing,
-            )
+            let inputs = NodeTableInputs { busy, ..cluster };
+            let mut report = nodes::report(&inputs, &self.selector, &self.listing);
+            report.notes.extend(left_out(report.body.omitted, "node"));
+            report
         })
     }
 }
@@ -47,11 +47,11 @@ impl Question for GroupTable {
     type Body = NodeGroups;
 
     fn read(&self, session: &Session) -> Result<Report<NodeGroups>> {
-        let NodeTable {
-            selector, listing, ..
-        } = &self.nodes;
-        self.nodes.with_cluster(session, |_, cluster| {
-            groups::report(&cluster, &self.label, selector, listing)
+        let table = &self.nodes;
+        table.with_cluster(session, |_, inputs| {
+            let mut report = groups::report(&inputs, &self.label, &table.selector, &table.listing);
+            report.notes.extend(left_out(report.body.omitted, "group"));
+            report
         })
     }
 }

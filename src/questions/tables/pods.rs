@@ -1,5 +1,6 @@
 //! `kres --pods NODE` and `kres -n NAMESPACE`.
 
+use super::layout::left_out;
 use crate::analysis::listing::Listing;
 use crate::analysis::outside_pods;
 use crate::analysis::pods::{self, Detail, PodScope, PodTableInputs, PodUsage, Pods};
@@ -76,7 +77,9 @@ impl Question for PodTable {
             usage: &usage,
             peaks: peaks.as_ref(),
         };
-        Ok(pods::report(&set, &self.listing, self.detail))
+        let mut report = pods::report(&set, &self.listing, self.detail);
+        report.notes.extend(left_out(report.body.omitted, "pod"));
+        Ok(report)
     }
 }
 

@@ -4,7 +4,7 @@ use ratatui::style::{Color, Style};
 use ratatui::text::Span;
 
 use crate::model::Amount;
-use crate::tui::content::Gauge;
+use crate::tui::place::Gauge;
 
 const USED: (&str, Color) = ("■", Color::Green);
 const REQUESTED: (&str, Color) = ("□", Color::Cyan);

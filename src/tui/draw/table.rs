@@ -9,7 +9,8 @@ use super::text::{FLAGGED, fitted};
 use crate::model::text::printable;
 use crate::model::units::{self, Share};
 use crate::model::{Amount, ResourceName};
-use crate::tui::content::{Content, Gauge, RESOURCES, Row};
+use crate::tui::content::{Content, RESOURCES};
+use crate::tui::place::{Gauge, Row};
 
 /// The cursor and the flag.
 const MARGIN: usize = 3;

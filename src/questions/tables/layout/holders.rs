@@ -16,10 +16,9 @@ impl Layout for Holders {
     const FINDING_KINDS: &[FindingKind] = &[FindingKind::PodsUnscheduled];
 
     fn heading(&self) -> String {
-        let scope = self.namespace.as_ref().map_or(String::new(), |namespace| {
-            format!("namespace {namespace}, ")
-        });
-        scope + &count(self.groups.len() + self.omitted, self.by.noun()) + &peak_heading(self.peak)
+        let namespace = self.namespace.iter().map(|it| format!("namespace {it}, "));
+        let groups = count(self.groups.len() + self.omitted, self.by.noun());
+        namespace.chain([groups, peak_heading(self.peak)]).collect()
     }
 
     fn draw(&self, page: &mut Page) {
@@ -35,25 +34,21 @@ impl Layout for Holders {
             columns.extend(page.is_wide().then(|| Column::new("limits")));
         }
         let mut table = Table::new(columns);
-        self.groups
-            .iter()
-            .for_each(|row| table.row(cells(&row.label, row, page)));
+        for row in &self.groups {
+            table.row(cells(&row.label, row, page));
+        }
         if !self.unscheduled.is_empty() {
             table.row(["not scheduled:".into()]);
-            self.unscheduled
-                .iter()
-                .for_each(|row| table.row(cells(&format!("  {}", row.label), row, page)));
+        }
+        for row in &self.unscheduled {
+            table.row(cells(&format!("  {}", row.label), row, page));
         }
         page.table(table);
-
-        if self
-            .groups
-            .iter()
-            .any(|row| (1..row.pods).contains(&row.unmeasured_pods()))
-        {
+        let is_partial = |row: &HolderRow| (1..row.pods).contains(&row.unmeasured_pods());
+        if self.groups.iter().any(is_partial) {
+            let used = used_title(self.peak);
             page.remark(format!(
-                "+ under {} and idle: the sum leaves out pods with no sample",
-                used_title(self.peak)
+                "+ under {used} and idle: the sum leaves out pods with no sample"
             ));
         }
         if self.peak.is_some() {
@@ -61,24 +56,19 @@ impl Layout for Holders {
                 "peak adds up the present pods' own peaks, which need not have come at once",
             );
         }
-        let mut figures = self
-            .groups
-            .iter()
-            .chain(&self.unscheduled)
-            .flat_map(|row| row.figures.iter());
-        if page.is_wide() && figures.any(|(_, figures)| figures.unlimited && figures.limits > 0) {
+        let rows = self.groups.iter().chain(&self.unscheduled);
+        let mut figures = rows.flat_map(|row| row.figures.iter());
+        if page.is_wide() && figures.any(|(_, it)| it.unlimited && it.own.limits > 0) {
             page.remark(UNLIMITED_LEGEND);
         }
-        self.sizing
-            .iter()
-            .for_each(|it| sizing::draw(it, self.omitted, page));
+        if let Some(sizing) = &self.sizing {
+            sizing::draw(sizing, self.omitted, page);
+        }
     }
 
     fn csv(&self) -> CsvTable {
-        let placed = self.groups.iter().map(|row| (row, true));
-        let rows: Vec<_> = placed
-            .chain(self.unscheduled.iter().map(|row| (row, false)))
-            .collect();
+        let mut rows = Vec::from_iter(self.groups.iter().map(|row| (row, true)));
+        rows.extend(self.unscheduled.iter().map(|row| (row, false)));
         let mut columns = CsvTable::of(&rows)
             .text("namespace", |(row, _)| Some(&row.holder.namespace))
             .text("kind", |(row, _)| Some(&row.holder.kind))
@@ -88,17 +78,11 @@ impl Layout for Holders {
             .text("unsampled_pods", |(row, _)| Some(row.unsampled_pods));
         for resource in shown(&self.extras) {
             columns = columns
-                .figure(resource, "requests", |(row, _)| {
-                    row.figures.of(resource).requests
-                })
-                .figure(resource, "limits", |(row, _)| {
-                    row.figures.of(resource).limits
-                })
-                .figure(resource, "used", |(row, _)| row.figures.of(resource).used)
+                .footprint(resource, |(row, _)| row.figures.of(resource).own)
                 .figure(resource, "idle", |(row, _)| row.figures.of(resource).idle);
             if self.peak.is_some() {
                 columns = columns.figure(resource, "peak", |(row, _)| {
-                    row.figures.of(resource).peak.amount()
+                    row.figures.of(resource).own.peak.amount()
                 });
             }
         }
@@ -127,20 +111,15 @@ impl Layout for Holders {
 fn cells(label: &str, row: &HolderRow, page: &Page) -> Vec<Cell> {
     let mut cells = vec![Cell::from(label), row.pods.to_string().into()];
     for (resource, figures) in row.figures.iter() {
-        cells.push(amount_cell(resource, stated(figures.requests)));
+        let own = figures.own;
+        cells.push(amount_cell(resource, stated(own.requests)));
         if has_usage(resource) {
-            cells.extend(
-                [
-                    figures.peak.or_used(figures.used),
-                    figures.idle_at_peak.or_used(figures.idle),
-                ]
-                .map(|figure| marked_cell(resource, figure, row.unmeasured_pods() > 0)),
-            );
+            let usage = [own.shown(), figures.idle_at_peak.or_used(figures.idle)];
+            cells.extend(usage.map(|it| marked_cell(resource, it, row.unmeasured_pods() > 0)));
         }
-        cells.extend(
-            page.is_wide()
-                .then(|| marked_cell(resource, stated(figures.limits), figures.unlimited)),
-        );
+        if page.is_wide() {
+            cells.push(marked_cell(resource, stated(own.limits), figures.unlimited));
+        }
     }
     cells
 }

@@ -1,28 +1,30 @@
 //! The node table, and its totals by label.
 
-use crate::analysis::finding::FindingKind;
+use crate::analysis::finding::FindingKind::{self, *};
 use crate::analysis::listing::PerResource;
 use crate::analysis::nodes::groups::{NodeGroup, NodeGroups, Room};
 use crate::analysis::nodes::{Figures, NodeRow, Nodes, Slots, Total};
+use crate::model::Amount;
+use crate::model::ResourceName::{self, Cpu, Memory, Pods};
+use crate::model::sampled::Window;
 use crate::model::text::count;
 use crate::model::units::{self, Share};
-use crate::model::{Amount, ResourceName};
 use crate::render::cells::{
     AT_LEAST, UNLIMITED_LEGEND, amount_cell, has_usage, marked_cell, peak_heading, resource_title,
-    stated,
+    stated, used_title,
 };
-use crate::render::{Cell, Column, CsvColumns, CsvTable, Layout, NONE, Page, Table};
+use crate::render::{Cell, Column, CsvColumns, CsvTable, Layout, NONE, Page, TableColumns};
 
 impl Layout for Nodes {
     const FINDING_KINDS: &[FindingKind] = &[
-        FindingKind::NodeRequestsHigh,
-        FindingKind::NodeUsageHigh,
-        FindingKind::NodePodSlots,
-        FindingKind::NodeNotReady,
-        FindingKind::NodeCordoned,
-        FindingKind::NodePressure,
-        FindingKind::PodsUnscheduled,
-        FindingKind::NodeOutsidePods,
+        NodeRequestsHigh,
+        NodeUsageHigh,
+        NodePodSlots,
+        NodeNotReady,
+        NodeCordoned,
+        NodePressure,
+        PodsUnscheduled,
+        NodeOutsidePods,
     ];
 
     fn heading(&self) -> String {
@@ -30,35 +32,21 @@ impl Layout for Nodes {
     }
 
     fn draw(&self, page: &mut Page) {
-        let mut columns = vec![Column::new("NODE")];
-        columns.extend(figure_columns(&self.total, page));
-        columns.extend(page.is_wide().then(|| Column::new("STATE")));
-        let mut table = Table::new(columns);
-        for node in &self.nodes {
-            let troubles = [
-                FindingKind::NodeNotReady,
-                FindingKind::NodeCordoned,
-                FindingKind::NodePressure,
-            ];
-            let is_troubled = troubles
-                .into_iter()
-                .any(|kind| page.is_flagged(kind, &node.name, None));
-            let mut cells = vec![Cell::from(&node.name).flagged_if(is_troubled)];
-            cells.extend(Line::of_node(node).cells(page));
-            cells.extend(
-                page.is_wide()
-                    .then(|| Cell::from(state(node)).flagged_if(is_troubled)),
-            );
-            table.row(cells);
-        }
+        let total = page.is_wide().then(|| Line::of_total("TOTAL", &self.total));
+        let lines: Vec<Line> = self.nodes.iter().map(Line::of_node).chain(total).collect();
+        let marked = |line: &Line, text: &str| {
+            let mut kinds = [NodeNotReady, NodeCordoned, NodePressure].into_iter();
+            Cell::from(text).flagged_if(kinds.any(|kind| line.is_flagged(page, kind, None)))
+        };
+        let mut table = TableColumns::of(&lines);
+        table.add(Column::new("NODE"), |line| marked(line, line.name));
+        add_figures(&mut table, &self.total, self.peak, page);
         if page.is_wide() {
-            table.row(
-                ["TOTAL".into()]
-                    .into_iter()
-                    .chain(Line::of_total(&self.total).cells(page)),
-            );
+            table.add(Column::new("STATE"), |line| {
+                marked(line, &line.node.map(state).unwrap_or_default())
+            });
         }
-        page.table(table);
+        page.table(table.done());
         if page.is_wide() {
             legend(&self.total, page);
         }
@@ -66,55 +54,43 @@ impl Layout for Nodes {
 
     fn csv(&self) -> CsvTable {
         let columns = CsvTable::of(&self.nodes).text("name", |node| Some(&node.name));
-        figure_fields(columns, &self.total, Line::of_node)
-            .text("state", |node| Some(state(node)))
-            .done()
+        let columns = figure_fields(columns, &self.total, Line::of_node);
+        columns.text("state", |node| Some(state(node))).done()
     }
 }
 
 impl Layout for NodeGroups {
     /// All but the last, for which no pod's usage is read.
-    const FINDING_KINDS: &[FindingKind] = Nodes::FINDING_KINDS
-        .split_at(Nodes::FINDING_KINDS.len() - 1)
-        .0;
+    const FINDING_KINDS: &[FindingKind] = Nodes::FINDING_KINDS.split_last().unwrap().1;
 
     fn heading(&self) -> String {
-        let (nodes, groups) = (
-            count(self.total.node_count, "node"),
-            count(self.groups.len() + self.omitted, "group"),
-        );
-        format!(
-            "{nodes} in {groups} by {}{}",
-            self.label,
-            peak_heading(self.peak)
-        )
+        let (nodes, label) = (count(self.total.node_count, "node"), &self.label);
+        let groups = count(self.groups.len() + self.omitted, "group");
+        format!("{nodes} in {groups} by {label}{}", peak_heading(self.peak))
     }
 
     fn draw(&self, page: &mut Page) {
-        let mut columns = vec![Column::new("GROUP"), Column::new("NODES")];
-        columns.extend(figure_columns(&self.total, page));
-        columns.extend([
+        let total = page.is_wide().then(|| Line::of_total("TOTAL", &self.total));
+        let lines: Vec<Line> = self
+            .groups
+            .iter()
+            .map(Line::of_group)
+            .chain(total)
+            .collect();
+        let mut table = TableColumns::of(&lines);
+        table.add(Column::new("GROUP"), |line| line.name);
+        table.add(Column::new("NODES"), |line| line.nodes.to_string());
+        add_figures(&mut table, &self.total, self.peak, page);
+        let titles = [
             Column::new("most cpu").under("LARGEST POD THAT FITS"),
             Column::new("most memory"),
-        ]);
-        let mut table = Table::new(columns);
-        let cells = |name: &str, total: &Total| {
-            [name.into(), total.node_count.to_string().into()]
-                .into_iter()
-                .chain(Line::of_total(total).cells(page))
-        };
-        for group in &self.groups {
-            let name = group.shown_name();
-            let rooms = group
-                .largest_pod
-                .as_ref()
-                .map(|pod| [&pod.by_cpu, &pod.by_memory].map(room));
-            table.row(cells(name, &group.total).chain(rooms.unwrap_or([NONE; 2].map(Cell::from))));
+        ];
+        for (at, title) in titles.into_iter().enumerate() {
+            table.add(title, |line| {
+                line.group.map_or(String::new(), |it| room(rooms(it)[at]))
+            });
         }
-        if page.is_wide() {
-            table.row(cells("TOTAL", &self.total));
-        }
-        page.table(table);
+        page.table(table.done());
         legend(&self.total, page);
     }
 
@@ -123,28 +99,21 @@ impl Layout for NodeGroups {
             .text("name", |group| group.name.as_ref())
             .text("nodes", |group| Some(group.total.node_count))
             .text("unsampled_nodes", |group| Some(group.total.unsampled_nodes));
-        figure_fields(columns, &self.total, |group: &NodeGroup| {
-            Line::of_total(&group.total)
-        })
-        .number("most_cpu_cpu", |group| {
-            Some(group.largest_pod.as_ref()?.by_cpu.cpu)
-        })
-        .number("most_cpu_memory", |group| {
-            Some(group.largest_pod.as_ref()?.by_cpu.memory)
-        })
-        .number("most_memory_cpu", |group| {
-            Some(group.largest_pod.as_ref()?.by_memory.cpu)
-        })
-        .number("most_memory_memory", |group| {
-            Some(group.largest_pod.as_ref()?.by_memory.memory)
-        })
-        .done()
+        figure_fields(columns, &self.total, Line::of_group)
+            .number("most_cpu_cpu", |it| Some(rooms(it)[0]?.cpu))
+            .number("most_cpu_memory", |it| Some(rooms(it)[0]?.memory))
+            .number("most_memory_cpu", |it| Some(rooms(it)[1]?.cpu))
+            .number("most_memory_memory", |it| Some(rooms(it)[1]?.memory))
+            .done()
     }
 }
 
-/// The figures of one node, or of a sum of nodes.
+/// One node, or a sum of nodes.
 struct Line<'a> {
-    node: Option<&'a str>,
+    name: &'a str,
+    node: Option<&'a NodeRow>,
+    group: Option<&'a NodeGroup>,
+    nodes: usize,
     figures: &'a PerResource<Figures>,
     slots: Slots,
     lacks_samples: bool,
@@ -153,109 +122,90 @@ struct Line<'a> {
 impl<'a> Line<'a> {
     fn of_node(node: &'a NodeRow) -> Self {
         Self {
-            node: Some(&node.name),
+            name: &node.name,
+            node: Some(node),
+            group: None,
+            nodes: 1,
             figures: &node.figures,
             slots: node.pod_slots,
             lacks_samples: false,
         }
     }
 
-    fn of_total(total: &'a Total) -> Self {
+    fn of_group(group: &'a NodeGroup) -> Self {
         Self {
+            group: Some(group),
+            ..Self::of_total(group.shown_name(), &group.total)
+        }
+    }
+
+    fn of_total(name: &'a str, total: &'a Total) -> Self {
+        Self {
+            name,
             node: None,
+            group: None,
+            nodes: total.node_count,
             figures: &total.figures,
             slots: total.pod_slots,
             lacks_samples: total.unsampled_nodes > 0,
         }
     }
 
-    fn cells(&self, page: &Page) -> Vec<Cell> {
-        let flagged = |kind, resource| {
-            self.node
-                .is_some_and(|node| page.is_flagged(kind, node, Some(resource)))
-        };
-        let few_slots = flagged(FindingKind::NodePodSlots, &ResourceName::Pods);
-        let mut cells = Vec::new();
-        for (resource, figures) in drawn(self.figures, page) {
-            let exists = has_usage(resource) || figures.allocatable > 0 || figures.requests > 0;
-            let is_high = flagged(FindingKind::NodeRequestsHigh, resource)
-                || (*resource == ResourceName::Pods && few_slots);
-            let requests = with_share(
-                resource,
-                exists.then_some(figures.requests),
-                figures.allocatable,
-                "",
-            );
-            cells.push(requests.flagged_if(is_high));
-            if has_usage(resource) {
-                let used = with_share(
-                    resource,
-                    figures.shown(),
-                    figures.allocatable,
-                    if self.lacks_samples { AT_LEAST } else { "" },
-                );
-                cells.push(used.flagged_if(flagged(FindingKind::NodeUsageHigh, resource)));
-            }
-            if page.is_wide() {
-                cells.push(amount_cell(resource, exists.then_some(figures.allocatable)));
-                cells.push(marked_cell(
-                    resource,
-                    stated(figures.limits),
-                    figures.unlimited,
-                ));
-                cells.push(if exists {
-                    units::room(resource, figures.free).into()
-                } else {
-                    NONE.into()
-                });
-            }
-        }
-        if page.is_wide() {
-            cells.push(
-                Cell::from(format!("{}/{}", self.slots.used, self.slots.allocatable))
-                    .flagged_if(few_slots),
-            );
-        }
-        cells
+    fn is_flagged(&self, page: &Page, kind: FindingKind, resource: Option<&ResourceName>) -> bool {
+        self.node.is_some() && page.is_flagged(kind, self.name, resource)
     }
 }
 
-/// The wide table has its own column for pod slots.
-fn drawn<'a>(
-    figures: &'a PerResource<Figures>,
-    page: &Page,
-) -> impl Iterator<Item = (&'a ResourceName, &'a Figures)> + use<'a> {
-    let is_wide = page.is_wide();
-    figures
-        .iter()
-        .filter(move |(resource, _)| !is_wide || **resource != ResourceName::Pods)
-}
-
-fn figure_columns(total: &Total, page: &Page) -> Vec<Column> {
-    let mut columns = Vec::new();
-    for (resource, figures) in drawn(&total.figures, page) {
-        let used = if figures.peak.is_unasked() {
-            "used"
-        } else {
-            "peak"
+fn add_figures(table: &mut TableColumns<Line>, total: &Total, peak: Option<Window>, page: &Page) {
+    // The wide table has its own column for pod slots.
+    let resources = total.figures.iter().map(|(resource, _)| resource);
+    for resource in resources.filter(|it| !page.is_wide() || **it != Pods) {
+        let of = |line: &Line| line.figures.of(resource);
+        let existing = |line: &Line| {
+            Some(of(line))
+                .filter(|it| has_usage(resource) || it.allocatable > 0 || it.own.requests > 0)
         };
-        let least_width = if *resource == ResourceName::Memory {
-            12
-        } else {
-            11
+        let cell = |line: &Line, part: Option<Amount>, mark, kind| {
+            let text = part.map(|part| with_share(resource, part, of(line).allocatable, mark));
+            Cell::from(text.as_deref().unwrap_or(NONE)).flagged_if(line.is_flagged(
+                page,
+                kind,
+                Some(resource),
+            ))
         };
-        columns.push(
-            Column::new("requests")
-                .under(&resource_title(resource))
-                .at_least(least_width),
-        );
-        columns.extend(has_usage(resource).then(|| Column::new(used).at_least(11)));
+        let (width, high) = match resource {
+            Memory => (12, NodeRequestsHigh),
+            Pods => (11, NodePodSlots),
+            _ => (11, NodeRequestsHigh),
+        };
+        let title = Column::new("requests").under(&resource_title(resource));
+        table.add(title.at_least(width), |line| {
+            cell(line, existing(line).map(|it| it.own.requests), "", high)
+        });
+        if has_usage(resource) {
+            table.add(Column::new(used_title(peak)).at_least(11), |line| {
+                let mark = if line.lacks_samples { AT_LEAST } else { "" };
+                cell(line, of(line).own.shown(), mark, NodeUsageHigh)
+            });
+        }
         if page.is_wide() {
-            columns.extend(["allocatable", "limits", "free"].map(Column::new));
+            table.add(Column::new("allocatable"), |line| {
+                amount_cell(resource, existing(line).map(|it| it.allocatable))
+            });
+            table.add(Column::new("limits"), |line| {
+                marked_cell(resource, stated(of(line).own.limits), of(line).unlimited)
+            });
+            table.add(Column::new("free"), |line| {
+                existing(line).map_or(NONE.into(), |it| units::room(resource, it.free))
+            });
         }
     }
-    columns.extend(page.is_wide().then(|| Column::new("slots").under("PODS")));
-    columns
+    if page.is_wide() {
+        table.add(Column::new("slots").under("PODS"), |line| {
+            let slots = format!("{}/{}", line.slots.used, line.slots.allocatable);
+            Cell::from(slots).flagged_if(line.is_flagged(page, NodePodSlots, Some(&Pods)))
+        });
+    }
 }
 
 fn figure_fields<'a, Row>(
@@ -264,15 +214,13 @@ fn figure_fields<'a, Row>(
     line: fn(&'a Row) -> Line<'a>,
 ) -> CsvColumns<'a, Row> {
     for (resource, figures) in total.figures.iter() {
-        let of = |row| *line(row).figures.of(resource);
+        let of = |row| line(row).figures.of(resource);
         columns = columns
             .figure(resource, "allocatable", |row| of(row).allocatable)
-            .figure(resource, "requests", |row| of(row).requests)
-            .figure(resource, "limits", |row| of(row).limits)
-            .figure(resource, "used", |row| of(row).used)
+            .footprint(resource, |row| of(row).own)
             .figure(resource, "free", |row| of(row).free);
-        if !figures.peak.is_unasked() {
-            columns = columns.figure(resource, "peak", |row| of(row).peak.amount());
+        if !figures.own.peak.is_unasked() {
+            columns = columns.figure(resource, "peak", |row| of(row).own.peak.amount());
         }
     }
     columns
@@ -280,52 +228,43 @@ fn figure_fields<'a, Row>(
         .number("pod_slots_used", |row| line(row).slots.used)
 }
 
-fn with_share(resource: &ResourceName, part: Option<Amount>, whole: Amount, mark: &str) -> Cell {
-    let Some(part) = part else { return NONE.into() };
-    let share =
-        Share::new(part, whole).map_or(NONE.to_owned(), |share| format!("{}%", share.percent()));
-    format!("{}{mark} {share}", units::amount(resource, part)).into()
+fn with_share(resource: &ResourceName, part: Amount, whole: Amount, mark: &str) -> String {
+    let share = Share::new(part, whole).map_or(NONE.into(), |it| format!("{}%", it.percent()));
+    format!("{}{mark} {share}", units::amount(resource, part))
 }
 
-fn room(room: &Room) -> Cell {
-    format!(
-        "{}, {}",
-        units::room(&ResourceName::Cpu, room.cpu),
-        units::room(&ResourceName::Memory, room.memory)
-    )
-    .into()
+/// With the most cpu, and with the most memory.
+fn rooms(group: &NodeGroup) -> [Option<&Room>; 2] {
+    let pod = group.largest_pod.as_ref();
+    [pod.map(|it| &it.by_cpu), pod.map(|it| &it.by_memory)]
+}
+
+fn room(room: Option<&Room>) -> String {
+    let sizes = |it: &Room| [units::room(&Cpu, it.cpu), units::room(&Memory, it.memory)];
+    room.map_or(NONE.into(), |it| sizes(it).join(", "))
 }
 
 /// In kubectl's words.
 fn state(node: &NodeRow) -> String {
-    let readiness = node
-        .ready
-        .map_or("Unknown", |ready| if ready { "Ready" } else { "NotReady" });
-    let words = [readiness]
-        .into_iter()
-        .chain(node.cordoned.then_some("SchedulingDisabled"));
-    words
-        .chain(node.pressure.iter().map(String::as_str))
-        .collect::<Vec<_>>()
-        .join(",")
+    let readiness = |ready| if ready { "Ready" } else { "NotReady" };
+    let mut words = vec![node.ready.map_or("Unknown", readiness)];
+    words.extend(node.cordoned.then_some("SchedulingDisabled"));
+    words.extend(node.pressure.iter().map(String::as_str));
+    words.join(",")
 }
 
 fn legend(total: &Total, page: &mut Page) {
-    if page.is_wide()
-        && total
-            .figures
-            .iter()
-            .any(|(_, figures)| figures.unlimited && figures.limits > 0)
-    {
+    let mut figures = total.figures.iter();
+    if page.is_wide() && figures.any(|(_, it)| it.unlimited && it.own.limits > 0) {
         page.remark(UNLIMITED_LEGEND);
     }
-    if !total.figures.cpu.peak.is_unasked() {
+    if !total.figures.cpu.own.peak.is_unasked() {
         page.remark("a sum of peaks is the most that the nodes can have used at once");
     }
     if (1..total.node_count).contains(&total.unsampled_nodes) {
+        let nodes = count(total.unsampled_nodes, "node");
         page.remark(format!(
-            "+ under used: the sum leaves out {} with no sample",
-            count(total.unsampled_nodes, "node")
+            "+ under used: the sum leaves out {nodes} with no sample"
         ));
     }
 }

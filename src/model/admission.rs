@@ -7,53 +7,38 @@ use super::{Labels, ObjectMeta, ResourceList};
 
 wire! {
     pub struct LimitRange {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
-        #[prost(message, required, tag = 2)]
-        pub spec: LimitRangeSpec,
+        pub metadata: ObjectMeta = 1,
+        pub spec: LimitRangeSpec = 2,
     }
 
     pub struct LimitRangeSpec {
-        #[prost(message, repeated, tag = 1)]
-        pub limits: Vec<LimitRangeItem>,
+        pub limits: Vec<LimitRangeItem> = 1,
     }
 
     pub struct LimitRangeItem {
-        #[prost(string, tag = 1)]
         #[serde(rename = "type")]
-        pub kind: String,
-        #[prost(message, repeated, tag = 2)]
-        pub max: ResourceList,
-        #[prost(message, repeated, tag = 3)]
-        pub min: ResourceList,
-        #[prost(message, repeated, tag = 4)]
+        pub kind: String = 1,
+        pub max: ResourceList = 2,
+        pub min: ResourceList = 3,
         #[serde(rename = "default")]
-        pub default_limit: ResourceList,
-        #[prost(message, repeated, tag = 5)]
-        pub default_request: ResourceList,
-        #[prost(message, repeated, tag = 6)]
-        pub max_limit_request_ratio: ResourceList,
+        pub default_limit: ResourceList = 4,
+        pub default_request: ResourceList = 5,
+        pub max_limit_request_ratio: ResourceList = 6,
     }
 
     pub struct RuntimeClass {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
-        #[prost(message, required, tag = 3)]
-        pub overhead: Overhead,
-        #[prost(message, required, tag = 4)]
-        pub scheduling: RuntimeScheduling,
+        pub metadata: ObjectMeta = 1,
+        pub overhead: Overhead = 3,
+        pub scheduling: RuntimeScheduling = 4,
     }
 
     pub struct Overhead {
-        #[prost(message, repeated, tag = 1)]
-        pub pod_fixed: ResourceList,
+        pub pod_fixed: ResourceList = 1,
     }
 
     pub struct RuntimeScheduling {
-        #[prost(btree_map = "string, string", tag = 1)]
-        pub node_selector: Labels,
-        #[prost(message, repeated, tag = 2)]
-        pub tolerations: Vec<Toleration>,
+        pub node_selector: Labels = 1,
+        pub tolerations: Vec<Toleration> = 2,
     }
 }
 

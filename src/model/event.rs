@@ -15,68 +15,46 @@ pub const SCALED_UP: &str = "Scaled up";
 
 wire! {
     pub struct Event {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
+        pub metadata: ObjectMeta = 1,
         // The aliases read saved events.k8s.io objects.
-        #[prost(message, required, tag = 2)]
         #[serde(alias = "regarding")]
-        pub involved_object: ObjectReference,
-        #[prost(string, tag = 3)]
-        pub reason: String,
-        #[prost(string, tag = 4)]
+        pub involved_object: ObjectReference = 2,
+        pub reason: String = 3,
         #[serde(alias = "note")]
-        pub message: String,
-        #[prost(message, required, tag = 5)]
+        pub message: String = 4,
         #[serde(alias = "deprecatedSource")]
-        pub source: EventSource,
-        #[prost(message, required, tag = 6)]
+        pub source: EventSource = 5,
         #[serde(alias = "deprecatedFirstTimestamp")]
-        pub first_timestamp: Time,
-        #[prost(message, required, tag = 7)]
+        pub first_timestamp: Time = 6,
         #[serde(alias = "deprecatedLastTimestamp")]
-        pub last_timestamp: Time,
-        #[prost(int32, tag = 8)]
+        pub last_timestamp: Time = 7,
         #[serde(alias = "deprecatedCount")]
-        pub count: i32,
-        #[prost(string, tag = 9)]
+        pub count: i32 = 8,
         #[serde(rename = "type")]
-        pub severity: String,
-        #[prost(message, required, tag = 10)]
-        pub event_time: Time,
-        #[prost(message, required, tag = 11)]
-        pub series: EventSeries,
-        #[prost(message, required, tag = 13)]
-        pub related: ObjectReference,
-        #[prost(string, tag = 14)]
+        pub severity: String = 9,
+        pub event_time: Time = 10,
+        pub series: EventSeries = 11,
+        pub related: ObjectReference = 13,
         #[serde(alias = "reportingController")]
-        pub reporting_component: String,
+        pub reporting_component: String = 14,
     }
 
     pub struct ObjectReference {
-        #[prost(string, tag = 1)]
-        pub kind: String,
-        #[prost(string, tag = 2)]
-        pub namespace: String,
-        #[prost(string, tag = 3)]
-        pub name: String,
-        #[prost(string, tag = 4)]
-        pub uid: String,
-        #[prost(string, tag = 7)]
-        pub field_path: String,
+        pub kind: String = 1,
+        pub namespace: String = 2,
+        pub name: String = 3,
+        pub uid: String = 4,
+        pub field_path: String = 7,
     }
 
     pub struct EventSource {
-        #[prost(string, tag = 1)]
-        pub component: String,
-        #[prost(string, tag = 2)]
-        pub host: String,
+        pub component: String = 1,
+        pub host: String = 2,
     }
 
     pub struct EventSeries {
-        #[prost(int32, tag = 1)]
-        pub count: i32,
-        #[prost(message, required, tag = 2)]
-        pub last_observed_time: Time,
+        pub count: i32 = 1,
+        pub last_observed_time: Time = 2,
     }
 }
 

@@ -17,60 +17,39 @@ const CONFIG_HASH: &str = "kubernetes.io/config.hash";
 
 wire! {
     pub struct ObjectMeta {
-        #[prost(string, tag = 1)]
-        pub name: String,
-        #[prost(string, tag = 3)]
-        pub namespace: String,
-        #[prost(string, tag = 5)]
-        pub uid: String,
-        #[prost(string, tag = 6)]
-        pub resource_version: String,
-        #[prost(message, required, tag = 8)]
-        pub creation_timestamp: Time,
-        #[prost(message, required, tag = 9)]
-        pub deletion_timestamp: Time,
-        #[prost(int64, optional, tag = 10)]
-        pub deletion_grace_period_seconds: Option<i64>,
-        #[prost(btree_map = "string, string", tag = 11)]
-        pub labels: Labels,
+        pub name: String = 1,
+        pub namespace: String = 3,
+        pub uid: String = 5,
+        pub resource_version: String = 6,
+        pub creation_timestamp: Time = 8,
+        pub deletion_timestamp: Time = 9,
+        pub deletion_grace_period_seconds: Option<i64> = 10,
+        pub labels: Labels = 11,
         /// After decoding, this holds a static pod's config hash at most.
-        #[prost(btree_map = "string, string", tag = 12)]
-        pub annotations: Labels,
-        #[prost(message, repeated, tag = 13)]
-        pub owner_references: Vec<OwnerReference>,
-        #[prost(string, repeated, tag = 14)]
-        pub finalizers: Vec<String>,
+        pub annotations: Labels = 12,
+        pub owner_references: Vec<OwnerReference> = 13,
+        pub finalizers: Vec<String> = 14,
     }
 
     pub struct OwnerReference {
-        #[prost(string, tag = 1)]
-        pub kind: String,
-        #[prost(string, tag = 3)]
-        pub name: String,
-        #[prost(string, tag = 4)]
-        pub uid: String,
-        #[prost(bool, tag = 6)]
-        pub controller: bool,
+        pub kind: String = 1,
+        pub name: String = 3,
+        pub uid: String = 4,
+        pub controller: bool = 6,
         /// Not an API field. A source that has lost a pod's labels names its ReplicaSet's Deployment
         /// here. prost cannot skip a field, so this has a tag that Kubernetes does not use.
-        #[prost(string, optional, tag = 10_000)]
         #[serde(skip)]
-        pub deployment: Option<String>,
+        pub deployment: Option<String> = 10_000,
     }
 
     /// A condition of a pod or a node.
     pub struct Condition {
-        #[prost(string, tag = 1)]
         #[serde(rename = "type")]
-        pub kind: String,
-        #[prost(string, tag = 2)]
-        pub status: String,
-        #[prost(message, required, tag = 4)]
-        pub last_transition_time: Time,
-        #[prost(string, tag = 5)]
-        pub reason: String,
-        #[prost(string, tag = 6)]
-        pub message: String,
+        pub kind: String = 1,
+        pub status: String = 2,
+        pub last_transition_time: Time = 4,
+        pub reason: String = 5,
+        pub message: String = 6,
     }
 }
 

@@ -6,29 +6,21 @@ use super::{ObjectMeta, ResourceList, Resources, Time};
 
 wire! {
     pub struct NodeMetrics {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
-        #[prost(message, required, tag = 2)]
-        pub timestamp: Time,
-        #[prost(message, repeated, tag = 4)]
-        pub usage: ResourceList,
+        pub metadata: ObjectMeta = 1,
+        pub timestamp: Time = 2,
+        pub usage: ResourceList = 4,
     }
 
     pub struct PodMetrics {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
-        #[prost(message, required, tag = 2)]
-        pub timestamp: Time,
-        #[prost(message, repeated, tag = 4)]
-        pub containers: Vec<ContainerMetrics>,
+        pub metadata: ObjectMeta = 1,
+        pub timestamp: Time = 2,
+        pub containers: Vec<ContainerMetrics> = 4,
     }
 
     pub struct ContainerMetrics {
         /// Empty where `kubectl top` gave one figure for the whole pod.
-        #[prost(string, tag = 1)]
-        pub name: String,
-        #[prost(message, repeated, tag = 2)]
-        pub usage: ResourceList,
+        pub name: String = 1,
+        pub usage: ResourceList = 2,
     }
 }
 

@@ -6,8 +6,7 @@ use super::wire::wire;
 
 wire! {
     pub struct Namespace {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
+        pub metadata: ObjectMeta = 1,
     }
 }
 

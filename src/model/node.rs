@@ -5,46 +5,32 @@ use super::{Condition, Kind, Object, ObjectMeta, ResourceList, Resources, Time, 
 
 wire! {
     pub struct Node {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
-        #[prost(message, required, tag = 2)]
-        pub spec: NodeSpec,
-        #[prost(message, required, tag = 3)]
-        pub status: NodeStatus,
+        pub metadata: ObjectMeta = 1,
+        pub spec: NodeSpec = 2,
+        pub status: NodeStatus = 3,
     }
 
     pub struct NodeSpec {
-        #[prost(bool, tag = 4)]
-        pub unschedulable: bool,
-        #[prost(message, repeated, tag = 5)]
-        pub taints: Vec<Taint>,
+        pub unschedulable: bool = 4,
+        pub taints: Vec<Taint> = 5,
     }
 
     pub struct Taint {
-        #[prost(string, tag = 1)]
-        pub key: String,
-        #[prost(string, tag = 2)]
-        pub value: String,
-        #[prost(string, tag = 3)]
-        pub effect: String,
-        #[prost(message, required, tag = 4)]
-        pub time_added: Time,
+        pub key: String = 1,
+        pub value: String = 2,
+        pub effect: String = 3,
+        pub time_added: Time = 4,
     }
 
     pub struct NodeStatus {
-        #[prost(message, repeated, tag = 1)]
-        pub capacity: ResourceList,
-        #[prost(message, repeated, tag = 2)]
-        pub allocatable: ResourceList,
-        #[prost(message, repeated, tag = 4)]
-        pub conditions: Vec<Condition>,
-        #[prost(message, required, tag = 7)]
-        pub node_info: NodeInfo,
+        pub capacity: ResourceList = 1,
+        pub allocatable: ResourceList = 2,
+        pub conditions: Vec<Condition> = 4,
+        pub node_info: NodeInfo = 7,
     }
 
     pub struct NodeInfo {
-        #[prost(string, tag = 7)]
-        pub kubelet_version: String,
+        pub kubelet_version: String = 7,
     }
 }
 

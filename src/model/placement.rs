@@ -8,129 +8,90 @@ use super::wire::wire;
 
 wire! {
     pub struct Toleration {
-        #[prost(string, tag = 1)]
-        pub key: String,
-        #[prost(string, tag = 2)]
-        pub operator: String,
-        #[prost(string, tag = 3)]
-        pub value: String,
-        #[prost(string, tag = 4)]
-        pub effect: String,
+        pub key: String = 1,
+        pub operator: String = 2,
+        pub value: String = 3,
+        pub effect: String = 4,
         /// No filter reads this. A snapshot keeps it, to show when a lost node's pods are evicted.
-        #[prost(int64, optional, tag = 5)]
-        pub toleration_seconds: Option<i64>,
+        pub toleration_seconds: Option<i64> = 5,
     }
 
     pub struct ContainerPort {
-        #[prost(int32, tag = 2)]
-        pub host_port: i32,
-        #[prost(int32, tag = 3)]
-        pub container_port: i32,
-        #[prost(string, tag = 4)]
-        pub protocol: String,
-        #[prost(string, tag = 5)]
+        pub host_port: i32 = 2,
+        pub container_port: i32 = 3,
+        pub protocol: String = 4,
         #[serde(rename = "hostIP")]
-        pub host_ip: String,
+        pub host_ip: String = 5,
     }
 
     /// A scheduling gate or a device claim, of which only the name is read.
     pub struct NamedEntry {
-        #[prost(string, tag = 1)]
-        pub name: String,
+        pub name: String = 1,
     }
 
     pub struct Affinity {
-        #[prost(message, required, tag = 1)]
-        pub node_affinity: NodeAffinity,
-        #[prost(message, required, tag = 2)]
-        pub pod_affinity: PodAffinity,
-        #[prost(message, required, tag = 3)]
-        pub pod_anti_affinity: PodAffinity,
+        pub node_affinity: NodeAffinity = 1,
+        pub pod_affinity: PodAffinity = 2,
+        pub pod_anti_affinity: PodAffinity = 3,
     }
 
     pub struct NodeAffinity {
-        #[prost(message, optional, tag = 1)]
         #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
-        pub required: Option<NodeSelector>,
+        pub required: Option<NodeSelector> = 1,
     }
 
     /// A node must match one of the terms.
     pub struct NodeSelector {
-        #[prost(message, repeated, tag = 1)]
-        pub node_selector_terms: Vec<NodeSelectorTerm>,
+        pub node_selector_terms: Vec<NodeSelectorTerm> = 1,
     }
 
     pub struct NodeSelectorTerm {
-        #[prost(message, repeated, tag = 1)]
-        pub match_expressions: Vec<Expression>,
-        #[prost(message, repeated, tag = 2)]
-        pub match_fields: Vec<Expression>,
+        pub match_expressions: Vec<Expression> = 1,
+        pub match_fields: Vec<Expression> = 2,
     }
 
     pub struct Expression {
-        #[prost(string, tag = 1)]
-        pub key: String,
-        #[prost(string, tag = 2)]
-        pub operator: String,
-        #[prost(string, repeated, tag = 3)]
-        pub values: Vec<String>,
+        pub key: String = 1,
+        pub operator: String = 2,
+        pub values: Vec<String> = 3,
     }
 
     pub struct LabelSelector {
-        #[prost(btree_map = "string, string", tag = 1)]
-        pub match_labels: Labels,
-        #[prost(message, repeated, tag = 2)]
-        pub match_expressions: Vec<Expression>,
+        pub match_labels: Labels = 1,
+        pub match_expressions: Vec<Expression> = 2,
     }
 
     pub struct PodAffinity {
-        #[prost(message, repeated, tag = 1)]
         #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
-        pub required: Vec<PodAffinityTerm>,
+        pub required: Vec<PodAffinityTerm> = 1,
         /// No filter reads these, but a quota's `CrossNamespacePodAffinity` scope does.
-        #[prost(message, repeated, tag = 2)]
         #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
-        pub preferred: Vec<PreferredTerm>,
+        pub preferred: Vec<PreferredTerm> = 2,
     }
 
     pub struct PreferredTerm {
-        #[prost(message, required, tag = 2)]
-        pub pod_affinity_term: PodAffinityTerm,
+        pub pod_affinity_term: PodAffinityTerm = 2,
     }
 
     /// An absent selector matches nothing, and an empty one everything.
     pub struct PodAffinityTerm {
-        #[prost(message, optional, tag = 1)]
-        pub label_selector: Option<LabelSelector>,
-        #[prost(string, repeated, tag = 2)]
-        pub namespaces: Vec<String>,
-        #[prost(string, tag = 3)]
-        pub topology_key: String,
-        #[prost(message, optional, tag = 4)]
-        pub namespace_selector: Option<LabelSelector>,
-        #[prost(string, repeated, tag = 5)]
-        pub match_label_keys: Vec<String>,
-        #[prost(string, repeated, tag = 6)]
-        pub mismatch_label_keys: Vec<String>,
+        pub label_selector: Option<LabelSelector> = 1,
+        pub namespaces: Vec<String> = 2,
+        pub topology_key: String = 3,
+        pub namespace_selector: Option<LabelSelector> = 4,
+        pub match_label_keys: Vec<String> = 5,
+        pub mismatch_label_keys: Vec<String> = 6,
     }
 
     pub struct SpreadConstraint {
-        #[prost(int32, tag = 1)]
-        pub max_skew: i32,
-        #[prost(string, tag = 2)]
-        pub topology_key: String,
-        #[prost(string, tag = 3)]
-        pub when_unsatisfiable: String,
-        #[prost(message, optional, tag = 4)]
-        pub label_selector: Option<LabelSelector>,
-        #[prost(int32, optional, tag = 5)]
-        pub min_domains: Option<i32>,
-        #[prost(string, tag = 6)]
-        pub node_affinity_policy: String,
-        #[prost(string, tag = 7)]
-        pub node_taints_policy: String,
-        #[prost(string, repeated, tag = 8)]
-        pub match_label_keys: Vec<String>,
+        pub max_skew: i32 = 1,
+        pub topology_key: String = 2,
+        pub when_unsatisfiable: String = 3,
+        pub label_selector: Option<LabelSelector> = 4,
+        pub min_domains: Option<i32> = 5,
+        pub node_affinity_policy: String = 6,
+        pub node_taints_policy: String = 7,
+        pub match_label_keys: Vec<String> = 8,
     }
 }
 

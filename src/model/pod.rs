@@ -4,153 +4,98 @@ use jiff::Timestamp;
 
 use super::placement::{Affinity, ContainerPort, NamedEntry, SpreadConstraint, Toleration};
 use super::storage::{Volume, VolumeSource};
-use super::wire::wire;
+use super::wire::{Boxed, wire};
 use super::{Condition, Field, Kind, Labels, Object, ObjectMeta, ResourceList, Time, legacy};
 
 wire! {
     pub struct Pod {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
-        #[prost(message, required, tag = 2)]
-        pub spec: PodSpec,
-        #[prost(message, required, tag = 3)]
-        pub status: PodStatus,
+        pub metadata: ObjectMeta = 1,
+        pub spec: PodSpec = 2,
+        pub status: PodStatus = 3,
     }
 
     pub struct PodSpec {
         /// After decoding, only the volumes that can tie the pod to a node.
-        #[prost(message, repeated, tag = 1)]
-        pub volumes: Vec<Volume>,
-        #[prost(message, repeated, tag = 2)]
-        pub containers: Vec<Container>,
-        #[prost(int64, optional, tag = 5)]
-        pub active_deadline_seconds: Option<i64>,
-        #[prost(btree_map = "string, string", tag = 7)]
-        pub node_selector: Labels,
-        #[prost(string, tag = 10)]
-        pub node_name: String,
-        #[prost(bool, tag = 11)]
-        pub host_network: bool,
-        #[prost(message, optional, boxed, tag = 18)]
-        pub affinity: Option<Box<Affinity>>,
-        #[prost(string, tag = 19)]
-        pub scheduler_name: String,
-        #[prost(message, repeated, tag = 20)]
-        pub init_containers: Vec<Container>,
-        #[prost(message, repeated, tag = 22)]
-        pub tolerations: Vec<Toleration>,
-        #[prost(string, tag = 24)]
-        pub priority_class_name: String,
-        #[prost(int32, optional, tag = 25)]
-        pub priority: Option<i32>,
-        #[prost(string, tag = 29)]
-        pub runtime_class_name: String,
-        #[prost(message, repeated, tag = 32)]
-        pub overhead: ResourceList,
-        #[prost(message, repeated, tag = 33)]
-        pub topology_spread_constraints: Vec<SpreadConstraint>,
-        #[prost(message, repeated, tag = 38)]
-        pub scheduling_gates: Vec<NamedEntry>,
-        #[prost(message, repeated, tag = 39)]
-        pub resource_claims: Vec<NamedEntry>,
-        #[prost(message, required, tag = 40)]
-        pub resources: Requirements,
+        pub volumes: Vec<Volume> = 1,
+        pub containers: Vec<Container> = 2,
+        pub active_deadline_seconds: Option<i64> = 5,
+        pub node_selector: Labels = 7,
+        pub node_name: String = 10,
+        pub host_network: bool = 11,
+        pub affinity: Boxed<Affinity> = 18,
+        pub scheduler_name: String = 19,
+        pub init_containers: Vec<Container> = 20,
+        pub tolerations: Vec<Toleration> = 22,
+        pub priority_class_name: String = 24,
+        pub priority: Option<i32> = 25,
+        pub runtime_class_name: String = 29,
+        pub overhead: ResourceList = 32,
+        pub topology_spread_constraints: Vec<SpreadConstraint> = 33,
+        pub scheduling_gates: Vec<NamedEntry> = 38,
+        pub resource_claims: Vec<NamedEntry> = 39,
+        pub resources: Requirements = 40,
     }
 
     pub struct Container {
-        #[prost(string, tag = 1)]
-        pub name: String,
-        #[prost(message, repeated, tag = 6)]
-        pub ports: Vec<ContainerPort>,
-        #[prost(message, required, tag = 8)]
-        pub resources: Requirements,
-        #[prost(string, tag = 24)]
-        pub restart_policy: String,
+        pub name: String = 1,
+        pub ports: Vec<ContainerPort> = 6,
+        pub resources: Requirements = 8,
+        pub restart_policy: String = 24,
     }
 
     pub struct Requirements {
-        #[prost(message, repeated, tag = 1)]
-        pub limits: ResourceList,
-        #[prost(message, repeated, tag = 2)]
-        pub requests: ResourceList,
+        pub limits: ResourceList = 1,
+        pub requests: ResourceList = 2,
     }
 
     pub struct PodStatus {
-        #[prost(string, tag = 1)]
-        pub phase: String,
-        #[prost(message, repeated, tag = 2)]
-        pub conditions: Vec<Condition>,
-        #[prost(string, tag = 3)]
-        pub message: String,
-        #[prost(string, tag = 4)]
-        pub reason: String,
-        #[prost(message, required, tag = 7)]
-        pub start_time: Time,
-        #[prost(message, repeated, tag = 8)]
-        pub container_statuses: Vec<ContainerStatus>,
-        #[prost(string, tag = 9)]
-        pub qos_class: String,
-        #[prost(message, repeated, tag = 10)]
-        pub init_container_statuses: Vec<ContainerStatus>,
-        #[prost(string, tag = 11)]
-        pub nominated_node_name: String,
+        pub phase: String = 1,
+        pub conditions: Vec<Condition> = 2,
+        pub message: String = 3,
+        pub reason: String = 4,
+        pub start_time: Time = 7,
+        pub container_statuses: Vec<ContainerStatus> = 8,
+        pub qos_class: String = 9,
+        pub init_container_statuses: Vec<ContainerStatus> = 10,
+        pub nominated_node_name: String = 11,
     }
 
     pub struct ContainerStatus {
-        #[prost(string, tag = 1)]
-        pub name: String,
-        #[prost(message, required, tag = 2)]
-        pub state: ContainerState,
-        #[prost(message, required, tag = 3)]
-        pub last_state: ContainerState,
-        #[prost(bool, tag = 4)]
-        pub ready: bool,
-        #[prost(int32, tag = 5)]
-        pub restart_count: i32,
-        #[prost(string, tag = 8)]
+        pub name: String = 1,
+        pub state: ContainerState = 2,
+        pub last_state: ContainerState = 3,
+        pub ready: bool = 4,
+        pub restart_count: i32 = 5,
         #[serde(rename = "containerID")]
-        pub container_id: String,
-        #[prost(message, repeated, tag = 10)]
-        pub allocated_resources: ResourceList,
+        pub container_id: String = 8,
+        pub allocated_resources: ResourceList = 10,
         /// What the container really has, which differs from its spec during a resize.
-        #[prost(message, optional, tag = 11)]
-        pub resources: Option<Requirements>,
+        pub resources: Option<Requirements> = 11,
     }
 
     pub struct ContainerState {
-        #[prost(message, optional, boxed, tag = 1)]
-        pub waiting: Option<Box<ContainerStateWaiting>>,
-        #[prost(message, optional, tag = 2)]
-        pub running: Option<ContainerStateRunning>,
-        #[prost(message, optional, boxed, tag = 3)]
-        pub terminated: Option<Box<Terminated>>,
+        pub waiting: Boxed<ContainerStateWaiting> = 1,
+        pub running: Option<ContainerStateRunning> = 2,
+        pub terminated: Boxed<Terminated> = 3,
     }
 
     pub struct ContainerStateWaiting {
-        #[prost(string, tag = 1)]
-        pub reason: String,
-        #[prost(string, tag = 2)]
-        pub message: String,
+        pub reason: String = 1,
+        pub message: String = 2,
     }
 
     pub struct ContainerStateRunning {
-        #[prost(message, required, tag = 1)]
-        pub started_at: Time,
+        pub started_at: Time = 1,
     }
 
     /// Its message is left out: that can be the tail of the container's log.
     pub struct Terminated {
-        #[prost(int32, tag = 1)]
-        pub exit_code: i32,
-        #[prost(string, tag = 3)]
-        pub reason: String,
-        #[prost(message, required, tag = 5)]
-        pub started_at: Time,
-        #[prost(message, required, tag = 6)]
-        pub finished_at: Time,
-        #[prost(string, tag = 7)]
+        pub exit_code: i32 = 1,
+        pub reason: String = 3,
+        pub started_at: Time = 5,
+        pub finished_at: Time = 6,
         #[serde(rename = "containerID")]
-        pub container_id: String,
+        pub container_id: String = 7,
     }
 }
 

@@ -6,42 +6,30 @@ use super::{ObjectMeta, ResourceList};
 
 wire! {
     pub struct ResourceQuota {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
-        #[prost(message, required, tag = 2)]
-        pub spec: QuotaSpec,
-        #[prost(message, required, tag = 3)]
-        pub status: QuotaStatus,
+        pub metadata: ObjectMeta = 1,
+        pub spec: QuotaSpec = 2,
+        pub status: QuotaStatus = 3,
     }
 
     pub struct QuotaSpec {
-        #[prost(message, repeated, tag = 1)]
-        pub hard: ResourceList,
-        #[prost(string, repeated, tag = 2)]
-        pub scopes: Vec<String>,
-        #[prost(message, required, tag = 3)]
-        pub scope_selector: ScopeSelector,
+        pub hard: ResourceList = 1,
+        pub scopes: Vec<String> = 2,
+        pub scope_selector: ScopeSelector = 3,
     }
 
     pub struct ScopeSelector {
-        #[prost(message, repeated, tag = 1)]
-        pub match_expressions: Vec<ScopeRequirement>,
+        pub match_expressions: Vec<ScopeRequirement> = 1,
     }
 
     pub struct ScopeRequirement {
-        #[prost(string, tag = 1)]
-        pub scope_name: String,
-        #[prost(string, tag = 2)]
-        pub operator: String,
-        #[prost(string, repeated, tag = 3)]
-        pub values: Vec<String>,
+        pub scope_name: String = 1,
+        pub operator: String = 2,
+        pub values: Vec<String> = 3,
     }
 
     pub struct QuotaStatus {
-        #[prost(message, repeated, tag = 1)]
-        pub hard: ResourceList,
-        #[prost(message, repeated, tag = 2)]
-        pub used: ResourceList,
+        pub hard: ResourceList = 1,
+        pub used: ResourceList = 2,
     }
 }
 

@@ -63,55 +63,41 @@ wire! {
     pub struct OpaqueSource {}
 
     pub struct ClaimReference {
-        #[prost(string, tag = 1)]
-        pub claim_name: String,
+        pub claim_name: String = 1,
     }
 
     pub struct PersistentVolumeClaim {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
-        #[prost(message, required, tag = 2)]
-        pub spec: ClaimSpec,
-        #[prost(message, required, tag = 3)]
-        pub status: ClaimStatus,
+        pub metadata: ObjectMeta = 1,
+        pub spec: ClaimSpec = 2,
+        pub status: ClaimStatus = 3,
     }
 
     pub struct ClaimSpec {
-        #[prost(string, repeated, tag = 1)]
-        pub access_modes: Vec<String>,
-        #[prost(string, tag = 3)]
-        pub volume_name: String,
-        #[prost(string, optional, tag = 5)]
-        pub storage_class_name: Option<String>,
+        pub access_modes: Vec<String> = 1,
+        pub volume_name: String = 3,
+        pub storage_class_name: Option<String> = 5,
     }
 
     pub struct ClaimStatus {
-        #[prost(string, tag = 1)]
-        pub phase: String,
+        pub phase: String = 1,
     }
 
     pub struct PersistentVolume {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
-        #[prost(message, required, tag = 2)]
-        pub spec: PersistentVolumeSpec,
+        pub metadata: ObjectMeta = 1,
+        pub spec: PersistentVolumeSpec = 2,
     }
 
     pub struct PersistentVolumeSpec {
-        #[prost(message, required, tag = 9)]
-        pub node_affinity: VolumeNodeAffinity,
+        pub node_affinity: VolumeNodeAffinity = 9,
     }
 
     pub struct VolumeNodeAffinity {
-        #[prost(message, optional, tag = 1)]
-        pub required: Option<NodeSelector>,
+        pub required: Option<NodeSelector> = 1,
     }
 
     pub struct StorageClass {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
-        #[prost(string, tag = 7)]
-        pub volume_binding_mode: String,
+        pub metadata: ObjectMeta = 1,
+        pub volume_binding_mode: String = 7,
     }
 }
 

@@ -9,189 +9,131 @@ use super::{Condition, Kind, Labels, Object, ObjectMeta, PersistentVolumeClaim, 
 
 wire! {
     pub struct PodTemplate {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
-        #[prost(message, required, tag = 2)]
-        pub spec: PodSpec,
+        pub metadata: ObjectMeta = 1,
+        pub spec: PodSpec = 2,
     }
 
     /// The spec of a Deployment or a ReplicaSet.
     pub struct ReplicatedSpec {
-        #[prost(int32, optional, tag = 1)]
-        pub replicas: Option<i32>,
-        #[prost(message, optional, tag = 2)]
-        pub selector: Option<LabelSelector>,
-        #[prost(message, required, tag = 3)]
-        pub template: PodTemplate,
+        pub replicas: Option<i32> = 1,
+        pub selector: Option<LabelSelector> = 2,
+        pub template: PodTemplate = 3,
     }
 
     pub struct ReplicaSetStatus {
-        #[prost(int32, tag = 1)]
-        pub replicas: i32,
-        #[prost(message, repeated, tag = 6)]
-        pub conditions: Vec<ReplicaSetCondition>,
+        pub replicas: i32 = 1,
+        pub conditions: Vec<ReplicaSetCondition> = 6,
     }
 
     /// `ReplicaFailure` keeps the reason why pods cannot be created after its events have expired.
     pub struct ReplicaSetCondition {
-        #[prost(string, tag = 1)]
         #[serde(rename = "type")]
-        pub kind: String,
-        #[prost(string, tag = 2)]
-        pub status: String,
-        #[prost(message, required, tag = 3)]
-        pub last_transition_time: Time,
-        #[prost(string, tag = 4)]
-        pub reason: String,
-        #[prost(string, tag = 5)]
-        pub message: String,
+        pub kind: String = 1,
+        pub status: String = 2,
+        pub last_transition_time: Time = 3,
+        pub reason: String = 4,
+        pub message: String = 5,
     }
 
     pub struct Deployment {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
-        #[prost(message, required, tag = 2)]
-        pub spec: ReplicatedSpec,
-        #[prost(message, required, tag = 3)]
-        pub status: DeploymentStatus,
+        pub metadata: ObjectMeta = 1,
+        pub spec: ReplicatedSpec = 2,
+        pub status: DeploymentStatus = 3,
     }
 
     pub struct DeploymentStatus {
-        #[prost(int32, tag = 2)]
-        pub replicas: i32,
-        #[prost(message, repeated, tag = 6)]
-        pub conditions: Vec<DeploymentCondition>,
+        pub replicas: i32 = 2,
+        pub conditions: Vec<DeploymentCondition> = 6,
     }
 
     pub struct DeploymentCondition {
-        #[prost(string, tag = 1)]
         #[serde(rename = "type")]
-        pub kind: String,
-        #[prost(string, tag = 2)]
-        pub status: String,
-        #[prost(string, tag = 4)]
-        pub reason: String,
-        #[prost(string, tag = 5)]
-        pub message: String,
-        #[prost(message, required, tag = 7)]
-        pub last_transition_time: Time,
+        pub kind: String = 1,
+        pub status: String = 2,
+        pub reason: String = 4,
+        pub message: String = 5,
+        pub last_transition_time: Time = 7,
     }
 
     pub struct ReplicaSet {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
-        #[prost(message, required, tag = 2)]
-        pub spec: ReplicatedSpec,
-        #[prost(message, required, tag = 3)]
-        pub status: ReplicaSetStatus,
+        pub metadata: ObjectMeta = 1,
+        pub spec: ReplicatedSpec = 2,
+        pub status: ReplicaSetStatus = 3,
     }
 
     pub struct ReplicationController {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
-        #[prost(message, required, tag = 2)]
-        pub spec: ReplicationControllerSpec,
-        #[prost(message, required, tag = 3)]
-        pub status: ReplicaSetStatus,
+        pub metadata: ObjectMeta = 1,
+        pub spec: ReplicationControllerSpec = 2,
+        pub status: ReplicaSetStatus = 3,
     }
 
     pub struct ReplicationControllerSpec {
-        #[prost(int32, optional, tag = 1)]
-        pub replicas: Option<i32>,
-        #[prost(btree_map = "string, string", tag = 2)]
-        pub selector: Labels,
-        #[prost(message, required, tag = 3)]
-        pub template: PodTemplate,
+        pub replicas: Option<i32> = 1,
+        pub selector: Labels = 2,
+        pub template: PodTemplate = 3,
     }
 
     pub struct StatefulSet {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
-        #[prost(message, required, tag = 2)]
-        pub spec: StatefulSetSpec,
-        #[prost(message, required, tag = 3)]
-        pub status: StatefulSetStatus,
+        pub metadata: ObjectMeta = 1,
+        pub spec: StatefulSetSpec = 2,
+        pub status: StatefulSetStatus = 3,
     }
 
     pub struct StatefulSetStatus {
-        #[prost(int32, tag = 2)]
-        pub replicas: i32,
+        pub replicas: i32 = 2,
     }
 
     pub struct StatefulSetSpec {
-        #[prost(int32, optional, tag = 1)]
-        pub replicas: Option<i32>,
-        #[prost(message, optional, tag = 2)]
-        pub selector: Option<LabelSelector>,
-        #[prost(message, required, tag = 3)]
-        pub template: PodTemplate,
-        #[prost(message, repeated, tag = 4)]
-        pub volume_claim_templates: Vec<PersistentVolumeClaim>,
+        pub replicas: Option<i32> = 1,
+        pub selector: Option<LabelSelector> = 2,
+        pub template: PodTemplate = 3,
+        pub volume_claim_templates: Vec<PersistentVolumeClaim> = 4,
     }
 
     pub struct DaemonSet {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
-        #[prost(message, required, tag = 2)]
-        pub spec: DaemonSetSpec,
-        #[prost(message, required, tag = 3)]
-        pub status: DaemonSetStatus,
+        pub metadata: ObjectMeta = 1,
+        pub spec: DaemonSetSpec = 2,
+        pub status: DaemonSetStatus = 3,
     }
 
     pub struct DaemonSetSpec {
-        #[prost(message, optional, tag = 1)]
-        pub selector: Option<LabelSelector>,
-        #[prost(message, required, tag = 2)]
-        pub template: PodTemplate,
+        pub selector: Option<LabelSelector> = 1,
+        pub template: PodTemplate = 2,
     }
 
     pub struct DaemonSetStatus {
-        #[prost(int32, tag = 1)]
-        pub current_number_scheduled: i32,
-        #[prost(int32, tag = 3)]
-        pub desired_number_scheduled: i32,
+        pub current_number_scheduled: i32 = 1,
+        pub desired_number_scheduled: i32 = 3,
     }
 
     pub struct Job {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
-        #[prost(message, required, tag = 2)]
-        pub spec: JobSpec,
-        #[prost(message, required, tag = 3)]
-        pub status: JobStatus,
+        pub metadata: ObjectMeta = 1,
+        pub spec: JobSpec = 2,
+        pub status: JobStatus = 3,
     }
 
     pub struct JobStatus {
-        #[prost(message, repeated, tag = 1)]
-        pub conditions: Vec<Condition>,
+        pub conditions: Vec<Condition> = 1,
     }
 
     pub struct JobSpec {
-        #[prost(int32, optional, tag = 1)]
-        pub parallelism: Option<i32>,
-        #[prost(int32, optional, tag = 2)]
-        pub completions: Option<i32>,
-        #[prost(message, optional, tag = 4)]
-        pub selector: Option<LabelSelector>,
-        #[prost(message, required, tag = 6)]
-        pub template: PodTemplate,
+        pub parallelism: Option<i32> = 1,
+        pub completions: Option<i32> = 2,
+        pub selector: Option<LabelSelector> = 4,
+        pub template: PodTemplate = 6,
     }
 
     pub struct CronJob {
-        #[prost(message, required, tag = 1)]
-        pub metadata: ObjectMeta,
-        #[prost(message, required, tag = 2)]
-        pub spec: CronJobSpec,
+        pub metadata: ObjectMeta = 1,
+        pub spec: CronJobSpec = 2,
     }
 
     pub struct CronJobSpec {
-        #[prost(message, required, tag = 5)]
-        pub job_template: JobTemplate,
+        pub job_template: JobTemplate = 5,
     }
 
     pub struct JobTemplate {
-        #[prost(message, required, tag = 2)]
-        pub spec: JobSpec,
+        pub spec: JobSpec = 2,
     }
 }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::finding::{Finding, FindingKind};
-use crate::model::{Condition, Event, Message};
+use crate::model::{Action, Condition, Event, Message};
 
 /// The answer to any "why". Reports flatten it into themselves.
 #[derive(Clone, Debug, Serialize)]
@@ -38,6 +38,17 @@ impl Explanation {
 
     pub fn advise(mut self, advice: impl Into<Message>) -> Self {
         self.advice.push(advice.into());
+        self
+    }
+
+    /// Advice that ends on a command.
+    pub fn offer(self, text: impl Into<String>, action: Action) -> Self {
+        self.advise(Message::offer(text, action))
+    }
+
+    /// Makes a sentence of a summary that is only a clause.
+    pub fn worded(mut self, sentence: impl FnOnce(&str) -> String) -> Self {
+        self.summary = sentence(&self.summary);
         self
     }
 

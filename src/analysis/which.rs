@@ -10,15 +10,15 @@ use crate::model::{Cgroup, CgroupLevel, ContainerId, Ids, Pid, PodUid, Process};
 /// No pid has more digits than this, and no container id has fewer than twelve.
 const MAX_PID_DIGITS: usize = 7;
 
-/// An argument, and what its shape alone says.
+/// An argument as it was typed, and what can be read from it without a lookup.
 #[derive(Clone, Debug)]
-pub struct Input {
+pub struct Argument {
     pub text: String,
-    pub shape: Shape,
+    pub parsed: ParsedArgument,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Shape {
+pub enum ParsedArgument {
     Pid(Pid),
     Cgroup(Cgroup),
     Id(Ids),
@@ -30,16 +30,16 @@ pub enum Shape {
     "give a pid, a cgroup path, a container id of 12 digits or more, a pod UID or a Docker name \
      that starts k8s_"
 )]
-pub struct UnknownShape;
+pub struct UnknownArgument;
 
-impl FromStr for Input {
-    type Err = UnknownShape;
+impl FromStr for Argument {
+    type Err = UnknownArgument;
 
-    fn from_str(input: &str) -> Result<Self, UnknownShape> {
+    fn from_str(input: &str) -> Result<Self, UnknownArgument> {
         let text = input.trim().trim_matches(['"', '\'', ',']);
         let pid = || {
             let pid = text.parse().ok().filter(|_| text.len() <= MAX_PID_DIGITS);
-            pid.map(Shape::Pid)
+            pid.map(ParsedArgument::Pid)
         };
         let id = || {
             let pod = PodUid::parse(text);
@@ -50,18 +50,19 @@ impl FromStr for Input {
             let is_path = text.starts_with('/') || text.contains("::/");
             Some(Cgroup::parse(text)).filter(|cgroup| is_path || *cgroup != Cgroup::default())
         };
-        let shape = pid()
-            .or_else(|| id().map(Shape::Id))
-            .or_else(|| docker_name(text).map(Shape::DockerName))
-            .or_else(|| cgroup().map(Shape::Cgroup));
+        let parsed = pid()
+            .or_else(|| id().map(ParsedArgument::Id))
+            .or_else(|| docker_name(text).map(ParsedArgument::DockerName))
+            .or_else(|| cgroup().map(ParsedArgument::Cgroup));
         Ok(Self {
             text: input.to_owned(),
-            shape: shape.ok_or(UnknownShape)?,
+            parsed: parsed.ok_or(UnknownArgument)?,
         })
     }
 }
 
 /// `k8s_CONTAINER_POD_NAMESPACE_UID_ATTEMPT`. Old kubelets put a dot and a hash after the container.
+/// Follows `pkg/kubelet/dockershim/naming.go`.
 fn docker_name(text: &str) -> Option<Identity> {
     let parts: Vec<&str> = text.trim_start_matches('/').split('_').collect();
     let ["k8s", container, pod, namespace, uid, ..] = parts[..] else {
@@ -112,26 +113,25 @@ pub enum MatchKind {
 
 impl Match {
     /// `process` is the one behind a pid, if it could be read.
-    pub fn new(input: &Input, process: Option<&Process>) -> Self {
-        let found = match (&input.shape, process) {
+    pub fn new(input: &Argument, process: Option<&Process>) -> Self {
+        let found = match (&input.parsed, process) {
             (_, Some(process)) => Self::of_process(process),
-            (Shape::Pid(_), None) => Self::default(),
-            (Shape::Cgroup(cgroup), _) => Self::of_cgroup(cgroup),
-            (Shape::Id(ids), _) => Self::of_identity(ids.clone().into()),
-            (Shape::DockerName(identity), _) => Self::of_identity(identity.clone()),
+            (ParsedArgument::Pid(_), None) => Self::default(),
+            (ParsedArgument::Cgroup(cgroup), _) => Self::of_cgroup(cgroup),
+            (ParsedArgument::Id(ids), _) => Self::of_identity(ids.clone().into()),
+            (ParsedArgument::DockerName(identity), _) => Self::of_identity(identity.clone()),
         };
         let input = input.text.clone();
         Self { input, ..found }
     }
 
     fn of_identity(identity: Identity) -> Self {
-        let is_container = identity.container_id.is_some() || identity.container.is_some();
+        let kind = match identity.container_label() {
+            Some(_) => MatchKind::Container,
+            None => MatchKind::Pod,
+        };
         Self {
-            kind: Some(if is_container {
-                MatchKind::Container
-            } else {
-                MatchKind::Pod
-            }),
+            kind: Some(kind),
             identity,
             ..Self::default()
         }

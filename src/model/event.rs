@@ -63,21 +63,14 @@ pub type EventOrder = (Option<i64>, i64);
 
 impl Event {
     pub fn first_seen(&self) -> Option<Timestamp> {
-        [
-            self.first_timestamp,
-            self.event_time,
-            self.metadata.creation_timestamp,
-        ]
-        .into_iter()
-        .find_map(Time::get)
+        let created = self.metadata.creation_timestamp;
+        let times = [self.first_timestamp, self.event_time, created];
+        times.into_iter().find_map(Time::get)
     }
 
     pub fn last_seen(&self) -> Option<Timestamp> {
-        self.series
-            .last_observed_time
-            .get()
-            .or(self.last_timestamp.get())
-            .or(self.first_seen())
+        let observed = self.series.last_observed_time.get();
+        observed.or(self.last_timestamp.get()).or(self.first_seen())
     }
 
     /// The event's last known occurrence up to `moment`. client-go's `tools/record/events_cache.go`
@@ -116,6 +109,10 @@ impl Event {
 }
 
 impl ObjectReference {
+    pub fn is(&self, kind: Kind) -> bool {
+        self.kind == kind.name()
+    }
+
     pub fn key(&self) -> ObjectKey {
         ObjectKey {
             namespace: self.namespace.clone(),

@@ -172,13 +172,10 @@ impl Names {
 
     /// The pods to ask the past about.
     pub fn subject(&self) -> PastSubject {
+        let containers = self.wanted.iter().filter_map(|ids| ids.container.clone());
         PastSubject::Ids {
             pods: self.wanted_pods.iter().cloned().collect(),
-            containers: self
-                .wanted
-                .iter()
-                .filter_map(|ids| ids.container.clone())
-                .collect(),
+            containers: containers.collect(),
         }
     }
 

@@ -43,6 +43,10 @@ impl Workload {
         Owners::default().workload(&PodOwner::of(pod)).0
     }
 
+    pub fn is(&self, kind: Kind) -> bool {
+        self.kind == kind.name()
+    }
+
     pub fn key(&self) -> ObjectKey {
         ObjectKey {
             namespace: self.namespace.clone(),
@@ -52,7 +56,10 @@ impl Workload {
 
     /// The object's controller, or else the object itself. A static pod's "owner" is its node.
     pub fn controlling(kind: &str, meta: &ObjectMeta) -> Self {
-        match meta.controller().filter(|owner| owner.kind != "Node") {
+        match meta
+            .controller()
+            .filter(|owner| owner.kind != Kind::Node.name())
+        {
             Some(owner) => Self::new(&meta.namespace, &owner.kind, &owner.name),
             None => Self::new(&meta.namespace, kind, &meta.name),
         }
@@ -62,13 +69,8 @@ impl Workload {
 /// `shop/deployment/web`.
 impl fmt::Display for Workload {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            formatter,
-            "{}/{}/{}",
-            self.namespace,
-            self.kind.to_lowercase(),
-            self.name
-        )
+        let kind = self.kind.to_lowercase();
+        write!(formatter, "{}/{kind}/{}", self.namespace, self.name)
     }
 }
 
@@ -82,15 +84,17 @@ pub struct PodOwner {
 impl PodOwner {
     pub fn of(pod: &Pod) -> Self {
         let set = pod.metadata.controller();
-        let deployment = set.filter(|it| it.kind == "ReplicaSet").and_then(|set| {
-            let by_label = || {
-                let hash = pod.metadata.labels.get(TEMPLATE_HASH_LABEL)?;
-                Some(set.name.strip_suffix(hash)?.strip_suffix('-')?.to_owned())
-            };
-            set.deployment.clone().or_else(by_label)
-        });
+        let deployment = set
+            .filter(|it| it.kind == Kind::ReplicaSet.name())
+            .and_then(|set| {
+                let by_label = || {
+                    let hash = pod.metadata.labels.get(TEMPLATE_HASH_LABEL)?;
+                    Some(set.name.strip_suffix(hash)?.strip_suffix('-')?.to_owned())
+                };
+                set.deployment.clone().or_else(by_label)
+            });
         Self {
-            controller: Workload::controlling("Pod", &pod.metadata),
+            controller: Workload::controlling(Kind::Pod.name(), &pod.metadata),
             deployment,
         }
     }
@@ -106,19 +110,13 @@ impl PodOwner {
     }
 
     fn inferred_parent(&self) -> Option<(Workload, Basis)> {
-        let (kind, name, basis) = match self.controller.kind.as_str() {
-            "Job" => (
-                "CronJob",
-                cron_job_of(&self.controller.name)?,
-                Basis::JobName,
-            ),
-            _ => (
-                "Deployment",
-                self.deployment.as_deref()?,
-                Basis::ReplicaSetName,
-            ),
-        };
-        Some((Workload::new(&self.controller.namespace, kind, name), basis))
+        let (namespace, name) = (&self.controller.namespace, &self.controller.name);
+        let parent = |kind: Kind, name| Workload::new(namespace, kind.name(), name);
+        if self.controller.is(Kind::Job) {
+            return Some((parent(Kind::CronJob, cron_job_of(name)?), Basis::JobName));
+        }
+        let deployment = parent(Kind::Deployment, self.deployment.as_deref()?);
+        Some((deployment, Basis::ReplicaSetName))
     }
 }
 
@@ -159,11 +157,20 @@ impl Owners {
     /// The workload whose pods replace each other. That is [`Self::top_level`] except for a Job,
     /// since each run of a CronJob succeeds or fails by itself.
     pub fn workload(&self, pod_owner: &PodOwner) -> (Workload, Basis) {
-        match pod_owner.controller.kind.as_str() {
-            "Job" => (pod_owner.controller.clone(), Basis::OwnerReferences),
-            _ => self.top_level(pod_owner),
+        match pod_owner.controller.is(Kind::Job) {
+            true => (pod_owner.controller.clone(), Basis::OwnerReferences),
+            false => self.top_level(pod_owner),
         }
     }
+}
+
+/// The kind that an owner reference or an event names, if kres has a model of it.
+pub fn known_kind(name: &str) -> Option<Kind> {
+    Kind::ALL.iter().copied().find(|kind| kind.name() == name)
+}
+
+pub fn controller_kind(pod: &Pod) -> Option<Kind> {
+    known_kind(&pod.metadata.controller()?.kind)
 }
 
 /// Which template the pod was made from.
@@ -214,39 +221,22 @@ mod tests {
         owners.add::<ReplicaSet>(&object(owned("canary-5d9c7b", "Rollout/canary")));
         owners.add::<Job>(&object(owned("by-hand", "CronJob/nightly")));
         owners.add::<Job>(&object(owned("export-20260101", "")));
+        let read = OwnerReferences;
         for (controller, expected, basis) in [
-            ("", "pod/p", OwnerReferences),
-            ("Node/a", "pod/p", OwnerReferences),
+            ("", "pod/p", read),
+            ("Node/a", "pod/p", read),
             ("ReplicaSet/web-5d9c7b", "deployment/web", ReplicaSetName),
-            (
-                "ReplicaSet/web-7f8b9c",
-                "replicaset/web-7f8b9c",
-                OwnerReferences,
-            ),
-            (
-                "ReplicaSet/canary-5d9c7b",
-                "rollout/canary",
-                OwnerReferences,
-            ),
-            (
-                "StatefulSet/db-5d9c7b",
-                "statefulset/db-5d9c7b",
-                OwnerReferences,
-            ),
+            ("ReplicaSet/web-7f8b9c", "replicaset/web-7f8b9c", read),
+            ("ReplicaSet/canary-5d9c7b", "rollout/canary", read),
+            ("StatefulSet/db-5d9c7b", "statefulset/db-5d9c7b", read),
             ("Job/nightly-29540220", "cronjob/nightly", JobName),
-            ("Job/by-hand", "cronjob/nightly", OwnerReferences),
-            (
-                "Job/export-20260101",
-                "job/export-20260101",
-                OwnerReferences,
-            ),
-            ("Job/migrate-2", "job/migrate-2", OwnerReferences),
+            ("Job/by-hand", "cronjob/nightly", read),
+            ("Job/export-20260101", "job/export-20260101", read),
+            ("Job/migrate-2", "job/migrate-2", read),
         ] {
             let (found, how) = owners.top_level(&PodOwner::of(&object(owned("p", controller))));
-            assert_eq!(
-                (found.to_string(), how),
-                (format!("shop/{expected}"), basis)
-            );
+            assert_eq!(found.to_string(), format!("shop/{expected}"));
+            assert_eq!(how, basis, "{controller}");
         }
         let run = PodOwner::of(&object(owned("p", "Job/by-hand")));
         assert_eq!(owners.workload(&run).0.to_string(), "shop/job/by-hand");

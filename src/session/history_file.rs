@@ -54,17 +54,12 @@ pub fn offer(error: Error, session: &Session) -> Error {
     let hint = |path: PathBuf| {
         let cluster = History::open(&path).ok()?.cluster().ok()??;
         let file = path.display().to_string();
-        Some(format!(
-            "for what was recorded of {}, add: --db {}",
-            cluster.name,
-            shell_word(&file)
-        ))
+        let (name, file) = (cluster.name, shell_word(&file));
+        Some(format!("for what was recorded of {name}, add: --db {file}"))
     };
     let files = folder.iter().flat_map(DataFolder::histories);
-    files
-        .filter_map(hint)
-        .take(MAX_OFFERED)
-        .fold(error, Error::hint)
+    let hints = files.filter_map(hint).take(MAX_OFFERED);
+    hints.fold(error, Error::hint)
 }
 
 /// A URL or a context's name can come to mean another cluster, and a UID cannot.

@@ -7,10 +7,13 @@ use crate::analysis::suggest::{self, MAX_SUGGESTED, closest, is_like};
 use crate::error::{Error, Result};
 use crate::model::owners::Workload;
 use crate::model::text::{join_and, join_some};
-use crate::model::{Node, Object, Pod, Target, with_workload_type};
+use crate::model::{Kind, Node, Object, Pod, Stay, Target, with_workload_type};
 use crate::source::Query;
 
 const MAX_CANDIDATES: usize = 10;
+
+/// Objects that exist: each as a target is typed, and by its name alone.
+type Spellings = BTreeSet<(String, String)>;
 
 pub fn refuse_ambiguity(target: &Target, namespaces: &[&str]) -> Result<()> {
     if namespaces.len() < 2 {
@@ -22,16 +25,22 @@ pub fn refuse_ambiguity(target: &Target, namespaces: &[&str]) -> Result<()> {
     };
     let candidates: Vec<String> = namespaces.iter().map(spell).collect();
     let message = format!("{} is in {} namespaces", target.name, namespaces.len());
-    Err(Error::not_found(message).hint(format!(
-        "name one of {}",
-        join_some(&candidates, MAX_CANDIDATES)
-    )))
+    let candidates = join_some(&candidates, MAX_CANDIDATES);
+    Err(Error::not_found(message).hint(format!("name one of {candidates}")))
+}
+
+/// The one namespace that these pods are in, if there are any.
+pub fn only_namespace(target: &Target, stays: &[Stay]) -> Result<Option<String>> {
+    let namespaces = BTreeSet::from_iter(stays.iter().map(|it| &*it.pod.metadata.namespace));
+    let namespaces = Vec::from_iter(namespaces);
+    refuse_ambiguity(target, &namespaces)?;
+    Ok(namespaces.first().map(ToString::to_string))
 }
 
 pub fn no_such_node(reader: Reader, name: &str) -> Error {
-    match reader.list::<Node>(Query::all()).wait() {
-        Ok(nodes) => Error::not_found(not_among(name, &nodes)),
-        Err(_) => Error::not_found(format!("no node {name}")),
+    match reader.unnoted(Kind::Node, reader.list::<Node>(Query::all()).wait()) {
+        Some(nodes) => Error::not_found(not_among(name, &nodes)),
+        None => Error::not_found(format!("no node {name}")),
     }
 }
 
@@ -43,63 +52,48 @@ pub fn not_among(name: &str, nodes: &[Node]) -> String {
 pub fn no_such_pod(reader: Reader, target: &Target) -> Error {
     let read = |namespace: Option<&str>| {
         let wanted = target.name.clone();
-        let add = move |names: &mut BTreeSet<String>, pod: Pod| {
+        let add = move |names: &mut Spellings, pod: Pod| {
             let workload = Workload::inferred_from(&pod);
-            if pod.spec.node_name == wanted {
-                names.insert(format!("node/{wanted}"));
-            } else if workload.name == wanted {
-                names.insert(workload.to_string());
-            } else {
-                names.insert(pod.metadata.key().to_string());
-            }
+            names.insert(match pod.metadata.key() {
+                _ if pod.spec.node_name == wanted => (format!("node/{wanted}"), wanted.clone()),
+                _ if workload.name == wanted => (workload.to_string(), workload.name),
+                key => (key.to_string(), key.name),
+            });
         };
-        reader
-            .fold(Query::all().in_namespace(namespace), BTreeSet::new(), add)
-            .wait()
+        let query = Query::all().in_namespace(namespace);
+        reader.fold(query, Spellings::new(), add).wait()
     };
     let names = reader.within_reach(target.namespace.as_deref(), read);
-    let (names, _) = names.unwrap_or_default();
+    let (names, _) = reader.unnoted(Kind::Pod, names).unwrap_or_default();
     missing(target, &names)
 }
 
 pub fn no_such_workload(reader: Reader, target: &Target) -> Error {
     let query = Query::all().in_namespace(target.namespace.as_deref());
     let names = with_workload_type!(target.kind, T => {
-        let add = |names: &mut BTreeSet<String>, object: T| {
-            let meta = object.meta();
-            names.insert(Workload::of(T::KIND, meta).to_string());
+        let add = |names: &mut Spellings, object: T| {
+            let workload = Workload::of(T::KIND, object.meta());
+            names.insert((workload.to_string(), workload.name));
         };
-        reader.fold(query, BTreeSet::new(), add).wait().unwrap_or_default()
+        reader.unnoted(T::KIND, reader.fold(query, Spellings::new(), add).wait())
     });
-    missing(target, &names.unwrap_or_default())
+    missing(target, &names.flatten().unwrap_or_default())
 }
 
-/// `names` are targets that do exist.
-fn missing(target: &Target, names: &BTreeSet<String>) -> Error {
-    let place = target
-        .namespace
-        .as_ref()
-        .map(|it| format!(" in namespace {it}"));
-    let kind = target.kind.name().to_lowercase();
-    let error = Error::not_found(format!(
-        "no {kind} {}{}",
-        target.name,
-        place.unwrap_or_default()
-    ));
-    fn short(name: &str) -> &str {
-        name.rsplit('/').next().unwrap_or(name)
-    }
-    let shorts: BTreeSet<&str> = names.iter().map(|name| short(name)).collect();
-    let shorts = match shorts.get(target.name.as_str()) {
-        Some(same) => vec![*same],
-        None => closest(
-            &target.name,
-            &Vec::from_iter(shorts.into_iter().filter(|it| is_like(&target.name, it))),
-        ),
+fn missing(target: &Target, existing: &Spellings) -> Error {
+    let (kind, name) = (target.kind.name().to_lowercase(), target.name.as_str());
+    let error = Error::not_found(match &target.namespace {
+        Some(namespace) => format!("no {kind} {name} in namespace {namespace}"),
+        None => format!("no {kind} {name}"),
+    });
+    let names: BTreeSet<&str> = existing.iter().map(|(_, name)| name.as_str()).collect();
+    let alike = Vec::from_iter(names.iter().copied().filter(|it| is_like(name, it)));
+    let names = match names.contains(name) {
+        true => vec![name],
+        false => closest(name, &alike),
     };
-    let spelled = shorts
-        .iter()
-        .flat_map(|wanted| names.iter().filter(move |it| short(it) == *wanted));
+    let named = |wanted| existing.iter().filter(move |(_, name)| name == wanted);
+    let spelled = names.into_iter().flat_map(named).map(|(typed, _)| typed);
     match spelled.take(MAX_SUGGESTED).collect::<Vec<_>>()[..] {
         [] => error,
         [only] => error.hint(format!("the closest name is {only}")),

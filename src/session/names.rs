@@ -7,7 +7,7 @@ use super::opened::{Reader, Session};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::log_folders;
 use crate::model::names::Names;
-use crate::model::{Field, Ids, Origin, PastQuery, PastSubject, Pod};
+use crate::model::{Field, Ids, Kind, Origin, PastQuery, PastSubject, Pod};
 use crate::source::Query;
 
 pub struct Resolved<'a> {
@@ -47,15 +47,10 @@ pub fn resolve<'a>(
     if is_live && resolved.names.is_complete() {
         return Ok(resolved);
     }
-    let answer = ask_source(&resolved.names, node, session);
+    let answer = ask_source(&mut resolved.names, node, session);
     resolved.source_failed = answer.is_err();
     match answer {
-        Ok(Learnt {
-            names,
-            source,
-            only,
-        }) => {
-            resolved.names = names;
+        Ok((source, only)) => {
             if session.settings.db.is_none() && !resolved.names.is_complete() {
                 resolved.ask_history(session, Some(source))?;
             }
@@ -90,10 +85,9 @@ impl Resolved<'_> {
             && let Some(prometheus) = session.prometheus(source)?
             && let PastSubject::Ids { pods, containers } = self.names.subject()
         {
-            prometheus
-                .identities(&pods, &containers)?
-                .into_iter()
-                .for_each(|it| self.names.learn(it));
+            for identity in prometheus.identities(&pods, &containers)? {
+                self.names.learn(identity);
+            }
             self.history.get_or_insert(prometheus.origin());
             self.notes.extend(prometheus.take_notes());
         }
@@ -111,40 +105,34 @@ impl Resolved<'_> {
     }
 }
 
-struct Learnt<'a> {
-    names: Names,
-    source: Reader<'a>,
-    /// The one namespace that was read, if the rest were not.
-    only: Option<&'a str>,
-}
-
 /// The namespace goes first, because it is quick and may be all that the account can read. An id
 /// that is not there is still looked for elsewhere, or it would pass for one of that namespace.
-fn ask_source<'a>(names: &Names, node: Option<&str>, session: &'a Session) -> Result<Learnt<'a>> {
+/// Also returns the one namespace that was read, if the rest were not.
+fn ask_source<'a>(
+    names: &mut Names,
+    node: Option<&str>,
+    session: &'a Session,
+) -> Result<(Reader<'a>, Option<&'a str>)> {
     let source = session.reader_if_configured()?;
     let learn = |names: &Names, namespace| {
         let mut query = Query::all().in_namespace(namespace);
         if let Some(node) = node {
             query = query.with(Field::NodeName, node);
         }
-        let reading = source.fold(query, names.clone(), |names, pod: Pod| {
-            names.learn_pod(&pod)
-        });
-        reading.wait_briefly()
+        let add = |names: &mut Names, pod: Pod| names.learn_pod(&pod);
+        source.fold(query, names.clone(), add).wait_briefly()
     };
-    let mut only = session.namespace();
-    let mut names = learn(names, only)?;
+    let only = session.namespace();
+    let own = learn(names, only);
+    *names = own.inspect_err(|it| session.account.missed(Kind::Pod, it, None::<String>))?;
     if only.is_some()
         && names.unnamed() > 0
-        && let Ok(everywhere) = learn(&names, None)
+        && let Some(everywhere) = source.unnoted(Kind::Pod, learn(names, None))
     {
-        (names, only) = (everywhere, None);
+        *names = everywhere;
+        return Ok((source, None));
     }
-    Ok(Learnt {
-        names,
-        source,
-        only,
-    })
+    Ok((source, only))
 }
 
 fn unnamed(names: &Names) -> Option<String> {

@@ -22,7 +22,7 @@ enum SampleChange {
     Usage(Box<NodeMetrics>),
 }
 
-/// It ends with a look at `source`, the sample's cluster.
+/// It ends with the objects in `source`, the sample's cluster.
 pub fn record(source: &Source) -> Result<History> {
     let changes: Vec<(Timestamp, SampleChange)> = (CHANGES.lines().map(serde_json::from_str))
         .collect::<Result<_, _>>()
@@ -33,14 +33,9 @@ pub fn record(source: &Source) -> Result<History> {
         as_it_happened: false,
     };
     History::in_memory(|batch| {
-        changes
-            .into_iter()
-            .try_for_each(|(at, change)| play(batch, at, change))?;
-        nodes
-            .iter()
-            .try_for_each(|node| batch.put_node(node, now.at))?;
-        pods.into_iter()
-            .try_for_each(|pod| batch.put_pod(pod, now))?;
+        (changes.into_iter()).try_for_each(|(at, change)| play(batch, at, change))?;
+        (nodes.iter()).try_for_each(|node| batch.put_node(node, now.at))?;
+        (pods.into_iter()).try_for_each(|pod| batch.put_pod(pod, now))?;
         batch.recorded_until(now.at)
     })
 }

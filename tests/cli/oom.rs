@@ -386,3 +386,23 @@ fn a_complaint_in_place_of_the_log_is_no_all_clear() {
         assert_eq!(with_a_log.code, 0, "{with_a_log}");
     }
 }
+
+#[test]
+fn a_host_that_an_event_names_never_becomes_an_option_of_ssh() {
+    for (host, command) in [
+        ("worker-1", "ssh worker-1 dmesg"),
+        ("-oProxyCommand=id", "ssh NODE dmesg"),
+    ] {
+        let event = json!({
+            "apiVersion": "v1", "kind": "Event", "metadata": {"namespace": "shop", "name": "e"},
+            "involvedObject": {"kind": "Pod", "name": "web"}, "source": {"host": host},
+            "reason": "OOMKilling", "message": "Killed process 7 (java) total-vm:9kB",
+        });
+        let sandbox = Sandbox::with_dump([event, pod("shop/web", "a", "1", "1Gi")]);
+        for format in ["table", "json"] {
+            let ran = sandbox.kres(&format!("oom --from dump -o {format}"));
+            assert!(ran.stdout.contains(command), "{ran}");
+            assert!(!ran.stdout.contains("ssh -o"), "{ran}");
+        }
+    }
+}

@@ -5,7 +5,8 @@ mod pending;
 use serde_json::{Value, json};
 
 use crate::quota::{lost_node, quota};
-use crate::support::{Sandbox, merged, node, pod};
+use crate::scripted::{Encoding, Scripted};
+use crate::support::{Ran, Sandbox, merged, node, pod};
 
 fn why(objects: impl IntoIterator<Item = Value>, target: &str) -> Value {
     Sandbox::with_dump(objects)
@@ -385,4 +386,45 @@ fn a_deployments_status_speaks_for_what_a_dump_lacks() {
         let dump = [node("a", "2", "1Gi"), web].into_iter().chain(others);
         assert_eq!(why(dump, "")["cause"], cause, "{status}");
     }
+}
+
+#[test]
+fn a_message_of_the_kubelet_is_quoted_unchanged_though_it_names_kres() {
+    let message = "for help see kres why things fail";
+    let state = json!({"waiting": {"reason": "CreateContainerError", "message": message}});
+    let status = json!({"status": {"phase": "Pending", "containerStatuses": [{"name": "app", "state": state}]}});
+    let waiting = merged(pod("shop/web", "a", "1", "1Gi"), status);
+    let ran = Sandbox::with_dump([waiting, node("a", "4", "8Gi")]).kres("why shop/web --from dump");
+    assert!(ran.stdout.contains(message), "{ran}");
+}
+
+#[test]
+fn the_logs_of_a_failed_pod_are_offered_from_the_cluster_that_was_read() {
+    let state = json!({"terminated": {"reason": "Error", "exitCode": 2}});
+    let status = json!({"status": {"phase": "Failed", "containerStatuses": [{"name": "app", "state": state}]}});
+    let failed = [merged(pod("shop/web", "a", "1", "1Gi"), status)];
+    let prod = Scripted::start(Encoding::Json, move |request| match request.path() {
+        path if path.ends_with("/pods") => request.list("Pod", &failed, ""),
+        _ => request.status(404, "no", ""),
+    });
+    let config = json!({
+        "contexts": [{"name": "prod", "context": {"cluster": "prod"}}],
+        "clusters": [{"name": "prod", "cluster": {"server": prod.url}}],
+    });
+    prod.sandbox.write("kubeconfig", config.to_string());
+    let mut command = prod.sandbox.command();
+    command.env("KRES_KUBECTL", "oc").args([
+        "why",
+        "shop/web",
+        "--context",
+        "prod",
+        "--via",
+        "api",
+    ]);
+    let ran = Ran::from(command.output().unwrap());
+    assert!(
+        ran.stdout
+            .contains("oc --context prod logs -n shop web -c app"),
+        "{ran}"
+    );
 }

@@ -2,22 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::sign::EndReason;
-pub use crate::model::ending::{disruption, finished, last_exit};
-use crate::model::{Event, Pod, Stay};
-
-// The model has these rules now. These two items go when `mod.rs` and `sign.rs` drop their copies.
-#[expect(unused_imports)]
-use super::{SCALED_UP, SCALING_REACH, SLACK, SiblingQuery, last_exit as _};
-const _: fn(&EndReason) -> bool = EndReason::is_refusal;
-
-/// The pods of these controllers have restartPolicy Always, so they never finish by themselves.
-const LONG_RUNNING: [&str; 4] = [
-    "ReplicaSet",
-    "ReplicationController",
-    "StatefulSet",
-    "DaemonSet",
-];
+use super::end_reason::EndReason;
+use crate::model::ending::{disruption, finished};
+use crate::model::owners::controller_kind;
+use crate::model::{Event, Kind, Pod, Stay};
 
 /// The events that end a pod, newest first, without those that were called off.
 pub(super) fn final_events<'a>(
@@ -25,10 +13,10 @@ pub(super) fn final_events<'a>(
 ) -> impl Iterator<Item = (EndReason, &'a Event)> {
     let mut is_cancelled = false;
     events.iter().rev().filter_map(move |event| {
-        let sign = EndReason::of_event(event)?;
-        is_cancelled |= sign == EndReason::TaintCancelled;
-        (sign.ends_a_pod() && !(is_cancelled && sign == EndReason::Tainted))
-            .then_some((sign, *event))
+        let reason = EndReason::of_event(event)?;
+        is_cancelled |= reason == EndReason::TaintCancelled;
+        (reason.ends_a_pod() && !(is_cancelled && reason == EndReason::Tainted))
+            .then_some((reason, *event))
     })
 }
 
@@ -52,15 +40,18 @@ pub(super) fn decided(
 ) -> Option<Timestamp> {
     let pod = &stay.pod;
     let stopped = killing_event(events).filter(|_| stay.gone && !stay.has_spec());
-    let said = final_events(events).map(|(_, event)| event).take(1);
-    let said = said.chain(by_owner).chain(stopped).map(Event::last_seen);
+    let reported = final_events(events).map(|(_, event)| event).take(1);
+    let reported = reported
+        .chain(by_owner)
+        .chain(stopped)
+        .map(Event::last_seen);
     let stated = [
         pod.metadata.deletion_asked(),
         finished(pod),
         disruption(pod).and_then(|it| it.last_transition_time.get()),
         stay.to.filter(|_| !stay.to_uncertain),
     ];
-    stated.into_iter().chain(said).flatten().min()
+    stated.into_iter().chain(reported).flatten().min()
 }
 
 /// A pod that is told to stop also ends as Failed or Succeeded, so the phase alone does not say.
@@ -69,13 +60,15 @@ pub(super) fn ended_by_itself(pod: &Pod, events: &[&Event]) -> bool {
         return false;
     }
     let disrupted = disruption(pod).map(|it| it.last_transition_time.get());
-    let said = final_events(events).map(|(_, event)| event.last_seen());
-    let mut requests: Vec<_> = said.chain(disrupted).collect();
+    let reported = final_events(events).map(|(_, event)| event.last_seen());
+    let mut requests: Vec<_> = reported.chain(disrupted).collect();
     requests.extend(pod.metadata.deletion_asked().map(Some));
     if requests.is_empty() {
         return true;
     }
-    if (pod.metadata.controller()).is_some_and(|owner| LONG_RUNNING.contains(&owner.kind.as_str()))
+    // These controllers demand restartPolicy Always, so their pods never finish by themselves.
+    use Kind::{DaemonSet, ReplicaSet, ReplicationController, StatefulSet};
+    if let Some(ReplicaSet | ReplicationController | StatefulSet | DaemonSet) = controller_kind(pod)
     {
         return false;
     }
@@ -84,10 +77,8 @@ pub(super) fn ended_by_itself(pod: &Pod, events: &[&Event]) -> bool {
     let events: Vec<&Event> = events.iter().copied().filter(is_about_app).collect();
     match finished(pod) {
         Some(end) => {
-            killing_event(&events).is_none()
-                && requests
-                    .iter()
-                    .all(|asked| asked.is_some_and(|it| end <= it))
+            let came_later = |asked: &Option<Timestamp>| asked.is_some_and(|it| end <= it);
+            killing_event(&events).is_none() && requests.iter().all(came_later)
         }
         None => requests.len() == 1 && pod.metadata.deletion_asked().is_some(),
     }

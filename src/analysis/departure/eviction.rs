@@ -1,12 +1,12 @@
-//! What the kubelet's eviction messages mean.
+//! What the kubelet's eviction messages mean. They are from `pkg/kubelet/eviction/helpers.go`.
 
-use super::Departure;
+use super::outcome::Departure;
 use crate::analysis::explanation::Cause;
 use crate::model::units::amount;
-use crate::model::{Quantity, ResourceName};
+use crate::model::{Action, Message, Quantity, ResourceName};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Shortage {
+pub enum StarvedResource {
     Memory,
     Disk,
     ImageDisk,
@@ -20,13 +20,14 @@ pub enum Shortage {
 pub enum Eviction {
     /// The node ran short while the pod was on it.
     Pressure {
-        shortage: Shortage,
+        shortage: StarvedResource,
         /// The kubelet's name for it, such as `nodefs`.
         signal: String,
-        consumers: Vec<Consumer>,
+        /// The containers that used more than they asked for, a clause each.
+        consumers: String,
     },
     /// The node was short already, and did not let the pod start.
-    Refused(Shortage),
+    Refused(StarvedResource),
     /// The pod passed a storage limit of its own. The node was fine.
     OwnLimit {
         holder: String,
@@ -35,31 +36,18 @@ pub enum Eviction {
     Unexplained,
 }
 
-/// A container that used more than it asked for.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Consumer {
-    pub name: String,
-    pub used: String,
-    pub request: String,
-}
-
-impl Shortage {
+impl StarvedResource {
     /// From a resource such as `nodefs`, or a node condition such as `DiskPressure`.
     pub fn named(name: &str) -> Self {
         let lower = name.to_lowercase();
-        let has = |word| lower.contains(word);
-        if has("inodes") {
-            Self::Inodes
-        } else if has("imagefs") || has("containerfs") {
-            Self::ImageDisk
-        } else if has("nodefs") || has("storage") || has("disk") {
-            Self::Disk
-        } else if has("memory") {
-            Self::Memory
-        } else if has("pid") {
-            Self::Pids
-        } else {
-            Self::Other(name.to_owned())
+        let has = |words: &[&str]| words.iter().any(|word| lower.contains(word));
+        match name {
+            _ if has(&["inodes"]) => Self::Inodes,
+            _ if has(&["imagefs", "containerfs"]) => Self::ImageDisk,
+            _ if has(&["nodefs", "storage", "disk"]) => Self::Disk,
+            _ if has(&["memory"]) => Self::Memory,
+            _ if has(&["pid"]) => Self::Pids,
+            other => Self::Other(other.to_owned()),
         }
     }
 
@@ -74,8 +62,8 @@ impl Shortage {
         }
     }
 
-    fn remedy(&self) -> &'static str {
-        match self {
+    fn remedy(&self, node: &str) -> Message {
+        Message::from(match self {
             Self::Memory => {
                 "give it a memory request as large as what it uses, since pods above their request go first"
             }
@@ -86,12 +74,15 @@ impl Shortage {
             Self::ImageDisk => {
                 "remove unused images from the node, or grow the disk that holds them"
             }
-            Self::Inodes => "find what makes many small files on the node: du --inodes -x /var",
+            Self::Inodes => {
+                let find = "find what makes many small files on the node:";
+                return Message::offer(find, Action::find_inode_use(node));
+            }
             Self::Pids => {
                 "find what leaks processes or threads, and set the kubelet's podPidsLimit"
             }
             Self::Other(_) => "give it requests as large as what it uses",
-        }
+        })
     }
 }
 
@@ -99,21 +90,18 @@ impl Eviction {
     /// `None` unless the words are a kubelet's.
     pub fn read(message: &str) -> Option<Self> {
         let own = |holder: String| {
-            let limit = message.split_whitespace().next_back().unwrap_or_default();
-            Some(Self::OwnLimit {
-                holder,
-                limit: size(limit),
-            })
+            let limit = size(message.split_whitespace().next_back().unwrap_or_default());
+            Some(Self::OwnLimit { holder, limit })
         };
         if let Some(rest) = after(message, "The node was low on ") {
             let name = after(rest, "resource: ").map_or("compute resources", word);
             Some(Self::Pressure {
-                shortage: Shortage::named(name),
+                shortage: StarvedResource::named(name),
                 signal: name.to_owned(),
                 consumers: consumers(rest),
             })
         } else if let Some(rest) = after(message, "The node had condition: ") {
-            Some(Self::Refused(Shortage::named(word(rest))))
+            Some(Self::Refused(StarvedResource::named(word(rest))))
         } else if let Some(rest) = after(message, "Usage of EmptyDir volume ") {
             own(format!("emptyDir volume {}", word(rest)))
         } else if message.contains("ephemeral local storage usage exceeds") {
@@ -125,7 +113,7 @@ impl Eviction {
         }
     }
 
-    pub(super) fn explain(&self) -> Departure {
+    pub(super) fn explain(&self, node: &str) -> Departure {
         let evicted = |summary: String| Departure::new(Cause::Evicted, summary);
         match self {
             Self::Pressure {
@@ -135,13 +123,13 @@ impl Eviction {
             } => {
                 let words = shortage.words();
                 let jargon = Some(format!(" ({signal})")).filter(|_| signal != words);
-                let used: String = consumers.iter().map(Consumer::clause).collect();
+
                 let jargon = jargon.unwrap_or_default();
                 evicted(format!(
-                    "was evicted because its node was low on {words}{jargon}{used}"
+                    "was evicted because its node was low on {words}{jargon}{consumers}"
                 ))
                 .detail(format!("node low on {words}"))
-                .advise(shortage.remedy())
+                .advise(shortage.remedy(node))
             }
             Self::Refused(shortage) => evicted(format!(
                 "was evicted before it started, because its node was low on {}",
@@ -160,27 +148,17 @@ impl Eviction {
     }
 }
 
-impl Consumer {
-    fn clause(&self) -> String {
-        let request = match self.request.as_str() {
-            "0" => "no request".to_owned(),
-            request => format!("a request of {request}"),
-        };
-        format!("; {} used {} with {request}", self.name, self.used)
-    }
-}
-
-fn consumers(message: &str) -> Vec<Consumer> {
+fn consumers(message: &str) -> String {
     let parts: Vec<&str> = message.split(" was using ").collect();
-    let read = |pair: &[&str]| {
+    let clause = |pair: &[&str]| {
+        let (name, used) = (pair[0].split_whitespace().next_back()?, size(pair[1]));
         let request = after(pair[1], "request is ").or(after(pair[1], "request of "))?;
-        Some(Consumer {
-            name: pair[0].split_whitespace().next_back()?.to_owned(),
-            used: size(pair[1]),
-            request: size(request),
+        Some(match size(request).as_str() {
+            "0" => format!("; {name} used {used} with no request"),
+            request => format!("; {name} used {used} with a request of {request}"),
         })
     };
-    parts.windows(2).filter_map(read).collect()
+    parts.windows(2).filter_map(clause).collect()
 }
 
 pub(super) fn after<'a>(text: &'a str, mark: &str) -> Option<&'a str> {

@@ -2,47 +2,43 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::dossier::{PastIndex, SLACK};
-use super::{Departure, said_by};
+use super::index::PastIndex;
+use super::outcome::{Departure, quote_condition};
 use crate::analysis::explanation::{Cause, Evidence};
 use crate::analysis::scheduler::is_tolerated;
-use crate::model::{Event, Node, NodeChange, Span, Stay, Taint, Time};
+use crate::model::{CLOCK_SKEW, Event, Node, NodeChange, Span, Stay, Taint, Time};
 
+/// From `staging/src/k8s.io/api/core/v1/well_known_taints.go`.
 const LOST_TAINTS: [&str; 3] = [
     "node.kubernetes.io/unreachable",
     "node.kubernetes.io/not-ready",
     "node.kubernetes.io/out-of-service",
 ];
-/// A passing event speaks for this long. Pods leave a lost node after five minutes.
+/// How long an event is taken to describe its node. Pods leave a lost node after five minutes.
 const RECENT: SignedDuration = SignedDuration::from_mins(15);
 
 #[derive(Default)]
-pub(super) struct NodeThen {
-    /// That it was deleted, or not ready.
+pub(super) struct NodeAtEnd {
+    /// What shows that the node was deleted or not ready.
     down: Option<Evidence>,
     pub cordon: Option<Evidence>,
     pub pressure: Vec<Evidence>,
-    /// Those that evict, which can be seen a moment after they have.
+    /// Its NoExecute taints. One can be recorded a moment after it has evicted the pod.
     taints: Vec<Taint>,
 }
 
-impl NodeThen {
-    pub fn of(
-        dossier: &PastIndex,
-        stay: &Stay,
-        of_pod: &[&Event],
-        time: Option<Timestamp>,
-    ) -> Self {
-        // A pod that vanished unseen is placed only by the last thing said about it.
-        let last_word = of_pod.last().filter(|event| event.reason == "NodeNotReady");
-        let Some(time) = time.or_else(|| last_word?.last_seen()) else {
+impl NodeAtEnd {
+    pub fn of(index: &PastIndex, stay: &Stay, of_pod: &[&Event], time: Option<Timestamp>) -> Self {
+        // Where the end has no time, a final NodeNotReady event on the pod dates it.
+        let last_event = of_pod.last().filter(|event| event.reason == "NodeNotReady");
+        let Some(time) = time.or_else(|| last_event?.last_seen()) else {
             return Self::default();
         };
         let moment = latest_instant(time, stay);
-        let changes = dossier.changes_of(stay.node());
+        let changes = index.changes_of(stay.node());
         let (before, after) = changes.split_at(changes.partition_point(|it| it.time <= moment));
-        let events = dossier.events_of_node(stay.node());
-        // Sampled states date nothing, and have no taints.
+        let events = index.events_of_node(stay.node());
+        // States from Prometheus have neither transition times nor taints.
         let last_whole = before.iter().copied().rfind(|it| !it.is_sampled);
         let next_whole = after.iter().copied().find(|it| !it.is_sampled);
         let mut last = before.last().map(|it| (*it).clone());
@@ -53,8 +49,8 @@ impl NodeThen {
             from: last.as_ref().map_or(Timestamp::MIN, |it| it.time),
             to: moment,
         };
-        let is_soon = |state: &NodeChange| state.time.duration_since(moment) <= SLACK;
-        // A change that was seen at once is placed better by that than by its own whole seconds.
+        let is_soon = |state: &NodeChange| state.time.duration_since(moment) <= CLOCK_SKEW;
+        // A change recorded at once is dated by that record, since its own time has whole seconds.
         let state = match next_whole.filter(|next| last.is_none() || !is_soon(next)) {
             Some(next) => Some(as_far_back_as(next, moment, last)),
             None => last,
@@ -66,28 +62,26 @@ impl NodeThen {
         if node.taints.is_empty() && last_whole.is_none() {
             // Only the cluster's own controllers date their taints.
             let undated = next_whole.into_iter().flat_map(evicting);
-            node.taints
-                .extend(undated.filter(|taint| taint.time_added.get().is_none()));
+            let undated = undated.filter(|taint| taint.time_added.get().is_none());
+            node.taints.extend(undated);
         }
-        let reclaiming = last_said(events.iter().copied(), &["EvictionThresholdMet"], moment);
-        (node.pressure).extend(
-            reclaiming
-                .filter(|it| it.is_recent(moment))
-                .map(Said::evidence),
-        );
+        let reclaiming = last_occurrence(events.iter().copied(), &["EvictionThresholdMet"], moment);
+        let reclaiming = reclaiming.filter(|it| it.is_recent(moment));
+        node.pressure.extend(reclaiming.map(Occurrence::evidence));
         node
     }
 
     fn from_state(state: &NodeChange) -> Self {
-        let said =
+        let evidence =
             |message: &str| Evidence::new(state.time, format!("node {}", state.node), message);
         let conditions = || state.conditions.iter();
         let unready = conditions().find(|it| it.kind == "Ready" && !it.is_true());
         let pressure = conditions().filter(|it| it.is_pressure());
         Self {
-            down: (state.gone.then(|| said("deleted"))).or(unready.map(|it| said_by("node", it))),
-            cordon: state.cordoned.then(|| said("cordoned")),
-            pressure: pressure.map(|it| said_by("node", it)).collect(),
+            down: (state.gone.then(|| evidence("deleted")))
+                .or(unready.map(|it| quote_condition("node", it))),
+            cordon: state.cordoned.then(|| evidence("cordoned")),
+            pressure: pressure.map(|it| quote_condition("node", it)).collect(),
             taints: evicting(state).collect(),
         }
     }
@@ -96,16 +90,16 @@ impl NodeThen {
     fn with_events(self, of_node: &[&Event], of_pod: &[&Event], unseen: Span) -> Self {
         let moment = unseen.to;
         let last = |reasons: &[&str]| {
-            let said = of_pod.iter().chain(of_node).copied();
-            last_said(said, reasons, moment).filter(|it| it.time >= unseen.from)
+            let events = of_pod.iter().chain(of_node).copied();
+            last_occurrence(events, reasons, moment).filter(|it| it.time >= unseen.from)
         };
         let down = last(&["NodeReady", "NodeNotReady", "RemovingNode", "DeletingNode"])
             .filter(|it| it.event.reason != "NodeReady" && it.is_recent(moment));
         let cordon = last(&["NodeSchedulable", "NodeNotSchedulable"])
             .filter(|it| it.event.reason == "NodeNotSchedulable");
         Self {
-            down: self.down.or(down.map(Said::evidence)),
-            cordon: self.cordon.or(cordon.map(Said::evidence)),
+            down: self.down.or(down.map(Occurrence::evidence)),
+            cordon: self.cordon.or(cordon.map(Occurrence::evidence)),
             ..self
         }
     }
@@ -121,78 +115,63 @@ impl NodeThen {
     }
 
     fn evicted_by(&self, taints: &[Taint]) -> Departure {
-        let lost = taints
-            .iter()
-            .find(|it| LOST_TAINTS.contains(&it.key.as_str()));
+        let is_lost = |it: &&Taint| LOST_TAINTS.contains(&it.key.as_str());
+        let lost = taints.iter().find(is_lost);
         let taint = lost.or(taints.first());
-        let said = taint.map(|taint| {
-            Evidence::new(
-                taint.time_added.get(),
-                "node taint",
-                format!("{}:{}", taint.key, taint.effect),
-            )
+        let evidence = taint.map(|it| {
+            let message = format!("{}:{}", it.key, it.effect);
+            Evidence::new(it.time_added.get(), "node taint", message)
         });
         if lost.is_some() || (taint.is_none() && self.down.is_some()) {
             let summary =
                 "was evicted because its node was not ready for longer than the pod tolerates";
-            return self.was_lost(summary).shown_by(said);
+            return self.was_lost(summary).shown_by(evidence);
         }
         let which = taint.map_or("a NoExecute taint".to_owned(), |it| {
             format!("the taint {}", it.key)
         });
-        Departure::new(
-            Cause::Evicted,
-            format!("was evicted by {which} on its node, which it does not tolerate"),
-        )
-        .detail("NoExecute taint")
-        .shown_by(said)
-        .advise("give it a toleration for that taint if it should stay")
+        let summary = format!("was evicted by {which} on its node, which it does not tolerate");
+        Departure::new(Cause::Evicted, summary)
+            .detail("NoExecute taint")
+            .shown_by(evidence)
+            .advise("give it a toleration for that taint if it should stay")
     }
 
     /// A DaemonSet removes its own pod from a node with a taint that the pod does not tolerate.
-    pub fn repelled_daemon(&self, stay: &Stay) -> Option<Departure> {
-        let repels = |taint: &&Taint| stay.has_spec() && !is_tolerated(&stay.pod, taint);
-        let taints: Vec<Taint> = self.taints.iter().filter(repels).cloned().collect();
+    pub fn untolerated_taint(&self, stay: &Stay) -> Option<Departure> {
+        let is_untolerated = |taint: &&Taint| stay.has_spec() && !is_tolerated(&stay.pod, taint);
+        let taints: Vec<Taint> = self.taints.iter().filter(is_untolerated).cloned().collect();
         (!taints.is_empty()).then(|| self.evicted_by(&taints).inferred())
     }
 
     pub fn lost(&self) -> Option<Departure> {
         let summary = "was removed while its node was not ready or gone";
-        self.down
-            .is_some()
-            .then(|| self.was_lost(summary).inferred())
+        (self.down.is_some()).then(|| self.was_lost(summary).inferred())
     }
 
     pub fn drained(&self) -> Option<Departure> {
-        let drained = Departure::new(
-            Cause::Drained,
-            "was removed while its node was cordoned, as in a drain",
-        );
+        let summary = "was removed while its node was cordoned, as in a drain";
+        let drained = Departure::new(Cause::Drained, summary);
         Some(drained.shown_by([self.cordon.clone()?]).inferred())
     }
 }
 
 /// A time in whole seconds stands for any instant of that second at which the pod was still there.
 fn latest_instant(time: Timestamp, stay: &Stay) -> Timestamp {
-    let end = time
-        .checked_add(SignedDuration::from_millis(999))
-        .unwrap_or(time);
+    let end = Span::at(time).widened(SignedDuration::from_millis(999)).to;
     let seen_gone = stay.to.filter(|to| to.subsec_nanosecond() != 0);
     seen_gone.map_or(end, |to| to.min(end))
 }
 
-/// Lays over the `last` state seen what a `later` one says itself had begun by `moment`.
+/// The `last` state seen, with the conditions and taints of a `later` one that predate `moment`.
 fn as_far_back_as(later: &NodeChange, moment: Timestamp, last: Option<NodeChange>) -> NodeChange {
     let had_begun = |since: Time| since.get().is_some_and(|since| since <= moment);
     let mut state = last.unwrap_or_else(|| NodeChange {
         node: later.node.clone(),
         ..NodeChange::new(&Node::default(), later.time)
     });
-    for condition in later
-        .conditions
-        .iter()
-        .filter(|it| had_begun(it.last_transition_time))
-    {
+    let conditions = later.conditions.iter();
+    for condition in conditions.filter(|it| had_begun(it.last_transition_time)) {
         state.conditions.retain(|it| it.kind != condition.kind);
         state.conditions.push(condition.clone());
         state.gone &= later.gone;
@@ -207,33 +186,30 @@ fn as_far_back_as(later: &NodeChange, moment: Timestamp, last: Option<NodeChange
 }
 
 fn evicting(state: &NodeChange) -> impl Iterator<Item = Taint> {
-    state
-        .taints
-        .iter()
-        .filter(|taint| taint.effect == "NoExecute")
-        .cloned()
+    let taints = state.taints.iter();
+    taints.filter(|taint| taint.effect == "NoExecute").cloned()
 }
 
 /// An event, at the last time before some moment at which it is known to have come.
-struct Said<'a> {
+struct Occurrence<'a> {
     event: &'a Event,
     time: Timestamp,
 }
 
-fn last_said<'a>(
+fn last_occurrence<'a>(
     events: impl Iterator<Item = &'a Event>,
     reasons: &[&str],
     moment: Timestamp,
-) -> Option<Said<'a>> {
-    let said = |event: &'a Event| {
+) -> Option<Occurrence<'a>> {
+    let occurrence = |event: &'a Event| {
         let time = event.last_seen_by(moment)?;
-        Some(Said { event, time })
+        Some(Occurrence { event, time })
     };
     let events = events.filter(|it| reasons.contains(&it.reason.as_str()));
-    events.filter_map(said).max_by_key(|it| it.time)
+    events.filter_map(occurrence).max_by_key(|it| it.time)
 }
 
-impl Said<'_> {
+impl Occurrence<'_> {
     fn is_recent(&self, moment: Timestamp) -> bool {
         moment.duration_since(self.time) <= RECENT
     }

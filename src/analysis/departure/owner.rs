@@ -4,13 +4,14 @@ use std::ops::RangeInclusive;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::dossier::PastIndex;
-use super::family::{WorkloadPod, within};
-use super::scalings::{SCALING_REACH, Scaling};
-use super::{Case, Departure};
+use super::index::PastIndex;
+use super::outcome::Departure;
+use super::pod_end::PodEnd;
+use super::scalings::Scaling;
+use super::workload_history::{WorkloadPod, within};
 use crate::analysis::explanation::{Cause, Evidence};
-use crate::model::owners::{Workload, revision};
-use crate::model::{Event, EventOrder, PastSubject, SiblingQuery, Span, Stay};
+use crate::model::owners::{Workload, controller_kind, revision};
+use crate::model::{Event, EventOrder, Kind, PastSubject, SCALING_REACH, SiblingQuery, Span, Stay};
 
 /// In seconds from a deletion: when the pod that a rollout puts in its place is created.
 /// It comes first by default, and last under `Recreate` or in a StatefulSet.
@@ -21,43 +22,43 @@ const AT_ONCE: RangeInclusive<i64> = -2..=2;
 const MAX_ROLLOUT_TIME: SignedDuration = SignedDuration::from_mins(15);
 
 /// The controller says that it deleted this pod.
-pub(super) fn stated(case: &Case) -> Option<Departure> {
-    let deletion = case.deletion?;
-    let owner = case.stay.pod.metadata.controller()?;
-    let updated = || by_newer_pod(case).or_else(|| by_recreation(case, deletion));
-    let departure = match owner.kind.as_str() {
-        "Job" => Departure::new(
-            Cause::Deleted,
-            "was deleted by its Job, which was suspended, out of time or done",
-        )
-        .detail("by its Job"),
-        "ReplicaSet" | "ReplicationController" => by_scalings(case, &owner.name, deletion.order())
-            .or_else(|| by_newer_pod(case))
-            .unwrap_or_else(|| scaled_down().inferred()),
-        "DaemonSet" => updated()
-            .or_else(|| case.node.repelled_daemon(case.stay))
-            .unwrap_or_else(|| {
-                let summary =
-                    "was removed by its DaemonSet, which no longer wants a pod on that node";
-                Departure::new(Cause::ScaledDown, summary).inferred()
-            }),
+pub(super) fn stated(end: &PodEnd) -> Option<Departure> {
+    let deletion = end.deletion?;
+    let owner = end.stay.pod.metadata.controller()?;
+    let updated = || by_newer_pod(end).or_else(|| by_recreation(end, deletion));
+    let departure = match controller_kind(&end.stay.pod) {
+        Some(Kind::Job) => {
+            let summary = "was deleted by its Job, which was suspended, out of time or done";
+            Departure::new(Cause::Deleted, summary).detail("by its Job")
+        }
+        Some(Kind::ReplicaSet | Kind::ReplicationController) => {
+            by_scalings(end, &owner.name, deletion.order())
+                .or_else(|| by_newer_pod(end))
+                .unwrap_or_else(|| scaled_down().inferred())
+        }
+        Some(Kind::DaemonSet) => {
+            let summary = "was removed by its DaemonSet, which no longer wants a pod on that node";
+            updated()
+                .or_else(|| end.node.untolerated_taint(end.stay))
+                .unwrap_or_else(|| Departure::new(Cause::ScaledDown, summary).inferred())
+        }
         _ => updated().unwrap_or_else(|| scaled_down().inferred()),
     };
     Some(departure.shown_by([deletion.into()]))
 }
 
 /// For a pod with no `SuccessfulDelete` event. Those are the first to be dropped in a burst.
-pub(super) fn inferred(case: &Case) -> Option<Departure> {
-    let owner = case.stay.pod.metadata.controller()?;
-    let (old, at_once) = (revision(&case.stay.pod), around(case, &AT_ONCE)?);
-    let created_at_once = case.family.created_in(case.stay, at_once.clone());
+pub(super) fn inferred(end: &PodEnd) -> Option<Departure> {
+    let owner = end.stay.pod.metadata.controller()?;
+    let (old, at_once) = (revision(&end.stay.pod), around(end, &AT_ONCE)?);
+    let created_at_once = end.workload.created_in(end.stay, at_once.clone());
     if created_at_once.iter().any(|other| other.revision == old) {
         return None;
     }
-    let scalings = within(&case.family.scalings, at_once, Scaling::second);
+    let scalings = within(&end.workload.scalings, at_once, Scaling::second);
     let shrunk = (scalings.iter().rfind(|it| it.set == owner.name)).filter(|it| !it.is_up);
-    (shrunk.and_then(|it| by_scalings(case, &owner.name, it.order)))
-        .or_else(|| by_newer_pod(case))
+    (shrunk.and_then(|it| by_scalings(end, &owner.name, it.order)))
+        .or_else(|| by_newer_pod(end))
         .map(Departure::inferred)
 }
 
@@ -66,23 +67,21 @@ fn rollout() -> Departure {
 }
 
 fn scaled_down() -> Departure {
-    Departure::new(
-        Cause::ScaledDown,
-        "was removed when its workload was scaled down",
-    )
+    let summary = "was removed when its workload was scaled down";
+    Departure::new(Cause::ScaledDown, summary)
 }
 
 /// The deletion is part of a rollout if the ReplicaSet that grows is another than the one that
 /// shrinks.
-fn by_scalings(case: &Case, set: &str, deleted: EventOrder) -> Option<Departure> {
+fn by_scalings(end: &PodEnd, set: &str, deleted: EventOrder) -> Option<Departure> {
     let last = deleted.0? + SCALING_REACH.as_secs();
-    let all = within(&case.family.scalings, i64::MIN..=last, Scaling::second);
+    let all = within(&end.workload.scalings, i64::MIN..=last, Scaling::second);
     let at = causing_scaling(all, set, deleted);
     let before = || all.partition_point(|it| it.order <= deleted);
     let (earlier, later) = all.split_at(at.map_or_else(before, |at| at + 1));
     let shrunk = at.map(|at| &all[at]);
     let grown_before = still_grown(earlier).filter(|it| it.set != set);
-    let grown = grown_before.or_else(|| grown_in_its_place(case, shrunk?, later));
+    let grown = grown_before.or_else(|| grown_in_its_place(end, shrunk?, later));
     let departure = if grown.is_none() {
         shrunk.map(|_| scaled_down())?
     } else if grown_before.is_none() && shrunk.is_some_and(|it| it.to > 0) {
@@ -113,24 +112,20 @@ fn causing_scaling(all: &[Scaling], set: &str, deleted: EventOrder) -> Option<us
 /// The scale-up that follows. With a maxSurge of 0 the old ReplicaSet shrinks before the new one
 /// grows.
 fn grown_in_its_place<'a>(
-    case: &Case,
+    end: &PodEnd,
     shrunk: &Scaling,
     later: &'a [Scaling<'a>],
 ) -> Option<&'a Scaling<'a>> {
-    let next = later
-        .first()
-        .filter(|it| it.is_up && it.set != shrunk.set)?;
+    let next = (later.first()).filter(|it| it.is_up && it.set != shrunk.set)?;
     let window = if shrunk.to == 0 { ROLLOUT } else { AT_ONCE };
     let is_over = later.iter().any(|it| it.set == shrunk.set && it.to == 0);
-    let made_up = later
-        .iter()
-        .any(|it| it.set == next.set && it.to > shrunk.to);
-    (is_near(case, next.time?, &window) && (made_up || !is_over)).then_some(next)
+    let made_up = (later.iter()).any(|it| it.set == next.set && it.to > shrunk.to);
+    (is_near(end, next.time?, &window) && (made_up || !is_over)).then_some(next)
 }
 
-fn by_newer_pod(case: &Case) -> Option<Departure> {
-    let old = revision(&case.stay.pod)?;
-    let near = case.family.created_in(case.stay, around(case, &ROLLOUT)?);
+fn by_newer_pod(end: &PodEnd) -> Option<Departure> {
+    let old = revision(&end.stay.pod)?;
+    let near = end.workload.created_in(end.stay, around(end, &ROLLOUT)?);
     let newer = (near.iter()).find(|other| other.revision.is_some_and(|new| new != old))?;
     let source = format!("pod {}", newer.stay.pod.metadata.name);
     let created = Evidence::new(newer.created, source, "created from a newer template");
@@ -138,39 +133,34 @@ fn by_newer_pod(case: &Case) -> Option<Departure> {
 }
 
 /// A StatefulSet or DaemonSet deletes a running pod and makes it again only to update it.
-fn by_recreation(case: &Case, deletion: &Event) -> Option<Departure> {
-    let meta = &case.stay.pod.metadata;
-    let owner = meta.controller()?;
-    let is_in_its_place = |other: &&WorkloadPod| match owner.kind.as_str() {
-        "StatefulSet" => other.stay.pod.metadata.name == meta.name,
-        _ => other.stay.node() == case.stay.node(),
+fn by_recreation(end: &PodEnd, deletion: &Event) -> Option<Departure> {
+    let meta = &end.stay.pod.metadata;
+    let is_in_its_place = |other: &&WorkloadPod| match controller_kind(&end.stay.pod) {
+        Some(Kind::StatefulSet) => other.stay.pod.metadata.name == meta.name,
+        _ => other.stay.node() == end.stay.node(),
     };
-    if let Some(next) = case
-        .family
-        .younger_than(case.stay)
-        .iter()
-        .find(is_in_its_place)
-    {
-        let is_unchanged = next.revision.is_some() && next.revision == revision(&case.stay.pod);
-        return (!is_unchanged && is_near(case, next.created, &ROLLOUT))
+    let younger = end.workload.younger_than(end.stay);
+    if let Some(next) = younger.iter().find(is_in_its_place) {
+        let is_unchanged = next.revision.is_some() && next.revision == revision(&end.stay.pod);
+        return (!is_unchanged && is_near(end, next.created, &ROLLOUT))
             .then(|| rollout().inferred());
     }
-    let mut creations = case.dossier.owner_events_of(case.stay, "SuccessfulCreate");
+    let mut creations = end.index.owner_events_of(end.stay, "SuccessfulCreate");
     let created = creations.find(|event| {
         event.order() > deletion.order()
-            && (event.last_seen()).is_some_and(|time| is_near(case, time, &ROLLOUT))
+            && (event.last_seen()).is_some_and(|time| is_near(end, time, &ROLLOUT))
     })?;
     Some(rollout().inferred().shown_by([created.into()]))
 }
 
 /// Turns seconds from the pod's end into seconds since 1970.
-fn around(case: &Case, seconds: &RangeInclusive<i64>) -> Option<RangeInclusive<i64>> {
-    let end = case.time?.as_second();
-    Some(end + seconds.start()..=end + seconds.end())
+fn around(end: &PodEnd, seconds: &RangeInclusive<i64>) -> Option<RangeInclusive<i64>> {
+    let second = end.time?.as_second();
+    Some(second + seconds.start()..=second + seconds.end())
 }
 
-fn is_near(case: &Case, moment: Timestamp, seconds: &RangeInclusive<i64>) -> bool {
-    around(case, seconds).is_some_and(|near| near.contains(&moment.as_second()))
+fn is_near(end: &PodEnd, moment: Timestamp, seconds: &RangeInclusive<i64>) -> bool {
+    around(end, seconds).is_some_and(|near| near.contains(&moment.as_second()))
 }
 
 impl<'a> PastIndex<'a> {
@@ -179,14 +169,14 @@ impl<'a> PastIndex<'a> {
     pub fn siblings_wanted(&self) -> Vec<SiblingQuery> {
         let query = |stay: &'a Stay| {
             let owner = stay.pod.metadata.controller();
-            let owner = owner.filter(|it| !["Job", "Node"].contains(&it.kind.as_str()))?;
+            let kind = controller_kind(&stay.pod);
+            let owner = owner.filter(|_| !matches!(kind, Some(Kind::Job | Kind::Node)))?;
             let departure = self.departure(stay).filter(depends_on_siblings)?;
             let workload = Workload::inferred_from(&stay.pod);
-            // A pod from the same template can only undo an inference that rests on no deletion
-            // event.
-            let is_firm = matches!(departure.cause, Cause::Deleted | Cause::Drained)
+            // Siblings from the same template matter only to an inference without a deletion event.
+            let is_firm = matches!(departure.cause(), Cause::Deleted | Cause::Drained)
                 || self.owner_deletion(stay).is_some();
-            let is_enough = is_firm && workload.kind == "Deployment" && !owner.uid.is_empty();
+            let is_enough = is_firm && workload.is(Kind::Deployment) && !owner.uid.is_empty();
             Some(SiblingQuery {
                 span: Span::at(departure.time?).widened(MAX_ROLLOUT_TIME),
                 subject: PastSubject::siblings_of(&stay.pod),
@@ -199,7 +189,7 @@ impl<'a> PastIndex<'a> {
 }
 
 fn depends_on_siblings(departure: &Departure) -> bool {
-    match departure.cause {
+    match departure.cause() {
         Cause::Deleted => true,
         Cause::ScaledDown | Cause::Rollout | Cause::Drained => departure.inferred,
         _ => false,

@@ -5,11 +5,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
 
-use super::Departure;
-use super::dossier::PastIndex;
+use super::index::PastIndex;
+use super::outcome::Departure;
 use crate::analysis::explanation::Cause;
-use crate::model::owners::{Workload, revision};
-use crate::model::{Gap, Object, Stay};
+use crate::model::owners::{Workload, controller_kind, revision};
+use crate::model::{Gap, Kind, Object, Stay};
 
 /// Seconds by which a replacement can seem to come first, since a kubelet has its own clock.
 const MAX_SKEW: i64 = 5;
@@ -25,68 +25,66 @@ pub struct PodLifetime<'a> {
 }
 
 impl PodLifetime<'_> {
-    fn is_rolled_out(&self) -> bool {
-        (self.departure.as_ref()).is_some_and(|it| it.cause == Cause::Rollout)
+    pub fn cause(&self) -> Option<Cause> {
+        self.departure.as_ref().map(Departure::cause)
+    }
+
+    pub fn is_rolled_out(&self) -> bool {
+        self.cause() == Some(Cause::Rollout)
     }
 }
 
 /// The seconds in which a pod's end was decided, at the earliest and at the latest.
 type EndSeconds = (i64, i64);
 
-/// Every pod in the dossier, oldest first.
-pub fn lives<'a>(dossier: &PastIndex<'a>) -> Vec<PodLifetime<'a>> {
-    let mut stays: Vec<&Stay> = dossier.past.stays.iter().collect();
+/// Every pod in the past, oldest first.
+pub fn lifetimes<'a>(history: &PastIndex<'a>) -> Vec<PodLifetime<'a>> {
+    let mut stays: Vec<&Stay> = history.past.stays.iter().collect();
     stays.sort_by_cached_key(|stay| {
         let version: Option<u64> = stay.pod.metadata.resource_version.parse().ok();
-        (
-            stay.created().as_second(),
-            stay.to.unwrap_or(Timestamp::MAX),
-            stay.from,
-            version,
-        )
+        let to = stay.to.unwrap_or(Timestamp::MAX);
+        (stay.created().as_second(), to, stay.from, version)
     });
     let life = |stay| PodLifetime {
         stay,
-        departure: dossier.departure(stay),
+        departure: history.departure(stay),
         successor: None,
         predecessor: None,
     };
-    let mut lives: Vec<PodLifetime> = stays.into_iter().map(life).collect();
+    let mut lifetimes: Vec<PodLifetime> = stays.into_iter().map(life).collect();
     let mut groups: HashMap<_, Vec<usize>> = HashMap::new();
-    for (index, life) in lives.iter().enumerate() {
-        let group = (
-            Workload::inferred_from(&life.stay.pod),
-            stable_identity(life.stay),
-        );
+    for (index, life) in lifetimes.iter().enumerate() {
+        let workload = Workload::inferred_from(&life.stay.pod);
+        let group = (workload, stable_identity(life.stay));
         groups.entry(group).or_default().push(index);
     }
     for group in groups.values() {
-        pair(&mut lives, group, &dossier.past.gaps);
+        pair(&mut lifetimes, group, &history.past.gaps);
     }
-    lives
+    lifetimes
 }
 
 /// The name or the node that a pod's replacement keeps, however long it takes to come.
 fn stable_identity(stay: &Stay) -> Option<&str> {
     let meta = &stay.pod.metadata;
-    match meta.controller().map(|owner| owner.kind.as_str()) {
-        None | Some("Node" | "StatefulSet") => Some(&meta.name),
-        Some("DaemonSet") => Some(stay.node()),
-        Some(_) => None,
+    match controller_kind(&stay.pod) {
+        Some(Kind::Node | Kind::StatefulSet) => Some(&meta.name),
+        Some(Kind::DaemonSet) => Some(stay.node()),
+        _ => meta.controller().is_none().then_some(&meta.name),
     }
 }
 
 /// Gives each pod of one workload its replacement. Exact end times go before vague ones, and late
 /// ones before early ones, which keeps a chain of replacements within one second in order.
-fn pair(lives: &mut [PodLifetime], group: &[usize], gaps: &[Gap]) {
+fn pair(lifetimes: &mut [PodLifetime], group: &[usize], gaps: &[Gap]) {
     let mut ends: Vec<(EndSeconds, usize)> = (group.iter())
-        .filter_map(|&index| Some((window(&lives[index], gaps)?, index)))
+        .filter_map(|&index| Some((window(&lifetimes[index], gaps)?, index)))
         .collect();
     ends.sort_by_key(|&((first, last), index)| (first == last, last, index));
     let mut free: BTreeSet<usize> = group.iter().copied().collect();
     for (window, old) in ends.into_iter().rev() {
-        if let Some(new) = successor(lives, &free, old, window) {
-            (lives[old].successor, lives[new].predecessor) = (Some(new), Some(old));
+        if let Some(new) = successor(lifetimes, &free, old, window) {
+            (lifetimes[old].successor, lifetimes[new].predecessor) = (Some(new), Some(old));
             free.remove(&new);
         }
     }
@@ -95,24 +93,24 @@ fn pair(lives: &mut [PodLifetime], group: &[usize], gaps: &[Gap]) {
 /// The best free replacement. The search goes both ways from the pod's end, until none can be
 /// better.
 fn successor(
-    lives: &[PodLifetime],
+    lifetimes: &[PodLifetime],
     free: &BTreeSet<usize>,
     old: usize,
     window: EndSeconds,
 ) -> Option<usize> {
     let (first, last) = window;
-    let (earliest, latest) = match (stable_identity(lives[old].stay), lives[old].is_rolled_out()) {
+    let (earliest, latest) = match (
+        stable_identity(lifetimes[old].stay),
+        lifetimes[old].is_rolled_out(),
+    ) {
         (Some(_), _) => (i64::MIN, i64::MAX),
         (None, true) => (first - MAX_DELAY, last + MAX_DELAY),
         (None, false) => (first - MAX_SKEW, last + MAX_DELAY),
     };
     let created = |life: &PodLifetime| life.stay.created().as_second();
-    let index = |second| {
-        lives
-            .partition_point(|it| created(it) < second)
-            .max(old + 1)
-    };
-    let [start, middle, end] = [earliest, first, latest.saturating_add(1)].map(index);
+    let index = |second| lifetimes.partition_point(|it| created(it) < second);
+    let bounds = [earliest, first, latest.saturating_add(1)];
+    let [start, middle, end] = bounds.map(|second| index(second).max(old + 1));
     let sides: [&mut dyn Iterator<Item = &usize>; 2] = [
         &mut free.range(middle..end),
         &mut free.range(start..middle).rev(),
@@ -120,15 +118,13 @@ fn successor(
     let mut best: Option<((bool, i64), Reverse<usize>)> = None;
     for side in sides {
         for &new in side {
-            let apart = (created(&lives[new]) - first).abs();
+            let apart = (created(&lifetimes[new]) - first).abs();
             if best.is_some_and(|(fit, _)| fit < (false, apart)) {
                 break;
             }
-            let fit = distance(&lives[old], window, lives[new].stay);
-            best = best
-                .into_iter()
-                .chain(fit.map(|fit| (fit, Reverse(new))))
-                .min();
+            let fit = distance(&lifetimes[old], window, lifetimes[new].stay);
+            let fit = fit.map(|fit| (fit, Reverse(new)));
+            best = best.into_iter().chain(fit).min();
         }
     }
     best.map(|(_, Reverse(new))| new)
@@ -137,28 +133,18 @@ fn successor(
 /// When the pod's end was decided. `None` for a pod that gets no replacement.
 fn window(life: &PodLifetime, gaps: &[Gap]) -> Option<EndSeconds> {
     let departure = life.departure.as_ref()?;
-    if matches!(departure.cause, Cause::ScaledDown | Cause::Completed) {
+    if matches!(departure.cause(), Cause::ScaledDown | Cause::Completed) {
         return None;
     }
     if let Some(time) = departure.time {
         return Some((time.as_second(), time.as_second()));
     }
     let last = life.stay.to.unwrap_or(Timestamp::MAX);
-    let unseen = gaps
-        .iter()
-        .find(|gap| gap.from <= last && last <= gap.to && life.stay.gone);
-    let signs_of_life = [
-        life.stay.pod.last_activity().get(),
-        unseen.map(|gap| gap.from),
-    ];
-    let first = signs_of_life
-        .into_iter()
-        .flatten()
-        .fold(life.stay.created(), Timestamp::max);
-    Some((
-        first.as_second(),
-        last.as_second().max(first.as_second() + 1),
-    ))
+    let unseen = (gaps.iter()).find(|gap| gap.from <= last && last <= gap.to && life.stay.gone);
+    let last_alive = (life.stay.pod.last_activity().get()).max(unseen.map(|gap| gap.from));
+    let created = life.stay.created();
+    let first = last_alive.unwrap_or(created).max(created).as_second();
+    Some((first, last.as_second().max(first + 1)))
 }
 
 /// How badly a younger pod of its workload fits as the replacement. `None` if it cannot be.
@@ -170,10 +156,8 @@ fn distance(old: &PodLifetime, (first, last): EndSeconds, new: &Stay) -> Option<
     } else if old.is_rolled_out() {
         revision(&old.stay.pod) != revision(&new.pod) && (created - last).abs() <= MAX_DELAY
     } else {
-        let (was, is) = (
-            old.stay.pod.metadata.controller()?,
-            new.pod.metadata.controller()?,
-        );
+        let was = old.stay.pod.metadata.controller()?;
+        let is = new.pod.metadata.controller()?;
         let is_same =
             was.name == is.name && (was.uid == is.uid || was.uid.is_empty() || is.uid.is_empty());
         let earliest = if same_second { first } else { first - MAX_SKEW };

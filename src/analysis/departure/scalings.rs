@@ -4,8 +4,7 @@ use jiff::Timestamp;
 
 use super::eviction::{after, word};
 use crate::analysis::explanation::Evidence;
-use crate::model::{Event, EventOrder};
-pub use crate::model::{SCALED_UP, SCALING_REACH};
+use crate::model::{Event, EventOrder, Kind, SCALED_UP};
 
 /// `Scaled up replica set web-5d9 from 0 to 3`.
 pub(super) struct Scaling<'a> {
@@ -19,7 +18,7 @@ pub(super) struct Scaling<'a> {
 
 impl<'a> Scaling<'a> {
     pub fn read(event: &'a Event) -> Option<Self> {
-        if matches!(event.involved_object.kind.as_str(), "Pod" | "Node") {
+        if event.involved_object.is(Kind::Pod) || event.involved_object.is(Kind::Node) {
             return None;
         }
         let rest = after(&event.message, " replica set ")?;

@@ -1,9 +1,9 @@
 //! What ran on a node, or where a workload ran, over a stretch of time or at one moment.
 
+pub mod from_cluster;
 pub mod node_log;
-pub mod remains;
+pub mod reconcile;
 pub mod row;
-pub mod subject;
 
 use std::collections::BTreeMap;
 
@@ -90,10 +90,9 @@ impl Amounts {
     }
 
     pub fn of(&self, resource: &ResourceName) -> Option<Amount> {
-        if *resource == ResourceName::Cpu {
-            self.cpu
-        } else {
-            self.memory
+        match resource {
+            ResourceName::Cpu => self.cpu,
+            _ => self.memory,
         }
     }
 }
@@ -106,27 +105,20 @@ impl Selection<'_> {
         };
         is_then
             && (stay.gone || stay.pod.node().is_some())
-            && self
-                .namespace
-                .is_none_or(|it| it == stay.pod.metadata.namespace)
-            && subject::includes(&self.query.subject, &stay.pod)
+            && (self.namespace).is_none_or(|it| it == stay.pod.metadata.namespace)
+            && self.query.subject.includes(&stay.pod)
     }
 
     /// With no start given, from the first thing that there is to see.
     fn span(&self, past: &Past, rows: &[StayRow]) -> Span {
         let to = self.query.until.unwrap_or(self.clock.now);
         let ends = rows.iter().filter_map(|row| row.to);
-        let kills = rows
-            .iter()
-            .flat_map(|row| &row.oom_kills)
-            .map(|kill| kill.time);
+        let kills = rows.iter().flat_map(|row| &row.oom_kills).map(|it| it.time);
         let first = ends
             .chain(kills)
             .chain(past.covered.map(|it| it.from))
             .min();
-        let first = first
-            .filter(|it| *it < to)
-            .or(rows.iter().map(|row| row.from).min());
+        let first = (first.filter(|it| *it < to)).or(rows.iter().map(|row| row.from).min());
         Span {
             from: self.query.since.or(first).unwrap_or(to).min(to),
             to,
@@ -134,11 +126,11 @@ impl Selection<'_> {
     }
 }
 
-pub fn report(origin: Origin, dossier: &PastIndex, selection: Selection) -> Report<Timeline> {
-    let past = dossier.past;
+pub fn report(origin: Origin, index: &PastIndex, selection: Selection) -> Report<Timeline> {
+    let past = index.past;
     let mut stays: Vec<StayRow> = (past.stays.iter())
         .filter(|stay| selection.is_about(stay))
-        .map(|stay| StayRow::new(stay, dossier.departure(stay).as_ref()))
+        .map(|stay| StayRow::new(stay, index.departure(stay).as_ref()))
         .collect();
     stays.sort_by_cached_key(|row| (row.from, row.to.unwrap_or(Timestamp::MAX), row.label()));
     let span = selection.span(past, &stays);
@@ -147,11 +139,9 @@ pub fn report(origin: Origin, dossier: &PastIndex, selection: Selection) -> Repo
         _ => None,
     };
     let usage = usage(past, node, span);
-    let states = dossier.changes_of(node.unwrap_or_default());
-    let state = (states
-        .iter()
-        .rfind(|it| it.time <= selection.at.unwrap_or(span.to)))
-    .or(states.first());
+    let states = index.changes_of(node.unwrap_or_default());
+    let moment = selection.at.unwrap_or(span.to);
+    let state = (states.iter().rfind(|it| it.time <= moment)).or(states.first());
     let mut gaps = past.gaps.clone();
     gaps.retain(|gap| gap.to >= span.from && gap.from <= span.to);
     gaps.sort();
@@ -164,7 +154,7 @@ pub fn report(origin: Origin, dossier: &PastIndex, selection: Selection) -> Repo
         covered: past.covered,
         resolution_seconds: past.resolution.map(|it| it.as_secs()),
         gaps,
-        events: node.map_or_else(Vec::new, |node| node_log::entries(dossier, node, span)),
+        events: node.map_or_else(Vec::new, |node| node_log::entries(index, node, span)),
         allocatable: Amounts::from_fn(|resource| state?.allocatable.get(resource)),
         usage,
         stays,
@@ -190,71 +180,64 @@ fn snapshot(time: Timestamp, stays: &[StayRow], usage: &[Usage], past: &Past) ->
     let sum = |asked: fn(&StayRow) -> Asked| stays.iter().map(|row| asked(row).requests).sum();
     let distance = |sample: &Usage| sample.time.duration_since(time).abs();
     let reach = past.resolution.unwrap_or_default().max(SAMPLE_REACH);
+    let near = usage.iter().copied().filter(|it| distance(it) <= reach);
     PodsAt {
         time,
         requests: Amounts {
             cpu: sum(|row| row.cpu),
             memory: sum(|row| row.memory),
         },
-        usage: usage
-            .iter()
-            .copied()
-            .filter(|it| distance(it) <= reach)
-            .min_by_key(distance),
+        usage: near.min_by_key(distance),
     }
 }
 
 /// One line for each workload and way of going wrong, about the latest time that it did.
 fn findings(timeline: &Timeline) -> Vec<Finding> {
-    let (span, clock) = (timeline.span, &timeline.clock);
     let mut groups: BTreeMap<_, Vec<(Timestamp, &StayRow, String)>> = BTreeMap::new();
     for row in &timeline.stays {
-        let is_routine = |cause: &Cause| {
-            use Cause::{Completed, Deleted, Rollout, ScaledDown, Unknown};
-            matches!(cause, Rollout | ScaledDown | Completed | Deleted | Unknown)
-        };
-        let left = (row
-            .cause
-            .filter(|it| !is_routine(it))
-            .zip(row.summary.clone()))
-        .map(|(cause, summary)| (cause, row.to.unwrap_or(span.to), summary));
-        let kills = row
-            .oom_kills
-            .iter()
-            .filter(|_| row.cause != Some(Cause::OomKilled))
-            .map(|kill| {
-                let time = clock.brief(kill.time, span.to);
-                (
-                    Cause::OomKilled,
-                    kill.time,
-                    format!("had its container {} OOM-killed at {time}", kill.container),
-                )
-            });
-        for (cause, time, what) in left.into_iter().chain(kills) {
-            if span.contains(time) {
-                groups
-                    .entry((&row.workload, cause))
-                    .or_default()
-                    .push((time, row, what));
-            }
+        for (cause, time, what) in disruptions(row, timeline) {
+            groups
+                .entry((&row.workload, cause))
+                .or_default()
+                .push((time, row, what));
         }
     }
-    let mut latest: Vec<_> = (groups.values())
-        .filter_map(|group| {
-            Some((
-                group.iter().max_by_key(|(time, ..)| *time)?,
-                group.len() - 1,
-            ))
-        })
-        .collect();
-    latest.sort_by_key(|((time, ..), _)| *time);
-    let finding = |((_, row, what), earlier): (&(Timestamp, &StayRow, String), usize)| {
-        let again = (earlier > 0).then(|| format!(" (one of {} in this workload)", earlier + 1));
+    let finding = |group: &Vec<(Timestamp, &StayRow, String)>| {
+        let (time, row, what) = group.iter().max_by_key(|(time, ..)| *time)?;
+        let again =
+            (group.len() > 1).then(|| format!(" (one of {} in this workload)", group.len()));
         let text = format!("{} {what}{}", row.label(), again.unwrap_or_default());
-        Finding::new(FindingKind::PodDisrupted, row.label(), text)
-            .see(Action::why_pod(&row.namespace, &row.pod))
+        let finding = Finding::new(FindingKind::PodDisrupted, row.label(), text);
+        Some((
+            *time,
+            finding.see(Action::why_pod(&row.namespace, &row.pod)),
+        ))
     };
-    latest.into_iter().rev().map(finding).collect()
+    let mut latest: Vec<_> = groups.values().filter_map(finding).collect();
+    latest.sort_by_key(|(time, _)| *time);
+    latest.into_iter().rev().map(|(_, it)| it).collect()
+}
+
+/// The pod's end unless that was routine, and its OOM kills, each as a clause after its name.
+fn disruptions(row: &StayRow, timeline: &Timeline) -> Vec<(Cause, Timestamp, String)> {
+    use Cause::{Completed, Deleted, OomKilled, Rollout, ScaledDown, Unknown};
+    let (span, mut found) = (timeline.span, Vec::new());
+    if let Some((cause, summary)) = row.cause.zip(row.summary.clone())
+        && !matches!(cause, Rollout | ScaledDown | Completed | Deleted | Unknown)
+    {
+        found.push((cause, row.to.unwrap_or(span.to), summary));
+    }
+    for kill in row
+        .oom_kills
+        .iter()
+        .filter(|_| row.cause != Some(OomKilled))
+    {
+        let time = timeline.clock.brief(kill.time, span.to);
+        let what = format!("had its container {} OOM-killed at {time}", kill.container);
+        found.push((OomKilled, kill.time, what));
+    }
+    found.retain(|(_, time, _)| span.contains(*time));
+    found
 }
 
 fn notes(timeline: &Timeline) -> Vec<String> {

@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::analysis::departure::PastIndex;
-use crate::analysis::departure::sign::EndReason;
-use crate::model::{Event, NodeChange, Span};
+use crate::analysis::departure::{EndReason, PastIndex};
+use crate::model::{Condition, Event, NodeChange, Span};
 
 /// The node's conditions and cordon say the same as these taints.
 const DERIVED_TAINTS: &str = "node.kubernetes.io/";
@@ -26,9 +25,9 @@ pub struct Entry {
     pub meaning: Option<String>,
 }
 
-pub fn entries(dossier: &PastIndex, node: &str, span: Span) -> Vec<Entry> {
-    let events = dossier.events_of_node(node).iter().copied();
-    let changes = dossier.changes_of(node).windows(2);
+pub fn entries(index: &PastIndex, node: &str, span: Span) -> Vec<Entry> {
+    let events = index.events_of_node(node).iter().copied();
+    let changes = index.changes_of(node).windows(2);
     let mut entries: Vec<Entry> = (events.filter_map(of_event))
         .chain(changes.filter_map(|pair| of_change(pair[0], pair[1])))
         .filter(|entry| entry.time >= span.from && entry.first_time <= span.to)
@@ -44,7 +43,7 @@ fn of_event(event: &Event) -> Option<Entry> {
         count: event.occurrences(),
         reason: event.reason.clone(),
         message: event.message.clone(),
-        meaning: EndReason::of_event(event).and_then(|sign| sign.of_node()),
+        meaning: EndReason::of_event(event).and_then(|reason| reason.of_node()),
     })
 }
 
@@ -71,21 +70,15 @@ fn of_change(before: &NodeChange, after: &NodeChange) -> Option<Entry> {
 }
 
 fn troubles(state: &NodeChange) -> BTreeSet<String> {
-    let conditions =
-        state
-            .conditions
-            .iter()
-            .filter_map(|it| match (it.kind.as_str(), it.is_true()) {
-                ("Ready", false) => Some("not ready".to_owned()),
-                ("Ready", true) | (_, false) => None,
-                (kind, true) => Some(format!("under {kind}")),
-            });
-    let flags = [(state.cordoned, "cordoned"), (state.gone, "deleted")];
-    let flags = flags
-        .into_iter()
-        .filter(|(is_set, _)| *is_set)
-        .map(|(_, word)| word.to_owned());
-    conditions.chain(flags).collect()
+    let trouble = |it: &Condition| match (it.kind.as_str(), it.is_true()) {
+        ("Ready", false) => Some("not ready".to_owned()),
+        ("Ready", true) | (_, false) => None,
+        (kind, true) => Some(format!("under {kind}")),
+    };
+    let mut troubles: BTreeSet<String> = state.conditions.iter().filter_map(trouble).collect();
+    troubles.extend(state.cordoned.then(|| "cordoned".to_owned()));
+    troubles.extend(state.gone.then(|| "deleted".to_owned()));
+    troubles
 }
 
 fn taints(state: &NodeChange) -> impl Iterator<Item = String> {

@@ -56,9 +56,7 @@ impl StayRow {
         let held = Some(requests::held(pod)).filter(|_| stay.has_spec());
         let asked = |resource| Asked {
             requests: held.as_ref().map(|held| held.of(&resource)),
-            limits: held
-                .as_ref()
-                .and_then(|_| requests::ceiling(pod, &resource)),
+            limits: requests::ceiling(pod, &resource).filter(|_| held.is_some()),
         };
         let kills = stay.runs.iter().filter_map(|run| {
             let end = run.oom_kill()?;
@@ -67,6 +65,7 @@ impl StayRow {
                 container: run.container.clone(),
             })
         });
+        let explanation = departure.map(|it| &it.explanation);
         Self {
             namespace: meta.namespace.clone(),
             pod: meta.name.clone(),
@@ -77,11 +76,11 @@ impl StayRow {
             to: stay.to,
             from_uncertain: stay.from_uncertain,
             to_uncertain: stay.to_uncertain,
-            cause: departure.map(|it| it.cause),
+            cause: departure.map(Departure::cause),
             inferred: departure.is_some_and(|it| it.inferred),
             detail: departure.and_then(|it| it.detail.clone()),
-            summary: departure.map(|it| it.summary.clone()),
-            evidence: departure.map(|it| it.evidence.clone()).unwrap_or_default(),
+            summary: explanation.map(|it| it.summary.clone()),
+            evidence: explanation.map_or(Vec::new(), |it| it.evidence.clone()),
             cpu: asked(ResourceName::Cpu),
             memory: asked(ResourceName::Memory),
             oom_kills: kills.collect(),

@@ -2,31 +2,29 @@
 
 use jiff::Timestamp;
 
-use super::memory;
-use crate::analysis::explanation::{Cause, Evidence};
+use super::kill::memory;
+use crate::analysis::explanation::{Cause, Evidence, Explanation};
+use crate::model::ending::disruption;
 use crate::model::text::count;
-use crate::model::{Action, Amount, ContainerStatus, Message, Pod, ResourceName, Terminated};
+use crate::model::{Action, Amount, ContainerStatus, Pod, ResourceName, Terminated};
 
-/// The kubelet lost track of the container, and made up the exit code.
+/// The kubelet lost track of the container, and made up the exit code: `pkg/kubelet/kubelet_pods.go`.
 const NOT_OBSERVED: [&str; 2] = ["ContainerStatusUnknown", "Unknown"];
 const SIGKILL: i32 = 128 + 9;
 const SIGSEGV: i32 = 128 + 11;
 const SIGTERM: i32 = 128 + 15;
 
 #[derive(Clone, Debug)]
-pub struct Failure {
-    /// [`Cause::OomKilled`] or [`Cause::Crashed`].
-    pub cause: Cause,
+pub struct ContainerFailure {
+    /// Its summary is a clause that names the container but not the pod.
+    pub explanation: Explanation,
+    /// The summary without the restarts since.
+    pub brief: String,
     pub time: Option<Timestamp>,
-    /// Names the container but not the pod, and has no full stop.
-    pub summary: String,
-    /// What to do, a line each.
-    pub advice: Vec<Message>,
-    pub evidence: Vec<Evidence>,
 }
 
 /// The failure that matters most: a container that is still down, then an OOM kill, then the latest.
-pub fn failure(pod: &Pod) -> Option<Failure> {
+pub fn failure(pod: &Pod) -> Option<ContainerFailure> {
     let (status, end) = pod
         .container_statuses()
         .filter_map(|status| Some((status, latest_failure(pod, status)?)))
@@ -34,17 +32,16 @@ pub fn failure(pod: &Pod) -> Option<Failure> {
             let is_down = status.state.running.is_none();
             (is_down, end.is_oom_kill(), end.finished_at)
         })?;
-    let (cause, (what, advice)) = if end.is_oom_kill() {
-        (Cause::OomKilled, oom_kill(pod, status))
-    } else {
-        (Cause::Crashed, crash(pod, status, end))
+    let how = match end.is_oom_kill() {
+        true => oom_kill(pod, status),
+        false => crash(pod, status, end),
     };
-    Some(Failure {
-        cause,
+    let brief = format!("container {} {}", status.name, how.summary);
+    let explanation = how.worded(|_| format!("{brief}{}", since_then(status)));
+    Some(ContainerFailure {
+        explanation: explanation.shown_by(evidence(status)),
+        brief,
         time: end.finished_at.get(),
-        summary: format!("container {} {what}{}", status.name, since_then(status)),
-        advice,
-        evidence: evidence(status),
     })
 }
 
@@ -58,10 +55,9 @@ pub(super) fn memory_limit(pod: &Pod, container: &str) -> Option<Amount> {
 
 fn latest_failure<'a>(pod: &Pod, status: &'a ContainerStatus) -> Option<&'a Terminated> {
     let current = status.state.terminated.as_deref();
-    // A pod that is told to stop exits however it likes.
-    let is_stopping = pod.metadata.is_deleting()
-        || !pod.status.reason.is_empty()
-        || (pod.condition("DisruptionTarget")).is_some_and(|target| target.is_true());
+    // The exit code of a container that was told to stop is no sign of a crash.
+    let is_stopping =
+        pod.metadata.is_deleting() || !pod.status.reason.is_empty() || disruption(pod).is_some();
     let end = current.or(status.last_state.terminated.as_deref())?;
     // Prometheus knows the reason, and not the code.
     let crashed = (end.exit_code != 0 || end.reason == "Error")
@@ -70,28 +66,32 @@ fn latest_failure<'a>(pod: &Pod, status: &'a ContainerStatus) -> Option<&'a Term
     (end.is_oom_kill() || crashed).then_some(end)
 }
 
-fn oom_kill(pod: &Pod, status: &ContainerStatus) -> (String, Vec<Message>) {
+fn oom_kill(pod: &Pod, status: &ContainerStatus) -> Explanation {
     let of_pod = pod.spec.resources.limits.of(&ResourceName::Memory).units();
-    let (what, remedy) = match memory_limit(pod, &status.name) {
+    let (limit, remedy) = match memory_limit(pod, &status.name) {
         Some(limit) => (
-            format!("was OOM-killed with a {} memory limit", memory(limit)),
+            format!("a {}", memory(limit)),
             "raise that limit, or find out why it grew",
         ),
         None if of_pod > 0 => (
-            format!("was OOM-killed with a {} pod memory limit", memory(of_pod)),
+            format!("a {} pod", memory(of_pod)),
             "raise the pod's limit, or find out which container grew",
         ),
         None => (
-            "was OOM-killed with no memory limit".to_owned(),
+            "no".to_owned(),
             "so its node ran out: give it a memory request as large as what it uses",
         ),
     };
     let log = Action::read_kernel_log(pod.node());
-    let check = Message::offer("the kernel's log says which limit was hit:", log);
-    (what, vec![remedy.into(), check])
+    Explanation::new(
+        Cause::OomKilled,
+        format!("was OOM-killed with {limit} memory limit"),
+    )
+    .advise(remedy)
+    .offer("the kernel's log says which limit was hit:", log)
 }
 
-fn crash(pod: &Pod, status: &ContainerStatus, end: &Terminated) -> (String, Vec<Message>) {
+fn crash(pod: &Pod, status: &ContainerStatus, end: &Terminated) -> Explanation {
     let meaning = match end.exit_code {
         SIGKILL => {
             Some("137 is SIGKILL, not proof of an OOM kill: a failed liveness probe gives it too")
@@ -103,21 +103,17 @@ fn crash(pod: &Pod, status: &ContainerStatus, end: &Terminated) -> (String, Vec<
         126 | 127 => Some("a shell exits with 126 or 127 when it cannot run or find a command"),
         _ => None,
     };
-    let logs = match status.state.terminated {
-        Some(_) => Message::offer("see its logs:", Action::logs(&pod.metadata, &status.name)),
-        None => Message::offer(
-            "see its previous logs:",
-            Action::previous_logs(&pod.metadata, &status.name),
-        ),
+    let what = match end.exit_code {
+        0 => "exited with an error".to_owned(),
+        code => format!("exited with code {code}"),
     };
-    let advice = meaning.map(Message::from).into_iter().chain([logs]);
-    (
-        match end.exit_code {
-            0 => "exited with an error".to_owned(),
-            code => format!("exited with code {code}"),
-        },
-        advice.collect(),
-    )
+    let crashed =
+        (meaning.into_iter()).fold(Explanation::new(Cause::Crashed, what), Explanation::advise);
+    let (pod, name) = (&pod.metadata, &status.name);
+    match status.state.terminated {
+        Some(_) => crashed.offer("see its logs:", Action::logs(pod, name)),
+        None => crashed.offer("see its previous logs:", Action::previous_logs(pod, name)),
+    }
 }
 
 fn since_then(status: &ContainerStatus) -> String {
@@ -134,29 +130,24 @@ fn since_then(status: &ContainerStatus) -> String {
 
 fn evidence(status: &ContainerStatus) -> Vec<Evidence> {
     let states = [("last state", &status.last_state), ("state", &status.state)];
-    let said = states.into_iter().filter_map(|(which, state)| {
+    let evidence = states.into_iter().filter_map(|(which, state)| {
         let (time, message) = match (&state.terminated, &state.waiting) {
-            (Some(end), _) => {
-                let reason = if end.reason.is_empty() {
-                    "terminated"
-                } else {
-                    &end.reason
-                };
-                (
-                    end.finished_at.get(),
-                    match end.exit_code {
-                        0 if reason == "Error" => reason.to_owned(),
-                        code => format!("{reason}, exit code {code}"),
-                    },
-                )
-            }
+            (Some(end), _) => (end.finished_at.get(), exit(end)),
             (_, Some(waiting)) => (None, format!("waiting, {}", waiting.reason)),
             _ => return None,
         };
         let source = format!("container {} {which}", status.name);
         Some(Evidence::new(time, source, message))
     });
-    said.collect()
+    evidence.collect()
+}
+
+fn exit(end: &Terminated) -> String {
+    match (end.reason.as_str(), end.exit_code) {
+        ("Error", 0) => "Error".to_owned(),
+        ("", code) => format!("terminated, exit code {code}"),
+        (reason, code) => format!("{reason}, exit code {code}"),
+    }
 }
 
 #[cfg(test)]
@@ -182,30 +173,20 @@ mod tests {
 
     #[test]
     fn only_the_reason_makes_an_oom_kill() {
+        use Cause::{Crashed, OomKilled};
         let (running, none) = (json!({"running": {}}), json!({}));
         for (state, last_state, cause) in [
-            (
-                running.clone(),
-                ended("OOMKilled", 137),
-                Some(Cause::OomKilled),
-            ),
-            (ended("OOMKilled", 0), none.clone(), Some(Cause::OomKilled)),
-            (running.clone(), ended("Error", 137), Some(Cause::Crashed)),
-            (
-                ended("Error", 1),
-                ended("OOMKilled", 137),
-                Some(Cause::Crashed),
-            ),
-            (ended("Completed", 0), ended("Error", 1), None),
-            (ended("ContainerStatusUnknown", 137), none.clone(), None),
-            (running, none, None),
+            (&running, &ended("OOMKilled", 137), Some(OomKilled)),
+            (&ended("OOMKilled", 0), &none, Some(OomKilled)),
+            (&running, &ended("Error", 137), Some(Crashed)),
+            (&ended("Error", 1), &ended("OOMKilled", 137), Some(Crashed)),
+            (&ended("Completed", 0), &ended("Error", 1), None),
+            (&ended("ContainerStatusUnknown", 137), &none, None),
+            (&running, &none, None),
         ] {
             let found = failure(&pod(state.clone(), last_state.clone()));
-            assert_eq!(
-                found.map(|it| it.cause),
-                cause,
-                "{state} after {last_state}"
-            );
+            let found = found.and_then(|it| it.explanation.cause);
+            assert_eq!(found, cause, "{state} after {last_state}");
         }
     }
 
@@ -214,10 +195,11 @@ mod tests {
         let waiting = json!({"waiting": {"reason": "CrashLoopBackOff"}});
         let found = failure(&pod(waiting, ended("OOMKilled", 137))).unwrap();
         assert_eq!(
-            found.summary,
+            found.explanation.summary,
             "container app was OOM-killed with a 512Mi memory limit, and is in CrashLoopBackOff after 2 restarts"
         );
-        assert_eq!(found.evidence[0].message, "OOMKilled, exit code 137");
+        let evidence = found.explanation.evidence;
+        assert_eq!(evidence[0].message, "OOMKilled, exit code 137");
     }
 
     #[test]

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use jiff::{Timestamp, Zoned};
 
-use super::kill::{Candidate, Inference, Kill, Process, Scope, TimeBasis, Witness};
+use super::kill::{Candidate, Inference, Kill, KillSource, LargeProcess, LimitScope, TimeBasis};
 use crate::model::names::Names;
 use crate::model::oom::{KernelLog, Lead, OomConstraint, OomReport, Stamp, Task, Victim, WallTime};
-use crate::model::text::{count, join_some};
+use crate::model::text::count;
 use crate::model::{Cgroup, CgroupLevel, ContainerId, Ids};
 
 pub struct LogInputs<'a> {
@@ -24,86 +24,73 @@ pub fn wanted(log: &KernelLog) -> impl Iterator<Item = Ids> {
     (log.reports.iter()).flat_map(|report| report.leads.iter().map(lead_ids).chain([ids(report)]))
 }
 
+/// How a log disagrees with the node that it is said to come from.
+pub enum NodeMismatch {
+    /// Its only host name is another.
+    Renamed(Vec<String>),
+    /// It is shared by these hosts, and the node is none of them.
+    Absent { hosts: Vec<String>, kills: usize },
+    /// Its victims' pods ran on these other nodes.
+    Contradicted(Vec<String>),
+}
+
 /// Of a log that several machines write to, keeps the node's own reports.
-pub fn keep_node(log: &mut KernelLog, node: &str) -> Option<String> {
-    let is_own = |report: &OomReport| {
-        report
-            .host
-            .as_ref()
-            .is_none_or(|host| is_same_host(host, node))
-    };
+pub fn keep_node(log: &mut KernelLog, node: &str) -> Option<NodeMismatch> {
+    let is_own = |it: &OomReport| it.host.as_ref().is_none_or(|host| is_same_host(host, node));
     let hosts = hosts(log);
-    let names = join_some(&hosts, 3);
     if hosts.len() < 2 {
-        return (!log.reports.iter().all(is_own)).then(|| {
-            format!("the log's host name is {names}, and it is taken for the log of {node}.")
-        });
+        return (!log.reports.iter().all(is_own)).then_some(NodeMismatch::Renamed(hosts));
     }
     let others = log.reports.extract_if(.., |report| !is_own(report));
-    let kills = count(others.map(|report| report.victims.len()).sum(), "kill");
-    (!hosts.iter().any(|host| is_same_host(host, node))).then(|| {
-        format!("no kill in the log has the host name {node}. --node left out {kills} on {names}.")
-    })
+    let kills = others.map(|report| report.victims.len()).sum();
+    let is_absent = !hosts.iter().any(|host| is_same_host(host, node));
+    is_absent.then_some(NodeMismatch::Absent { hosts, kills })
 }
 
 /// The host names that the reports carry.
 fn hosts(log: &KernelLog) -> Vec<String> {
-    let hosts = log.reports.iter().filter_map(|it| it.host.as_ref());
-    hosts
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .cloned()
-        .collect()
+    let hosts = log.reports.iter().filter_map(|it| it.host.clone());
+    Vec::from_iter(hosts.collect::<BTreeSet<_>>())
 }
 
 /// The nodes that the victims' pods ran on.
-fn homes<'a>(log: &KernelLog, names: &'a Names) -> Vec<&'a str> {
-    let homes = log.reports.iter().filter_map(|it| names.node(&ids(it)));
-    Vec::from_iter(homes.collect::<BTreeSet<_>>())
+fn victim_nodes<'a>(log: &KernelLog, names: &'a Names) -> Vec<&'a str> {
+    let victim_nodes = log.reports.iter().filter_map(|it| names.node(&ids(it)));
+    Vec::from_iter(victim_nodes.collect::<BTreeSet<_>>())
 }
 
 /// The node of a log that one machine wrote, if its victims' pods show it.
-pub fn home<'a>(log: &KernelLog, names: &'a Names) -> Option<&'a str> {
-    match homes(log, names)[..] {
+pub fn only_node<'a>(log: &KernelLog, names: &'a Names) -> Option<&'a str> {
+    match victim_nodes(log, names)[..] {
         [only] if hosts(log).len() < 2 => Some(only),
         _ => None,
     }
 }
 
-/// A note, if the victims' pods show that the log is not from this node.
-pub fn contradiction(log: &KernelLog, names: &Names, node: &str) -> Option<String> {
-    let homes = homes(log, names);
-    let hosts = log.reports.iter().filter_map(|it| it.host.as_deref());
-    let agrees = hosts
-        .chain(homes.iter().copied())
-        .any(|it| is_same_host(it, node));
-    (!homes.is_empty() && !agrees).then(|| {
-        let homes = join_some(&homes, 3);
-        format!("--node {node} is passed over: the pods in this log ran on {homes}.")
-    })
+/// Whether the victims' pods show that the log is not from this node.
+pub fn contradiction(log: &KernelLog, names: &Names, node: &str) -> Option<NodeMismatch> {
+    let nodes = Vec::from_iter(victim_nodes(log, names).into_iter().map(str::to_owned));
+    let agrees = (hosts(log).iter().chain(&nodes)).any(|it| is_same_host(it, node));
+    (!nodes.is_empty() && !agrees).then_some(NodeMismatch::Contradicted(nodes))
 }
 
 /// syslog leaves out the domain.
 pub fn is_same_host(host: &str, node: &str) -> bool {
     let is_short_for = |short: &str, long: &str| {
-        long.split('.')
-            .next()
-            .is_some_and(|it| it.eq_ignore_ascii_case(short))
+        (long.split('.').next()).is_some_and(|it| it.eq_ignore_ascii_case(short))
     };
     host.eq_ignore_ascii_case(node) || is_short_for(host, node) || is_short_for(node, host)
 }
 
-pub fn kills(log: &KernelLog, setting: &LogInputs) -> Vec<Kill> {
+pub fn kills(log: &KernelLog, inputs: &LogInputs) -> Vec<Kill> {
     let mut kills = Vec::new();
     for report in &log.reports {
         let shared = Kill {
-            node: setting
-                .node
-                .map(str::to_owned)
+            node: (inputs.node.map(str::to_owned))
                 .or(report.host.clone().filter(|host| host != "localhost"))
-                .or(setting.names.node(&ids(report)).map(str::to_owned)),
+                .or(inputs.names.node(&ids(report)).map(str::to_owned)),
             scope: scope(report),
-            identity: setting.names.identify(&ids(report)),
+            identity: inputs.names.identify(&ids(report)),
             limit_bytes: report.limit_bytes,
             cgroup: report.cgroup.clone(),
             limit_cgroup: report.limit_cgroup.clone(),
@@ -114,12 +101,12 @@ pub fn kills(log: &KernelLog, setting: &LogInputs) -> Vec<Kill> {
         };
         kills.push(Kill {
             largest: report.largest.iter().map(process).collect(),
-            inference: inference(report, setting.names),
-            ..of_victim(first, shared.clone(), setting)
+            inference: inference(report, inputs.names),
+            ..of_victim(first, shared.clone(), inputs)
         });
         kills.extend(others.iter().map(|victim| Kill {
             killed_with: first.pid,
-            ..of_victim(victim, shared.clone(), setting)
+            ..of_victim(victim, shared.clone(), inputs)
         }));
     }
     // Rotated files are joined in any order.
@@ -133,30 +120,21 @@ pub fn kills(log: &KernelLog, setting: &LogInputs) -> Vec<Kill> {
 pub fn notes(log: &KernelLog) -> Vec<String> {
     let victims = log.reports.iter().flat_map(|report| &report.victims);
     let unconfirmed = victims.filter(|victim| !victim.is_confirmed).count();
+    let note =
+        |number, noun, rest| (number > 0).then(|| format!("{} {rest}.", count(number, noun)));
+    let no_figures = "with no Killed process line, and so no figures";
+    let no_victim = "left out: cut short, or the kernel found nothing to kill";
+    let too_many = "left out, past the most that kres lists. Split the log";
     let notes = [
-        (
-            unconfirmed,
-            "victim",
-            "with no Killed process line, and so no figures",
-        ),
-        (
-            log.without_victim,
-            "report",
-            "left out: cut short, or the kernel found nothing to kill",
-        ),
-        (
-            log.omitted,
-            "earlier victim",
-            "left out, past the most that kres lists. Split the log",
-        ),
+        note(unconfirmed, "victim", no_figures),
+        note(log.without_victim, "report", no_victim),
+        note(log.omitted, "earlier victim", too_many),
     ];
-    (notes.into_iter().filter(|(number, ..)| *number > 0))
-        .map(|(number, noun, rest)| format!("{} {rest}.", count(number, noun)))
-        .collect()
+    notes.into_iter().flatten().collect()
 }
 
-fn of_victim(victim: &Victim, shared: Kill, setting: &LogInputs) -> Kill {
-    let (time, time_basis) = time(victim.stamp, setting).unzip();
+fn of_victim(victim: &Victim, shared: Kill, inputs: &LogInputs) -> Kill {
+    let (time, time_basis) = time(victim.stamp, inputs).unzip();
     Kill {
         time,
         time_basis,
@@ -165,28 +143,25 @@ fn of_victim(victim: &Victim, shared: Kill, setting: &LogInputs) -> Kill {
         process: victim.process.clone(),
         anon_rss_bytes: victim.anon_rss,
         oom_score_adj: victim.oom_score_adj,
-        seen_in: vec![if victim.is_confirmed {
-            Witness::KernelLog
-        } else {
-            Witness::CutKernelLog
+        seen_in: vec![match victim.is_confirmed {
+            true => KillSource::KernelLog,
+            false => KillSource::CutKernelLog,
         }],
         ..shared
     }
 }
 
-fn time(stamp: Stamp, setting: &LogInputs) -> Option<(Timestamp, TimeBasis)> {
+fn time(stamp: Stamp, inputs: &LogInputs) -> Option<(Timestamp, TimeBasis)> {
     let Some(clock) = stamp.clock else {
-        return Some((
-            setting.booted?.checked_add(stamp.uptime?).ok()?,
-            TimeBasis::BootTime,
-        ));
+        let time = inputs.booted?.checked_add(stamp.uptime?).ok()?;
+        return Some((time, TimeBasis::BootTime));
     };
     let basis = match clock {
         WallTime::Exact(_) => TimeBasis::Stated,
         WallTime::WithoutZone(_) => TimeBasis::AssumedZone,
         WallTime::WithoutYear(_) => TimeBasis::AssumedYear,
     };
-    Some((clock.resolve(setting.horizon)?, basis))
+    Some((clock.resolve(inputs.horizon)?, basis))
 }
 
 /// A victim is inside the cgroup whose limit it hit, which helps when its own path is cut or lost.
@@ -204,20 +179,20 @@ fn ids(report: &OomReport) -> Ids {
     }
 }
 
-fn scope(report: &OomReport) -> Option<Scope> {
+fn scope(report: &OomReport) -> Option<LimitScope> {
     if report.shortage? != OomConstraint::Cgroup {
-        return Some(Scope::Node);
+        return Some(LimitScope::Node);
     }
     let limit = Cgroup::parse(report.limit_cgroup.as_ref()?);
     Some(match limit.level {
         // A node that is itself a container, as under kind, has pods below its limit.
         CgroupLevel::Container if limit.ids.pod.is_none() && ids(report).pod.is_some() => {
-            Scope::OtherCgroup
+            LimitScope::OtherCgroup
         }
-        CgroupLevel::Container => Scope::Container,
-        CgroupLevel::Pod => Scope::Pod,
-        CgroupLevel::AllPods => Scope::AllPods,
-        CgroupLevel::Qos | CgroupLevel::Other => Scope::OtherCgroup,
+        CgroupLevel::Container => LimitScope::Container,
+        CgroupLevel::Pod => LimitScope::Pod,
+        CgroupLevel::AllPods => LimitScope::AllPods,
+        CgroupLevel::Qos | CgroupLevel::Other => LimitScope::OtherCgroup,
     })
 }
 
@@ -246,8 +221,8 @@ fn inference(report: &OomReport, names: &Names) -> Option<Inference> {
     (!candidates.is_empty()).then_some(Inference { candidates })
 }
 
-fn process(task: &Task) -> Process {
-    Process {
+fn process(task: &Task) -> LargeProcess {
+    LargeProcess {
         pid: task.pid,
         process: task.process.clone(),
         rss_bytes: task.rss,

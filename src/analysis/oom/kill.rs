@@ -1,4 +1,4 @@
-//! One victim of the OOM killer, whichever place told of it.
+//! One victim of the OOM killer, from any source.
 
 use std::ops::RangeInclusive;
 
@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::model::names::Identity;
-use crate::model::{Amount, Cgroup};
+use crate::model::units::amount;
+use crate::model::{Amount, Cgroup, ResourceName};
 
 #[derive(Clone, Debug, Default, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -18,7 +19,7 @@ pub struct Kill {
     pub node: Option<String>,
     pub pid: Option<u32>,
     pub process: Option<String>,
-    pub scope: Option<Scope>,
+    pub scope: Option<LimitScope>,
     /// Only what is known. A guess goes in `inference`.
     #[serde(flatten)]
     pub identity: Identity,
@@ -33,9 +34,9 @@ pub struct Kill {
     pub oom_score_adj: Option<i32>,
     /// The pid of the victim that the kernel chose, when this one only died with it.
     pub killed_with: Option<u32>,
-    pub seen_in: Vec<Witness>,
+    pub seen_in: Vec<KillSource>,
     /// The top of the kernel's task table, for a node-wide kill.
-    pub largest: Vec<Process>,
+    pub largest: Vec<LargeProcess>,
     pub inference: Option<Inference>,
     /// For a container, the scores that its processes can have.
     #[serde(skip)]
@@ -46,7 +47,7 @@ pub struct Kill {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
-pub enum Scope {
+pub enum LimitScope {
     Container,
     Pod,
     AllPods,
@@ -71,7 +72,7 @@ pub enum TimeBasis {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
-pub enum Witness {
+pub enum KillSource {
     KernelLog,
     /// A report without its `Killed process` line.
     CutKernelLog,
@@ -85,7 +86,7 @@ pub enum Witness {
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
-pub struct Process {
+pub struct LargeProcess {
     pub pid: u32,
     pub process: String,
     pub rss_bytes: Amount,
@@ -110,22 +111,24 @@ pub struct Candidate {
     pub evidence: Vec<String>,
 }
 
+pub fn memory(bytes: Amount) -> String {
+    amount(&ResourceName::Memory, bytes)
+}
+
 impl Kill {
     /// The systemd unit of a victim outside the pods.
     pub fn unit(&self) -> Option<String> {
         Cgroup::parse(self.cgroup.as_ref()?).unit
     }
 
-    /// The kernel did not say where it ran, and it was a victim that a report chose.
+    /// The kernel chose this victim itself, and did not name its cgroup.
     pub fn is_unplaced(&self) -> bool {
         self.cgroup.is_none() && self.identity.ids().is_empty() && self.killed_with.is_none()
     }
 
     pub fn has_exact_time(&self) -> bool {
-        matches!(
-            self.time_basis,
-            Some(TimeBasis::Stated | TimeBasis::BootTime)
-        )
+        use TimeBasis::{BootTime, Stated};
+        matches!(self.time_basis, Some(Stated | BootTime))
     }
 
     /// `java (4242)`.
@@ -137,7 +140,7 @@ impl Kill {
     }
 }
 
-impl Scope {
+impl LimitScope {
     pub fn words(self) -> &'static str {
         match self {
             Self::Container => "container",
@@ -149,7 +152,7 @@ impl Scope {
     }
 }
 
-impl std::fmt::Display for Scope {
+impl std::fmt::Display for LimitScope {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.serialize(formatter)
     }

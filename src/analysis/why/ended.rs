@@ -1,68 +1,71 @@
-//! A pod that has finished, or is being deleted from a node that answers.
+//! Words the departure of a pod that has finished, or is being deleted from a node that answers.
 
-use super::{Diagnosis, Facts, pod::failing, status_evidence};
-use crate::analysis::departure::PastIndex;
-use crate::analysis::explanation::{Cause, Explanation};
-use crate::analysis::history::remains::ClusterPast;
-use crate::model::{Action, Event, Message, PastQuery, PastSubject, Phase, Pod};
+use super::running::failing;
+use super::{Diagnosis, Facts};
+use crate::analysis::departure::{Departure, PastIndex};
+use crate::analysis::explanation::{Cause, Evidence, Explanation};
+use crate::analysis::history::from_cluster;
+use crate::model::ending::disruption;
+use crate::model::units::span;
+use crate::model::{Action, Event, PastQuery, PastSubject, Pod};
 
 pub(super) fn explain(pod: &Pod, facts: &Facts) -> Diagnosis {
-    if let Some(diagnosis) = ended_by_others(pod, facts) {
-        return diagnosis;
-    }
-    let (name, reason) = (&pod.metadata.name, &pod.status.reason);
-    let (cause, what) = match (pod.metadata.deletion_timestamp.get(), pod.phase()) {
-        (Some(deadline), _) if deadline < facts.clock.now => {
-            let overdue = facts.span_since(deadline);
-            (
-                Cause::Deleted,
-                format!("is being deleted, and is {overdue} overdue"),
-            )
+    let (name, reason, now) = (&pod.metadata.name, &pod.status.reason, facts.clock.now);
+    let departure = departure(pod, facts).filter(|it| it.cause() != Cause::Unknown);
+    let (cause, what) = match (departure, pod.metadata.deletion_timestamp.get()) {
+        (Some(it), _) if it.is_disruption() => return diagnosis(name, it),
+        // Whatever else has ended it, what matters now is that the object is still there.
+        (_, Some(deadline)) if deadline < now => {
+            let overdue = span(now.duration_since(deadline));
+            let what = format!("is being deleted, and is {overdue} overdue");
+            (Cause::Deleted, what)
         }
-        (Some(_), _) => (Cause::Deleted, "is being deleted".to_owned()),
-        (None, Phase::Succeeded) => {
+        (_, Some(_)) => (Cause::Deleted, "is being deleted".to_owned()),
+        (Some(it), _) if it.cause() == Cause::Completed => {
             let summary = format!("{name} ran to its end without a fault.");
-            return Diagnosis::new(Explanation::new(Cause::Completed, summary), "completed");
+            return Diagnosis::new(Explanation::new(it.cause(), summary), "completed");
         }
-        _ if !reason.is_empty() => (Cause::Unknown, format!("failed with reason {reason}")),
-        _ => match failing(pod, facts) {
-            Some(diagnosis) => return diagnosis,
-            None => (
-                Cause::Unknown,
-                "failed, and its status does not say why".to_owned(),
-            ),
-        },
+        (Some(it), _) => {
+            // The same cause, with the failure's age and the failed probe.
+            let fuller =
+                failing(pod, facts).filter(|own| own.explanation.cause == Some(it.cause()));
+            return fuller.unwrap_or_else(|| diagnosis(name, it));
+        }
+        (None, _) => {
+            let verb = pod.status.phase.to_lowercase();
+            let why = match reason.as_str() {
+                "" => format!("{verb}, and its status does not say why"),
+                reason => format!("{verb} with reason {reason}"),
+            };
+            (Cause::Unknown, why)
+        }
     };
     let explanation = Explanation::new(cause, format!("{name} {what}."))
         .shown_by(status_evidence(pod))
-        .advise(Message::offer(
-            "see its events:",
-            Action::describe_pod(&pod.metadata),
-        ));
+        .offer("see its events:", Action::describe_pod(&pod.metadata));
     Diagnosis::new(explanation, what)
 }
 
-/// An eviction, a preemption or the like, as far as the pod and its own events tell.
-fn ended_by_others(pod: &Pod, facts: &Facts) -> Option<Diagnosis> {
+/// As far as the pod and its own events tell.
+fn departure(pod: &Pod, facts: &Facts) -> Option<Departure> {
     let events: Vec<Event> = facts.events.of_pod(pod).into_iter().cloned().collect();
-    let remains = ClusterPast {
-        pods: Some(vec![pod.clone()]),
-        events: &events,
-        now: facts.clock.now,
-    };
-    let past = remains.past(&PastQuery::about(PastSubject::Everything));
-    let stay = past.stays.iter().find(|stay| !stay.gone)?;
-    let departure = PastIndex::new(&past)
-        .departure(stay)
-        .filter(|it| it.is_by_others())?;
-    let summary = format!("{} {}.", pod.metadata.name, departure.summary);
-    let explanation = Explanation {
-        evidence: departure.evidence,
-        advice: departure.advice,
-        ..Explanation::new(departure.cause, summary)
-    };
-    Some(Diagnosis::new(
-        explanation,
-        departure.detail.unwrap_or(departure.summary),
-    ))
+    let all = PastQuery::about(PastSubject::Everything);
+    let past = from_cluster::past(Some(vec![pod.clone()]), &events, &all, facts.clock.now);
+    PastIndex::new(&past).departure(past.stays.iter().find(|stay| !stay.gone)?)
+}
+
+fn diagnosis(name: &str, departure: Departure) -> Diagnosis {
+    let clause = departure.explanation;
+    let brief = departure.detail.unwrap_or_else(|| clause.summary.clone());
+    Diagnosis::new(clause.worded(|what| format!("{name} {what}.")), brief)
+}
+
+/// What the pod's status says of its end.
+pub(super) fn status_evidence(pod: &Pod) -> impl Iterator<Item = Evidence> {
+    let (reason, message) = (&pod.status.reason, &pod.status.message);
+    let source = format!("pod status {reason}");
+    let has_words = !reason.is_empty() || !message.is_empty();
+    let status = has_words.then(|| Evidence::new(None, source.trim_end(), message));
+    let condition = disruption(pod).map(|it| Evidence::of_condition("pod", it));
+    status.into_iter().chain(condition)
 }

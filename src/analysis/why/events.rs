@@ -16,22 +16,15 @@ impl Events {
         // Karpenter says `FailedScheduling` too, and must not displace the scheduler.
         let key = [&about.uid, &event.reason, event.reporter()].map(str::to_owned);
         let known = self.0.entry(object).or_default();
-        if known
-            .get(&key)
-            .is_none_or(|old| old.last_seen() <= event.last_seen())
-        {
+        if (known.get(&key)).is_none_or(|old| old.last_seen() <= event.last_seen()) {
             known.insert(key, event);
         }
     }
 
     /// The latest first.
     pub fn of(&self, object: &Workload) -> Vec<&Event> {
-        let mut events: Vec<&Event> = self
-            .0
-            .get(object)
-            .into_iter()
-            .flat_map(BTreeMap::values)
-            .collect();
+        let known = self.0.get(object).into_iter();
+        let mut events: Vec<&Event> = known.flat_map(BTreeMap::values).collect();
         events.sort_by_key(|event| std::cmp::Reverse(event.last_seen()));
         events
     }
@@ -48,15 +41,11 @@ impl Events {
     }
 
     pub fn latest(&self, object: &Workload, reason: &str) -> Option<&Event> {
-        self.of(object)
-            .into_iter()
-            .find(|event| event.reason == reason)
+        self.of(object).into_iter().find(|it| it.reason == reason)
     }
 
     /// The objects that have an event of this reason.
     pub fn subjects(&self, reason: &str) -> impl Iterator<Item = &Workload> {
-        self.0
-            .keys()
-            .filter(move |object| self.latest(object, reason).is_some())
+        (self.0.keys()).filter(move |object| self.latest(object, reason).is_some())
     }
 }

@@ -1,10 +1,12 @@
 //! A pod whose node is gone or does not answer.
 
-use super::{Diagnosis, Facts, status_evidence};
+use super::ended::status_evidence;
+use super::{Diagnosis, Facts};
 use crate::analysis::explanation::{Cause, Evidence, Explanation};
 use crate::analysis::quota::stuck::{NodeState, StuckPod};
 use crate::model::text::{join_and, join_some};
-use crate::model::{Action, Message, Pod, units};
+use crate::model::units::span;
+use crate::model::{Action, Message, Pod};
 
 pub(super) fn explain(pod: &Pod, facts: &Facts) -> Option<Diagnosis> {
     let now = facts.clock.now;
@@ -22,75 +24,46 @@ pub(super) fn explain(pod: &Pod, facts: &Facts) -> Option<Diagnosis> {
             NodeState::Gone => "the pod garbage collector should remove it within minutes".into(),
             _ => Message::offer("see what happened to the node:", Action::why_node(node)),
         };
-        let explanation = explain(format!(
-            "{name} may not be running, because its node {loss}."
-        ));
-        return Some(Diagnosis::new(explanation.advise(advice), loss));
+        let summary = format!("{name} may not be running, because its node {loss}.");
+        return Some(Diagnosis::new(explain(summary).advise(advice), loss));
     };
     let summary = format!(
         "{name} is stuck terminating, because its node {loss} and cannot confirm that it stopped."
     );
-    let mut explanation = explain(summary).shown_by([Evidence::new(
-        stuck.since,
-        "pod metadata",
-        "its deletion was asked for",
-    )]);
-    explanation
-        .advice
-        .extend(quota_advice(pod, &stuck, facts).map(Message::from));
+    let asked = Evidence::new(stuck.since, "pod metadata", "its deletion was asked for");
+    let mut explanation = explain(summary).shown_by([asked]);
+    explanation.advice.extend(quota_advice(pod, &stuck, facts));
     let namespace = pod.metadata.namespace.as_str();
     let when = match state {
         NodeState::Gone => format!("if the machine that was {node} is off"),
         _ => format!("once {node} is off"),
     };
+    let force = Action::force_delete(namespace, &[name]);
     explanation = explanation
-        .advise(Message::offer(
-            format!("{when}, force it out:"),
-            Action::force_delete(namespace, &[name]),
-        ))
+        .offer(format!("{when}, force it out:"), force)
         .advise("that stops no container: a stateful pod that still runs can corrupt its data");
     if !stuck.finalizers.is_empty() {
         let finalizers = join_some(&stuck.finalizers, 3);
-        let command = Action::remove_finalizers(&pod.metadata);
-        explanation = explanation
-            .advise(format!(
-                "even then it stays until a controller removes finalizer {finalizers}"
-            ))
-            .advise(Message::offer(
-                "if none does, skip that controller's clean-up:",
-                command,
-            ));
+        let stays = format!("even then it stays until a controller removes finalizer {finalizers}");
+        let skip = "if none does, skip that controller's clean-up:";
+        let patch = Action::remove_finalizers(&pod.metadata);
+        explanation = explanation.advise(stays).offer(skip, patch);
     }
-    let explanation = explanation.advise(Message::offer(
-        "see every stuck pod and way out:",
-        Action::quota(Some(namespace)),
-    ));
-    Some(Diagnosis::new(
-        explanation,
-        format!("stuck terminating on {node}"),
-    ))
+    let quota = Action::quota(Some(namespace));
+    let explanation = explanation.offer("see every stuck pod and way out:", quota);
+    let brief = format!("stuck terminating on {node}");
+    Some(Diagnosis::new(explanation, brief))
 }
 
-fn quota_advice(pod: &Pod, stuck: &StuckPod, facts: &Facts) -> Option<String> {
-    let held: Vec<(&str, StuckPod)> = (facts.quotas.as_ref()?.iter())
-        .filter_map(|quota| {
-            Some((
-                quota.metadata.name.as_str(),
-                stuck.under(quota, pod, &facts.clock)?,
-            ))
-        })
-        .filter(|(_, stuck)| stuck.holds_quota)
-        .collect();
-    let last = held.iter().map(|(_, stuck)| stuck.released_at).min()?;
-    let names: Vec<&str> = held.iter().map(|(name, _)| *name).collect();
-    let until = last.map_or("until it is removed".to_owned(), |time| {
-        format!(
-            "for another {}",
-            units::span(time.duration_since(facts.clock.now))
-        )
-    });
-    Some(format!(
-        "it counts against quota {} {until}",
-        join_and(&names)
-    ))
+fn quota_advice(pod: &Pod, stuck: &StuckPod, facts: &Facts) -> Option<Message> {
+    let under = |quota| stuck.under(quota, pod, &facts.clock);
+    let (names, releases): (Vec<_>, Vec<_>) = (facts.quotas.as_ref()?.iter())
+        .filter_map(|quota| Some((quota, under(quota).filter(|it| it.holds_quota)?)))
+        .map(|(quota, stuck)| (&quota.metadata.name, stuck.released_at))
+        .unzip();
+    let until = match releases.into_iter().min()? {
+        Some(time) => format!("for another {}", span(time.duration_since(facts.clock.now))),
+        None => "until it is removed".to_owned(),
+    };
+    Some(format!("it counts against quota {} {until}", join_and(&names)).into())
 }

@@ -50,12 +50,10 @@ impl Symptom {
         }
     }
 
-    /// A lost node leaves its pods' statuses as they were, so no status of a pod that should run is sure.
+    /// Whether a lost node may be the real cause, since that leaves its pods' statuses as they were.
     pub fn doubts_node(self) -> bool {
-        !matches!(
-            self,
-            Self::Unscheduled | Self::Gated | Self::Failed | Self::Completed
-        )
+        use Symptom::{Completed, Failed, Gated, Unscheduled};
+        !matches!(self, Unscheduled | Gated | Failed | Completed)
     }
 }
 

@@ -5,18 +5,16 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
-use super::describe;
-use super::pending::Effort;
-use super::survey::{Census, Group, Survey, seniority};
-use super::uncreated::{self, Creator, Lack};
-use super::{Diagnosis, Facts, SchedulerInputs, Symptom, explain, pending};
+use super::pending::{self, Effort};
+use super::pod_groups::{PodGroup, PodGroups, ReplicaCounts, seniority};
+use super::uncreated::{self, Controllers, Lack, describe};
+use super::{Diagnosis, Facts, SchedulerInputs, Symptom, explain};
 use crate::analysis::explanation::{Cause, Evidence, Explanation};
-
 use crate::analysis::note::Note;
 use crate::analysis::quota::stuck::NodeState;
 use crate::model::owners::{Owners, PodOwner, Workload};
 use crate::model::text::count;
-use crate::model::{Action, Job, Kind, Message, Pod, PodSet};
+use crate::model::{Action, Job, Kind, Pod, PodSet};
 
 /// Judging a pod looks at every node, so past this many the scheduler's message has to do.
 const MAX_JUDGED: usize = 20;
@@ -30,22 +28,26 @@ pub struct Trouble {
     pub example: Option<String>,
     #[serde(flatten)]
     pub diagnosis: Diagnosis,
-    /// The command that tells the whole story.
+    /// The command that explains it in full.
     pub next: Option<Action>,
-    /// The nodes were read, and the pod was not held against them.
+    /// The nodes were read, but the pod was not checked against them.
     #[serde(skip)]
     is_passed_over: bool,
 }
 
 /// The worst first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
+enum Severity {
     Uncreated,
     NodeLost,
     Pod(Symptom),
 }
 
 impl Trouble {
+    pub fn cause(&self) -> Option<Cause> {
+        self.diagnosis.explanation.cause
+    }
+
     fn without_pod(workload: Workload, pods: usize, diagnosis: Diagnosis) -> Self {
         Self {
             next: Some(Action::why(&workload)),
@@ -67,62 +69,46 @@ impl Trouble {
     }
 }
 
-/// `sets` are the workloads' own objects, as far as they were read.
+/// In one workload or in all. `sets` are the workloads' own objects, as far as they were read.
 pub fn find(
-    survey: &Survey,
-    creators: &[Creator],
+    only: Option<&Workload>,
+    pods: &PodGroups,
+    controllers: &Controllers,
     sets: &[PodSet],
-    owners: &Owners,
     facts: &Facts,
 ) -> Vec<Trouble> {
-    let active = survey.active();
-    let refused = creators.iter().filter_map(|creator| {
-        let (pods, said) = creator.refusal(active.get(&creator.id).copied().unwrap_or(0), facts)?;
-        let diagnosis = uncreated::explain(&creator.workload, Lack::Pods(pods), said, facts);
-        Some(Trouble::without_pod(
-            creator.workload.clone(),
-            pods,
-            diagnosis,
-        ))
-    });
+    let (active, owners) = (pods.active(), &controllers.owners);
+    let uncreated = |workload: Workload, pods, lack, evidence| {
+        let diagnosis = uncreated::explain(&workload, lack, evidence, facts);
+        let trouble = Trouble::without_pod(workload, pods, diagnosis);
+        (Severity::Uncreated, trouble)
+    };
     let stalled = sets.iter().filter_map(|set| {
-        let (said, workload) = (
-            uncreated::set_refusal(set)?,
-            Workload::of(set.kind, &set.metadata),
-        );
-        let diagnosis = uncreated::explain(&workload, Lack::ReplicaSet, said, facts);
-        Some(Trouble::without_pod(workload, set.replicas, diagnosis))
+        let evidence = uncreated::set_refusal(set)?;
+        let id = Workload::of(set.kind, &set.metadata);
+        Some(uncreated(id, set.replicas, Lack::ReplicaSet, evidence))
     });
-    let mut found: Vec<(Rank, Trouble)> = (stalled.chain(refused))
-        .map(|it| (Rank::Uncreated, it))
-        .collect();
-    found.extend(unscheduled(survey, owners, facts));
-    let mut placed: Vec<&Group> = survey
-        .groups()
-        .filter(|it| it.symptom != Symptom::Unscheduled)
-        .collect();
+    let creators =
+        (controllers.creators.iter()).filter(|it| only.is_none_or(|id| it.belongs_to(id)));
+    let refused = creators.filter_map(|it| {
+        let (pods, evidence) = it.refusal(*active.get(&it.id).unwrap_or(&0), facts)?;
+        let id = it.workload.clone();
+        Some(uncreated(id, pods, Lack::Pods(pods), evidence))
+    });
+    let (waiting, mut placed): (Vec<_>, Vec<_>) =
+        (pods.groups()).partition(|it| it.symptom == Symptom::Unscheduled);
     placed.sort_by_key(|group| (Reverse(group.pods), seniority(&group.example)));
-    found.extend(
-        placed
-            .into_iter()
-            .filter_map(|group| of_group(group, owners, facts)),
-    );
+    let placed = placed.iter().filter_map(|it| of_group(it, owners, facts));
+    let waiting = unscheduled(waiting, owners, facts);
 
-    let mut merged: BTreeMap<(Rank, Workload, Option<Cause>), Trouble> = BTreeMap::new();
-    for (rank, trouble) in found {
-        let key = (
-            rank,
-            trouble.workload.clone(),
-            trouble.diagnosis.explanation.cause,
-        );
-        let pods = trouble.pods;
-        merged
-            .entry(key)
-            .and_modify(|known| known.pods += pods)
+    let mut merged: BTreeMap<(Severity, Workload, Option<Cause>), Trouble> = BTreeMap::new();
+    for (severity, trouble) in stalled.chain(refused).chain(waiting).chain(placed) {
+        let same = merged.entry((severity, trouble.workload.clone(), trouble.cause()));
+        same.and_modify(|known| known.pods += trouble.pods)
             .or_insert(trouble);
     }
     let mut ranked: Vec<_> = merged.into_iter().collect();
-    ranked.sort_by_key(|((rank, ..), trouble)| (*rank, Reverse(trouble.pods)));
+    ranked.sort_by_key(|((severity, ..), trouble)| (*severity, Reverse(trouble.pods)));
     ranked.into_iter().map(|(_, trouble)| trouble).collect()
 }
 
@@ -130,46 +116,39 @@ pub fn find(
 pub fn unexplained(
     known: &[Trouble],
     sets: &[PodSet],
-    census: &Census,
+    counts: &ReplicaCounts,
     facts: &Facts,
 ) -> Vec<Trouble> {
     let explained: HashSet<&Workload> = known.iter().map(|it| &it.workload).collect();
     let trouble = |set: &PodSet| {
         let workload =
             Some(Workload::of(set.kind, &set.metadata)).filter(|it| !explained.contains(it))?;
-        let missing = census.missing(set)?;
+        let missing = counts.missing(set)?;
         let diagnosis = uncreated::unexplained(set, set.replicas - missing, facts);
         Some(Trouble::without_pod(workload, missing, diagnosis))
     };
     sets.iter().filter_map(trouble).collect()
 }
 
-fn of_group(group: &Group, owners: &Owners, facts: &Facts) -> Option<(Rank, Trouble)> {
+fn of_group(group: &PodGroup, owners: &Owners, facts: &Facts) -> Option<(Severity, Trouble)> {
     let (pod, now) = (&group.example, facts.clock.now);
     let is_lost = group.symptom.doubts_node() && NodeState::of(pod, &facts.nodes, now).is_some();
     let is_leaving_in_time =
         (pod.metadata.deletion_timestamp.get()).is_some_and(|deadline| now <= deadline);
-    let rank = if is_lost {
-        Rank::NodeLost
-    } else {
-        Rank::Pod(group.symptom)
+    let severity = match is_lost {
+        true => Severity::NodeLost,
+        false if is_leaving_in_time => return None,
+        false => Severity::Pod(group.symptom),
     };
-    (is_lost || !is_leaving_in_time).then(|| {
-        let (workload, _) = owners.workload(&PodOwner::of(pod));
-        (
-            rank,
-            Trouble::of_pod(workload, group.pods, pod, explain(pod, facts)),
-        )
-    })
+    let (workload, _) = owners.workload(&PodOwner::of(pod));
+    let trouble = Trouble::of_pod(workload, group.pods, pod, explain(pod, facts));
+    Some((severity, trouble))
 }
 
 /// One pod stands for each workload's unscheduled pods.
-fn unscheduled(survey: &Survey, owners: &Owners, facts: &Facts) -> Vec<(Rank, Trouble)> {
+fn unscheduled(groups: Vec<&PodGroup>, owners: &Owners, facts: &Facts) -> Vec<(Severity, Trouble)> {
     let mut by_workload: BTreeMap<Workload, (usize, &Pod)> = BTreeMap::new();
-    for group in survey
-        .groups()
-        .filter(|it| it.symptom == Symptom::Unscheduled)
-    {
+    for group in groups {
         let (workload, _) = owners.workload(&PodOwner::of(&group.example));
         let (pods, example) = by_workload.entry(workload).or_insert((0, &group.example));
         *pods += group.pods;
@@ -180,42 +159,18 @@ fn unscheduled(survey: &Survey, owners: &Owners, facts: &Facts) -> Vec<(Rank, Tr
     let mut ranked: Vec<_> = by_workload.into_iter().collect();
     ranked.sort_by_key(|(_, (pods, _))| Reverse(*pods));
     let judge = |(at, (workload, (pods, pod))): (usize, (Workload, (usize, &Pod)))| {
-        let effort = if at < MAX_JUDGED {
-            Effort::Judge
-        } else {
-            Effort::Quote
+        let effort = match at {
+            ..MAX_JUDGED => Effort::Judge,
+            _ => Effort::Quote,
         };
         let trouble = Trouble {
             is_passed_over: effort == Effort::Quote
                 && matches!(facts.sight, SchedulerInputs::Cluster(_)),
             ..Trouble::of_pod(workload, pods, pod, pending::explain(pod, facts, effort))
         };
-        (Rank::Pod(Symptom::Unscheduled), trouble)
+        (Severity::Pod(Symptom::Unscheduled), trouble)
     };
     ranked.into_iter().enumerate().map(judge).collect()
-}
-
-/// The answer when nothing was named.
-pub fn overall(troubles: &[Trouble], survey: &Survey) -> Diagnosis {
-    let Some(worst) = troubles.first() else {
-        let summary = format!(
-            "Nothing is in trouble among {}.",
-            count(survey.total().active, "pod")
-        );
-        return Diagnosis::new(Explanation::new(None, summary), "");
-    };
-    let mut workloads: Vec<&Workload> = troubles.iter().map(|it| &it.workload).collect();
-    workloads.sort();
-    workloads.dedup();
-    let verb = if workloads.len() == 1 { "is" } else { "are" };
-    let summary = format!("{} {verb} in trouble.", count(workloads.len(), "workload"));
-    let advice =
-        (worst.next.clone()).map(|it| Message::offer("for the whole story, name one:", it));
-    let explanation = Explanation::new(worst.diagnosis.explanation.cause, summary);
-    Diagnosis::new(
-        advice.into_iter().fold(explanation, Explanation::advise),
-        "",
-    )
 }
 
 /// What limits the diagnoses of many workloads.
@@ -226,38 +181,39 @@ pub fn notes(troubles: &[Trouble]) -> Vec<Note> {
     let mut notes = Note::by_workloads(notes);
     let passed_over = troubles.iter().filter(|it| it.is_passed_over).count();
     if passed_over > 0 {
-        notes.push(format!(
-            "the nodes are checked for the {MAX_JUDGED} workloads with the most Pending pods, not for the other {passed_over}."
-).into());
+        let judged = format!("the {MAX_JUDGED} workloads with the most Pending pods");
+        let note = format!("the nodes are checked for {judged}, not for the other {passed_over}.");
+        notes.push(note.into());
     }
     notes
 }
 
 /// The answer for one workload: its worst trouble. `set` is its object, if that was read.
+/// `job` is read only for a Job without a trouble, which may have failed and left no pod.
 pub fn of_workload(
     workload: &Workload,
     set: Option<&PodSet>,
+    job: impl FnOnce() -> Option<Job>,
     troubles: &[Trouble],
-    survey: &Survey,
+    active: usize,
     facts: &Facts,
 ) -> Diagnosis {
     if let Some(worst) = troubles.first() {
         let mut diagnosis = worst.diagnosis.clone();
-        let is_stuck = |it: &&Trouble| it.diagnosis.explanation.cause == Some(Cause::NodeLost);
-        if let Some(stuck) = troubles
-            .iter()
-            .find(is_stuck)
-            .filter(|_| !diagnosis.refusals.is_empty())
-        {
-            let advice = format!(
-                "it has {} on a lost node, which the quota may still count",
-                count(stuck.pods, "pod")
-            );
+        let stuck = (troubles.iter()).find(|it| it.cause() == Some(Cause::NodeLost));
+        if let Some(stuck) = stuck.filter(|_| !diagnosis.refusals.is_empty()) {
+            let pods = count(stuck.pods, "pod");
+            let advice = format!("it has {pods} on a lost node, which the quota may still count");
             diagnosis.explanation.advice.insert(0, advice.into());
         }
         return diagnosis;
     }
-    let (name, active) = (&workload.name, survey.total().active);
+    if workload.is(Kind::Job)
+        && let Some(failed) = job().and_then(|job| of_failed_job(&job, workload))
+    {
+        return failed;
+    }
+    let name = &workload.name;
     let is_short =
         |set: &&PodSet| set.replicas > active && !matches!(set.kind, Kind::Job | Kind::CronJob);
     let summary = match set.filter(is_short) {
@@ -268,17 +224,12 @@ pub fn of_workload(
     Diagnosis::new(Explanation::new(None, summary), "")
 }
 
-/// A job that has given up may have no pod left to show it.
-pub fn of_failed_job(job: &Job) -> Option<Diagnosis> {
+fn of_failed_job(job: &Job, id: &Workload) -> Option<Diagnosis> {
     let failed = (job.status.conditions.iter()).find(|it| it.kind == "Failed" && it.is_true())?;
-    let summary = format!(
-        "{} has failed with reason {}.",
-        job.metadata.name, failed.reason
-    );
-    let id = Workload::of(Kind::Job, &job.metadata);
+    let summary = format!("{} has failed with reason {}.", id.name, failed.reason);
     let explanation = Explanation::new(Cause::Unknown, summary)
         .shown_by([Evidence::of_condition("job", failed)])
         .advise("it makes no more pods: correct it and create it again")
-        .advise(Message::offer("see its events:", describe(&id)));
+        .offer("see its events:", describe(id));
     Some(Diagnosis::new(explanation, ""))
 }

@@ -1,21 +1,24 @@
 //! Pods that a controller wants and could not create.
 
+use std::collections::{BTreeMap, HashSet};
+
 use jiff::SignedDuration;
 
-use super::describe;
+use super::pod_groups::PodGroups;
 use super::{Diagnosis, Facts};
 use crate::analysis::explanation::{Cause, Evidence, EvidenceSource, Explanation};
 use crate::analysis::quota::{Allowance, Refusal};
-use crate::model::Message;
-use crate::model::owners::Workload;
+use crate::model::owners::{Owners, Workload};
 use crate::model::text::count;
-use crate::model::{Action, Kind, Pod, PodSet};
+use crate::model::{Action, Kind, Message, Pod, PodSet, ReplicaSet};
 
+/// From `pkg/controller/controller_utils.go`.
 pub const FAILED_CREATE: &str = "FailedCreate";
 pub const SUCCESSFUL_CREATE: &str = "SuccessfulCreate";
-/// A Deployment's status keeps this until it can make the ReplicaSet for its template.
+/// A Deployment's status keeps this until it can make the ReplicaSet for its template:
+/// `pkg/controller/deployment/util/deployment_util.go`.
 const SET_REFUSED: &str = "ReplicaSetCreateError";
-/// A controller that still fails says so again within its longest back-off, 1000 s.
+/// A controller that still fails repeats its event within its longest back-off, 1000 s.
 const STILL_FAILING: SignedDuration = SignedDuration::from_mins(20);
 
 /// A controller that makes pods.
@@ -30,14 +33,53 @@ pub struct Creator {
     pub failure: Option<Evidence>,
 }
 
+/// The controllers that were read.
+#[derive(Clone, Default)]
+pub struct Controllers {
+    pub owners: Owners,
+    pub creators: Vec<Creator>,
+}
+
+impl Controllers {
+    pub fn add_replica_set(&mut self, set: ReplicaSet) {
+        self.owners.add(&set);
+        self.creators.push(Creator::of(&set.into()));
+    }
+
+    /// Adds a workload's own object if it was read, and keeps only the workload's pods.
+    pub fn focus(&mut self, id: &Workload, set: Option<&PodSet>, pods: &mut PodGroups) {
+        if !self.creators.iter().any(|it| it.id == *id) {
+            self.creators.extend(set.map(Creator::of));
+        }
+        let own = self.creators.iter().filter(|it| it.belongs_to(id));
+        let own: HashSet<&Workload> = own.map(|it| &it.id).collect();
+        pods.retain(|it| own.contains(it.controller()) || self.owners.workload(it).0 == *id);
+    }
+
+    /// By kind, the other controllers that have reported a failure. They may have been deleted since.
+    pub fn unread_failing<'a>(&self, facts: &'a Facts) -> BTreeMap<&'a str, Vec<&'a Workload>> {
+        let known: HashSet<&Workload> = self.creators.iter().map(|it| &it.id).collect();
+        let mut by_kind: BTreeMap<&str, Vec<&Workload>> = BTreeMap::new();
+        for id in (facts.events.subjects(FAILED_CREATE)).filter(|id| !known.contains(id)) {
+            by_kind.entry(&id.kind).or_default().push(id);
+        }
+        by_kind.values_mut().for_each(|ids| ids.sort());
+        by_kind
+    }
+}
+
 impl Creator {
+    pub(super) fn belongs_to(&self, workload: &Workload) -> bool {
+        self.id == *workload || self.workload == *workload
+    }
+
     pub fn of(set: &PodSet) -> Self {
         let (kind, meta) = (set.kind.name(), &set.metadata);
         Self {
             id: Workload::of(set.kind, meta),
             workload: Workload::controlling(kind, meta),
             wanted: Some(set.replicas),
-            // A Deployment only copies that from a ReplicaSet, which speaks for itself.
+            // A Deployment copies the condition from its ReplicaSet, which is a creator itself.
             failure: condition(set, FAILED_CREATE, "True").filter(|_| set.kind != Kind::Deployment),
         }
     }
@@ -52,21 +94,19 @@ impl Creator {
         }
     }
 
-    /// How many pods it lacks and what it said, unless its failure is over. Events outlive that.
+    /// How many pods it lacks, and the refusal. `None` for a failure that only an old event recalls.
     pub(super) fn refusal(&self, active: usize, facts: &Facts) -> Option<(usize, Evidence)> {
         let event = facts.events.latest(&self.id, FAILED_CREATE);
-        let said = event.map(Evidence::from).or(self.failure.clone())?;
+        let evidence = event.map(Evidence::from).or(self.failure.clone())?;
         let success = facts.events.latest(&self.id, SUCCESSFUL_CREATE);
-        let has_succeeded = success.is_some_and(|success| success.last_seen() > said.time);
+        let has_succeeded = success.is_some_and(|success| success.last_seen() > evidence.time);
         let is_fresh =
-            (said.time).is_none_or(|time| facts.clock.now.duration_since(time) < STILL_FAILING);
-        // A job that has finished has fewer pods than it wants, too.
-        let is_batch = self.id.kind.ends_with("Job");
+            (evidence.time).is_none_or(|time| facts.clock.now.duration_since(time) < STILL_FAILING);
+        // A Job, or a custom kind such as a TFJob, also has fewer pods than it wants once it is done.
+        let is_batch = self.id.kind.ends_with(Kind::Job.name());
         let is_over = (is_batch || self.wanted.is_none()) && (has_succeeded || !is_fresh);
-        let missing = self
-            .wanted
-            .map_or(1, |wanted| wanted.saturating_sub(active));
-        (missing > 0 && !is_over).then_some((missing, said))
+        let missing = self.wanted.map_or(1, |it| it.saturating_sub(active));
+        (missing > 0 && !is_over).then_some((missing, evidence))
     }
 }
 
@@ -95,7 +135,12 @@ pub(super) enum Lack {
     ReplicaSet,
 }
 
-pub(super) fn explain(workload: &Workload, lack: Lack, said: Evidence, facts: &Facts) -> Diagnosis {
+pub(super) fn explain(
+    workload: &Workload,
+    lack: Lack,
+    evidence: Evidence,
+    facts: &Facts,
+) -> Diagnosis {
     let (missing, what, them) = match lack {
         Lack::Pods(pods) => (pods, count(pods, "pod"), "them"),
         Lack::ReplicaSet => (1, "the ReplicaSet for its new pods".to_owned(), "it"),
@@ -107,20 +152,18 @@ pub(super) fn explain(workload: &Workload, lack: Lack, said: Evidence, facts: &F
     };
     let lack = format!("{} cannot create {what}", workload.name);
     let quotas = facts.quotas.as_deref().unwrap_or_default();
-    let Some(allowance) = Allowance::from_refusal(&said.message, &workload.namespace, quotas)
+    let Some(allowance) = Allowance::from_refusal(&evidence.message, &workload.namespace, quotas)
     else {
-        let words = said
-            .message
-            .split_once("is forbidden: ")
-            .map_or(&*said.message, |it| it.1);
+        let refusal = evidence.message.split_once("is forbidden: ");
+        let words = refusal.map_or(&*evidence.message, |(_, words)| words);
         let brief = words.trim_start_matches("Error creating: ").to_owned();
         let summary = format!(
             "{lack}, because the API server refuses {them}: correct what its message names."
         );
         let explanation = Explanation::new(Cause::Rejected, summary)
-            .shown_by([said])
+            .shown_by([evidence])
             .advise(retry)
-            .advise(Message::offer("see its template:", describe(workload)));
+            .offer("see its template:", describe(workload));
         return Diagnosis::new(explanation, brief);
     };
     let refusals = allowance.refusals(missing);
@@ -143,69 +186,49 @@ pub(super) fn explain(workload: &Workload, lack: Lack, said: Evidence, facts: &F
     };
     let mut explanation =
         Explanation::new(Cause::Quota, format!("{lack}, because {why}: {remedy}."));
-    explanation.advice.extend(
-        refusals
-            .iter()
-            .skip(1)
-            .map(|it| format!("also, {it}").into()),
-    );
+    let others = refusals.iter().skip(1).map(|it| format!("also, {it}"));
+    explanation.advice.extend(others.map(Message::from));
     let advice = quota_advice(&workload.namespace);
     Diagnosis {
         refusals,
-        ..Diagnosis::new(explanation.shown_by([said]).advise(advice), brief)
+        ..Diagnosis::new(explanation.shown_by([evidence]).advise(advice), brief)
     }
 }
 
 /// Pods are missing, and no controller of pods says why. The template can still be held against the
 /// quotas, except for figures that it leaves to a LimitRange.
 pub(super) fn unexplained(set: &PodSet, active: usize, facts: &Facts) -> Diagnosis {
-    if let Some(said) = condition(set, FAILED_CREATE, "True") {
-        // The word of a ReplicaSet that was not read, as its Deployment has copied it.
-        let lack = Lack::Pods(set.replicas - active);
-        return explain(&Workload::of(set.kind, &set.metadata), lack, said, facts);
+    let (id, missing) = (Workload::of(set.kind, &set.metadata), set.replicas - active);
+    // A Deployment has copied this condition from a ReplicaSet that was not read.
+    if let Some(evidence) = condition(set, FAILED_CREATE, "True") {
+        return explain(&id, Lack::Pods(missing), evidence, facts);
     }
-    let (name, namespace) = (&set.metadata.name, &set.metadata.namespace);
-    let mut pod = Pod {
-        spec: set.template.spec.clone(),
-        ..Pod::default()
-    };
-    pod.metadata.namespace = namespace.clone();
+    let mut pod = Pod::default();
+    (pod.spec, pod.metadata.namespace) = (set.template.spec.clone(), id.namespace.clone());
     let allowance = Allowance::of(facts.quotas.as_deref().unwrap_or_default(), &pod);
-    let mut refusals = allowance.refusals(set.replicas - active);
+    let mut refusals = allowance.refusals(missing);
     refusals.retain(|it| matches!(it, Refusal::Exceeded { .. }));
-    let lack = format!(
-        "{name} wants {} and has {active}",
-        count(set.replicas, "pod")
-    );
-    let explanation = match refusals.first() {
-        Some(first) => Explanation::new(
-            Cause::Quota,
-            format!("{lack}, probably because {first}: this is inferred from its template."),
-        )
-        .advise(quota_advice(namespace)),
-        None => Explanation::new(
-            Cause::Unknown,
-            format!("{lack}, and no event or status says why."),
-        )
-        .advise("if that lasts, check that it is not paused and that its controller runs")
-        .advise(Message::offer(
-            "see its status:",
-            describe(&Workload::of(set.kind, &set.metadata)),
-        )),
+    let wanted = count(set.replicas, "pod");
+    let lack = format!("{} wants {wanted} and has {active}", id.name);
+    let Some(first @ Refusal::Exceeded { quota, key, .. }) = refusals.first() else {
+        let summary = format!("{lack}, and no event or status says why.");
+        let explanation = Explanation::new(Cause::Unknown, summary)
+            .advise("if that lasts, check that it is not paused and that its controller runs")
+            .offer("see its status:", describe(&id));
+        let brief = format!("has {active} of {wanted}, and nothing says why");
+        return Diagnosis::new(explanation, brief);
     };
-    let brief = match refusals.first() {
-        Some(Refusal::Exceeded { quota, key, .. }) => {
-            format!("probably quota {quota}, short of {key}")
-        }
-        _ => format!(
-            "has {active} of {}, and nothing says why",
-            count(set.replicas, "pod")
-        ),
-    };
+    let summary = format!("{lack}, probably because {first}: this is inferred from its template.");
+    let explanation = Explanation::new(Cause::Quota, summary).advise(quota_advice(&id.namespace));
+    let brief = format!("probably quota {quota}, short of {key}");
     Diagnosis {
         refusals,
         ..Diagnosis::new(explanation, brief)
     }
+}
+
+pub(super) fn describe(object: &Workload) -> Action {
+    Action::describe(&object.kind, &object.namespace, &object.name)
 }
 
 fn quota_advice(namespace: &str) -> Message {

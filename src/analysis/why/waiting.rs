@@ -1,11 +1,13 @@
 //! A pod that has a node, and whose containers have not started. Room is never the cause.
+//! The reasons are from `pkg/kubelet/images/types.go` and `pkg/kubelet/events/event.go`.
 
 use super::symptom::blocked_container;
 use super::{Diagnosis, Facts};
 use crate::analysis::explanation::{Cause, Evidence, Explanation};
-use crate::model::{Action, Event, Message, Pod};
+use crate::model::{Action, Event, Pod};
 
 const MAX_WARNINGS: usize = 3;
+const READ_MESSAGE: &str = "act on the kubelet's message";
 
 /// What is wrong, and what to do.
 type Wait = (String, &'static str);
@@ -23,27 +25,22 @@ pub(super) fn explain(pod: &Pod, facts: &Facts) -> Diagnosis {
     };
     let (name, node) = (&pod.metadata.name, &pod.spec.node_name);
     let summary = format!("{name} is on {node}, and waits because {obstacle}: {remedy}.");
+    let state = blocked.map(|(container, waiting)| {
+        let source = format!("container {container} {}", waiting.reason);
+        Evidence::new(None, source, &waiting.message)
+    });
     let explanation = Explanation::new(Cause::Pending, summary)
-        .shown_by(blocked.map(|(container, waiting)| {
-            Evidence::new(
-                None,
-                format!("container {container} {}", waiting.reason),
-                &waiting.message,
-            )
-        }))
+        .shown_by(state)
         .shown_by(warnings.into_iter().take(MAX_WARNINGS).map(Evidence::from))
-        .advise(Message::offer(
-            "see all its events:",
-            Action::describe_pod(&pod.metadata),
-        ));
+        .offer("see all its events:", Action::describe_pod(&pod.metadata));
     Diagnosis::new(explanation, obstacle)
 }
 
 fn of_container(container: &str, reason: &str, message: &str) -> Wait {
-    let image = quoted_after(message, "image ")
-        .map_or(format!("the image of container {container}"), |it| {
-            format!("image {it}")
-        });
+    let image = match quoted_after(message, "image ") {
+        Some(image) => format!("image {image}"),
+        None => format!("the image of container {container}"),
+    };
     match reason {
         "ErrImagePull" | "ImagePullBackOff" | "RegistryUnavailable" => (
             format!("{image} cannot be pulled"),
@@ -55,10 +52,8 @@ fn of_container(container: &str, reason: &str, message: &str) -> Wait {
             "load it there, or change imagePullPolicy from Never",
         ),
         _ => missing_object(message).unwrap_or_else(|| {
-            (
-                format!("container {container} is in {reason}"),
-                "act on the kubelet's message",
-            )
+            let obstacle = format!("container {container} is in {reason}");
+            (obstacle, READ_MESSAGE)
         }),
     }
 }
@@ -75,10 +70,8 @@ fn of_event(event: &Event) -> Option<Wait> {
             format!("{volume} cannot be attached"),
             "check its storage driver",
         ),
-        "FailedMount" | "FailedMapVolume" => missing_object(&event.message).unwrap_or((
-            format!("{volume} cannot be mounted"),
-            "act on the kubelet's message",
-        )),
+        "FailedMount" | "FailedMapVolume" => missing_object(&event.message)
+            .unwrap_or((format!("{volume} cannot be mounted"), READ_MESSAGE)),
         "FailedCreatePodSandBox" | "NetworkNotReady" => (
             "its sandbox cannot be made".to_owned(),
             "check the node's network plugin and container runtime",
@@ -94,49 +87,31 @@ fn of_progress(pod: &Pod) -> Option<Wait> {
     let running = (pod.status.init_container_statuses.iter()).find(|status| {
         status.state.running.is_some() && (is_unfinished(&status.name) || !status.ready)
     })?;
-    Some((
-        format!("init container {} is still at work", running.name),
-        "see its log",
-    ))
+    let obstacle = format!("init container {} is still at work", running.name);
+    Some((obstacle, "see its log"))
 }
 
 fn of_silence(pod: &Pod) -> Wait {
     if pod.container_statuses().next().is_none() {
-        (
-            "the kubelet has not reported on it".to_owned(),
-            "if that lasts, check the node",
-        )
-    } else {
-        (
-            "its containers are still being created".to_owned(),
-            "a large image takes minutes",
-        )
+        let obstacle = "the kubelet has not reported on it";
+        return (obstacle.to_owned(), "if that lasts, check the node");
     }
+    let obstacle = "its containers are still being created";
+    (obstacle.to_owned(), "a large image takes minutes")
 }
 
 fn missing_object(message: &str) -> Option<Wait> {
     if let Some((_, rest)) = message.split_once("couldn't find key ") {
         let (key, holder) = rest.split_once(" in ")?;
-        return Some((
-            format!("{holder} has no key {key}"),
-            "add it, or correct the reference",
-        ));
+        let obstacle = format!("{holder} has no key {key}");
+        return Some((obstacle, "add it, or correct the reference"));
     }
-    let kinds = [
-        ("secret ", "Secret"),
-        ("secrets ", "Secret"),
-        ("configmap ", "ConfigMap"),
-        ("configmaps ", "ConfigMap"),
-    ];
-    kinds.into_iter().find_map(|(word, kind)| {
-        let name = quoted_after(message, word)?;
-        let obstacle = (
-            format!("{kind} {name} does not exist"),
-            "create it, or correct the name",
-        );
-        message
-            .contains(&format!("{name}\" not found"))
-            .then_some(obstacle)
+    ["Secret", "ConfigMap"].into_iter().find_map(|kind| {
+        let named = |ending| quoted_after(message, &(kind.to_lowercase() + ending));
+        let is_missing = |name: &&str| message.contains(&format!("{name}\" not found"));
+        let name = [" ", "s "].into_iter().filter_map(named).find(is_missing)?;
+        let obstacle = format!("{kind} {name} does not exist");
+        Some((obstacle, "create it, or correct the name"))
     })
 }
 

@@ -99,6 +99,10 @@ impl Action {
         run(&["du", "-xhd2", "/var"]).after(free, Chain::Sequence)
     }
 
+    pub fn find_inode_use(node: &str) -> Self {
+        Self::on_node(node, &["du", "--inodes", "-x", "/var"])
+    }
+
     pub fn kubelet_log(node: &str) -> Self {
         Self::on_node(node, &["journalctl", "-u", "kubelet", "-n", "50"])
     }

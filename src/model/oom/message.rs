@@ -190,10 +190,8 @@ fn summary(fields: &str) -> OomLine {
     let after = |key| fields.split_once(key).map(|(_, rest)| rest);
     let victim = after("task=").and_then(|rest| {
         let (process, rest) = rest.rsplit_once(",pid=")?;
-        Some((
-            rest.split_once(',')?.0.trim().parse().ok()?,
-            process.to_owned(),
-        ))
+        let pid = rest.split_once(',')?.0.trim().parse().ok()?;
+        Some((pid, process.to_owned()))
     });
     let limit = after("oom_memcg=");
     let is = |constraint| fields.starts_with(constraint);
@@ -235,10 +233,8 @@ fn task_in(_: &Captures, rest: &str) -> Option<OomLine> {
 /// The limit's path ends the line, so it may be cut or have other text after it. It should be
 /// the victim's cgroup or one above, and a cut path would pass for a wider scope.
 fn whole_limit<'a>(cgroup: &'a str, limit: &'a str) -> Option<&'a str> {
-    let ends = cgroup
-        .match_indices('/')
-        .map(|(at, _)| at)
-        .chain([cgroup.len()]);
+    let slashes = cgroup.match_indices('/').map(|(at, _)| at);
+    let ends = slashes.chain([cgroup.len()]);
     let shared = ends.rev().find(|end| limit.starts_with(&cgroup[..*end]))?;
     match limit[shared..].chars().next() {
         Some('>') => None,
@@ -282,8 +278,6 @@ fn kibibytes(digits: &str) -> Option<Amount> {
 }
 
 fn leading_number<T: FromStr>(text: &str) -> Option<T> {
-    let mut words = text
-        .trim_start()
-        .split(|c: char| !c.is_ascii_digit() && c != '-');
-    words.next()?.parse().ok()
+    let is_end = |c: char| !c.is_ascii_digit() && c != '-';
+    text.trim_start().split(is_end).next()?.parse().ok()
 }

@@ -1,8 +1,10 @@
 //! What a kernel log says about the OOM killer.
 
+mod event;
 mod message;
 mod stamp;
 
+pub use self::event::{OOM_EVENT_REASONS, SYSTEM_OOM, event_victim};
 pub use self::message::{Killed, OomConstraint, OomLine};
 pub use self::stamp::{Stamp, WallTime};
 use super::Amount;

@@ -38,33 +38,18 @@ impl Past {
 
     /// The parts of this source's gaps for which the other has no data either.
     fn gaps_shared_with(&self, other: &Self) -> Vec<Gap> {
-        let (start, end) = other
-            .covered
-            .map_or((Timestamp::MAX, Timestamp::MAX), |it| (it.from, it.to));
-        let end = other
-            .gaps
-            .iter()
-            .map(|gap| gap.to)
-            .fold(end, Timestamp::max);
-        let outside = [
-            (Timestamp::MIN, start),
-            (end.checked_add(MAX_LAG).unwrap_or(end), Timestamp::MAX),
-        ];
-        let blind = || {
-            other
-                .gaps
-                .iter()
-                .map(|gap| (gap.from, gap.to))
-                .chain(outside)
+        let covered = other.covered.unwrap_or(Span::at(Timestamp::MAX));
+        let unseen = other.gaps.iter().map(|gap| (gap.from, gap.to));
+        let end = unseen.clone().fold(covered.to, |end, (_, to)| end.max(to));
+        let after = end.checked_add(MAX_LAG).unwrap_or(end);
+        let blind = unseen.chain([(Timestamp::MIN, covered.from), (after, Timestamp::MAX)]);
+        let shared = |gap: Gap| {
+            blind.clone().map(move |(from, to)| Gap {
+                from: gap.from.max(from),
+                to: gap.to.min(to),
+            })
         };
-        let shared = |gap: &Gap, (from, to)| Gap {
-            from: gap.from.max(from),
-            to: gap.to.min(to),
-        };
-        let gaps = self
-            .gaps
-            .iter()
-            .flat_map(|gap| blind().map(move |span| shared(gap, span)));
+        let gaps = self.gaps.iter().copied().flat_map(shared);
         gaps.filter(|gap| gap.from < gap.to).collect()
     }
 
@@ -151,21 +136,14 @@ mod tests {
     #[test]
     fn sampled_states_fill_only_the_time_that_the_file_did_not_see() {
         let at = |second| Timestamp::from_second(second).unwrap();
+        let change = |second: &i64| NodeChange::new(&Node::default(), at(*second));
         let watched = |seconds: &[i64]| Past {
-            node_changes: Vec::from_iter(
-                (seconds.iter()).map(|it| NodeChange::new(&Node::default(), at(*it))),
-            ),
-            covered: Some(Span {
-                from: at(0),
-                to: at(100),
-            }),
+            node_changes: seconds.iter().map(change).collect(),
+            covered: Span::union([at(0), at(100)].map(Span::at)),
             ..Past::default()
         };
-        let mut file = watched(&[1]);
-        file.gaps.push(Gap {
-            from: at(40),
-            to: at(60),
-        });
+        let (mut file, from, to) = (watched(&[1]), at(40), at(60));
+        file.gaps.push(Gap { from, to });
         file.merge_watched(watched(&[10, 20, 50, 61, 80, 110]));
         let kept = file.node_changes.iter().map(|it| it.time.as_second());
         assert_eq!(Vec::from_iter(kept), [1, 50, 61, 110]);

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{ContainerRun, Span};
-use crate::model::owners::{PodOwner, Workload};
+use crate::model::owners::{PodOwner, Workload, known_kind};
 use crate::model::{ContainerId, Kind, Pod, PodUid, Target};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -85,8 +85,8 @@ impl PastSubject {
             kind,
             name,
         } = Workload::inferred_from(pod);
-        match Kind::ALL.iter().find(|known| known.name() == kind) {
-            Some(&kind) => Self::of_target(&Target {
+        match known_kind(&kind) {
+            Some(kind) => Self::of_target(&Target {
                 kind,
                 namespace: Some(namespace),
                 name,
@@ -121,17 +121,12 @@ impl PastSubject {
             Self::Owner { kind, name, .. } => belongs_to(kind, name),
             Self::Workload { kind, name, .. } => belongs_to(kind.name(), name),
             Self::Ids { pods, containers } => {
-                let mut uids = [pod.uid_on_node(), PodUid::parse(&meta.uid)]
-                    .into_iter()
-                    .flatten();
+                let uids = [pod.uid_on_node(), PodUid::parse(&meta.uid)];
                 let mut ids = ContainerRun::all_in(pod).filter_map(|run| run.id);
-                uids.any(|uid| pods.contains(&uid))
+                uids.iter().flatten().any(|uid| pods.contains(uid))
                     || ids.any(|id| containers.iter().any(|it| it.matches(&id)))
             }
         };
-        is_named
-            && self
-                .namespace()
-                .is_none_or(|namespace| meta.namespace == namespace)
+        is_named && self.namespace().is_none_or(|it| it == meta.namespace)
     }
 }

@@ -31,19 +31,16 @@ impl Layout for Timeline {
         let when = match &self.at {
             Some(at) => format!("at {}", clock.full(at.time)),
             None => {
-                let [from, to] = [self.span.from, self.span.to].map(|it| clock.format(it, "%F %R"));
-                let is_one_day = from.split(' ').next() == to.split(' ').next();
+                let day = |time| clock.zone.to_datetime(time).date();
+                let is_one_day = day(self.span.from) == day(self.span.to);
+                let from = clock.format(self.span.from, "%F %R");
                 let to = clock.format(self.span.to, if is_one_day { "%R %Z" } else { "%F %R %Z" });
                 format!("{from} to {to}")
             }
         };
         let scope = self.part_of_node().map(|it| format!(", namespace {it}"));
-        format!(
-            "{}{}, {when}, {}",
-            self.subject,
-            scope.unwrap_or_default(),
-            count(self.stays.len(), "pod")
-        )
+        let (scope, pods) = (scope.unwrap_or_default(), count(self.stays.len(), "pod"));
+        format!("{}{scope}, {when}, {pods}", self.subject)
     }
 
     fn draw(&self, page: &mut Page) {
@@ -109,9 +106,9 @@ impl Timeline {
         page.table(table);
         let hidden = self.stays.len() - shown.len();
         if hidden > 0 {
+            let pods = count(hidden, "pod");
             page.line(format!(
-                "and {} that left earlier, -o wide lists them all",
-                count(hidden, "pod")
+                "and {pods} that left earlier, -o wide lists them all"
             ));
         }
     }
@@ -121,12 +118,8 @@ impl Timeline {
         for row in &self.stays {
             let limit = [amount_cell(MEMORY, row.memory.limits)];
             let left = [left(row, page.is_wide()).into()];
-            table.row(
-                self.start_of(row)
-                    .chain(limit)
-                    .chain(self.times(row))
-                    .chain(left),
-            );
+            let start = self.start_of(row).chain(limit);
+            table.row(start.chain(self.times(row)).chain(left));
         }
         let mut sum = |label: &str, amounts: Amounts| {
             let node = (!self.is_of_node).then(Cell::default);
@@ -134,10 +127,8 @@ impl Timeline {
             table.row([Cell::from(label)].into_iter().chain(node).chain(figures));
         };
         let scope = self.part_of_node().map(|it| format!(" in {it}"));
-        sum(
-            &format!("requested{}", scope.unwrap_or_default()),
-            at.requests,
-        );
+        let label = format!("requested{}", scope.unwrap_or_default());
+        sum(&label, at.requests);
         if self.is_of_node {
             let label = at.usage.map_or("used".to_owned(), |it| {
                 format!("used at {}", self.time(it.time, false))
@@ -149,25 +140,19 @@ impl Timeline {
     }
 
     fn titles(&self, rest: &[&str]) -> Vec<Column> {
-        let start: &[&str] = if self.is_of_node {
-            &["POD", "CPU", "MEM"]
-        } else {
-            &["POD", "NODE", "CPU", "MEM"]
-        };
-        start
-            .iter()
-            .chain(rest)
-            .map(|title| Column::new(title))
-            .collect()
+        let node = (!self.is_of_node).then_some("NODE");
+        let start = ["POD"].into_iter().chain(node).chain(["CPU", "MEM"]);
+        start.chain(rest.iter().copied()).map(Column::new).collect()
     }
 
     fn start_of(&self, row: &StayRow) -> impl Iterator<Item = Cell> {
-        let name = if self.is_of_node {
-            row.label()
-        } else {
-            row.pod.clone()
+        let (name, node) = match self.is_of_node {
+            true => (row.label(), None),
+            false => (
+                row.pod.clone(),
+                Some(row.node.as_deref().unwrap_or(NONE).into()),
+            ),
         };
-        let node = (!self.is_of_node).then(|| row.node.as_deref().unwrap_or(NONE).into());
         let requests =
             [(CPU, row.cpu), (MEMORY, row.memory)].map(|(resource, asked)| match asked.requests {
                 Some(requests) => amount_cell(resource, stated(requests)),
@@ -177,9 +162,7 @@ impl Timeline {
     }
 
     fn times(&self, row: &StayRow) -> [Cell; 2] {
-        let to = row
-            .to
-            .map_or(NONE.to_owned(), |to| self.time(to, row.to_uncertain));
+        let to = (row.to).map_or(NONE.to_owned(), |to| self.time(to, row.to_uncertain));
         [self.time(row.from, row.from_uncertain), to].map(Cell::from)
     }
 
@@ -197,25 +180,18 @@ impl Timeline {
     }
 
     fn slot(&self, time: Timestamp) -> usize {
-        let whole = self
-            .span
-            .to
-            .duration_since(self.span.from)
-            .as_millis()
-            .max(1);
-        let part = time.duration_since(self.span.from).as_millis();
-        (part * SLOTS as i128 / whole).clamp(0, SLOTS as i128 - 1) as usize
+        let [part, whole] = [time, self.span.to].map(|it| it.duration_since(self.span.from));
+        let slot = part.as_millis() * SLOTS as i128 / whole.as_millis().max(1);
+        slot.clamp(0, SLOTS as i128 - 1) as usize
     }
 
     fn bar(&self, row: &StayRow) -> String {
         let mut bar = ['.'; SLOTS];
-        let (first, mark) = (
-            self.slot(row.from),
-            if row.node.is_some() { '=' } else { '-' },
-        );
+        let first = self.slot(row.from);
+        let mark = if row.node.is_some() { '=' } else { '-' };
         bar[first..=self.slot(row.to.unwrap_or(self.span.to)).max(first)].fill(mark);
         for gap in &self.gaps {
-            // Only slots that were wholly unseen, or a look from cron would blank every bar.
+            // Only slots wholly inside a gap, or `record --once` from cron would blank every bar.
             let start = self.slot(gap.from) + usize::from(gap.from >= self.span.from);
             let is_never_closed = self.covered.is_some_and(|it| it.to < gap.to);
             let runs_on = gap.to > self.span.to || is_never_closed;
@@ -254,47 +230,32 @@ impl Timeline {
         let any = |test: fn(&StayRow) -> bool| self.stays.iter().any(test);
         let mut kills = self.stays.iter().flat_map(|row| &row.oom_kills);
         let has_kills = self.at.is_none() && kills.any(|kill| self.span.contains(kill.time));
+        let has_unplaced = self.at.is_none() && any(|row| row.node.is_none());
+        let has_uncertain = any(|row| row.from_uncertain || row.to_uncertain);
+        let no_requests = match self.resolution_seconds {
+            Some(_) => "? requests not known",
+            None => "? known only from events",
+        };
         let marks = [
-            (has_kills, "! an OOM kill"),
-            (
-                self.at.is_none() && any(|row| row.node.is_none()),
-                "- on no known node",
-            ),
-            (
-                any(|row| row.from_uncertain || row.to_uncertain),
-                "~ not seen as it happened",
-            ),
-            (
-                any(|row| row.cpu.requests.is_none()),
-                match self.resolution_seconds {
-                    Some(_) => "? requests not known",
-                    None => "? known only from events",
-                },
-            ),
-            (any(|row| row.inferred), "* inferred"),
+            has_kills.then_some("! an OOM kill"),
+            has_unplaced.then_some("- on no known node"),
+            has_uncertain.then_some("~ not seen as it happened"),
+            any(|row| row.cpu.requests.is_none()).then_some(no_requests),
+            any(|row| row.inferred).then_some("* inferred"),
         ];
-        let used: Vec<&str> = marks
-            .into_iter()
-            .filter(|(is_used, _)| *is_used)
-            .map(|(_, it)| it)
-            .collect();
+        let used = Vec::from_iter(marks.into_iter().flatten());
         if !used.is_empty() {
-            page.remark(&used.join("   "));
+            page.remark(used.join("   "));
         }
         let gap = |gap: &Gap| {
-            format!(
-                "{} to {}",
-                self.time(gap.from, false),
-                self.time(gap.to, false)
-            )
+            [gap.from, gap.to]
+                .map(|it| self.time(it, false))
+                .join(" to ")
         };
         let gaps: Vec<String> = self.gaps.iter().rev().map(gap).collect();
         if !gaps.is_empty() {
-            page.remark(format!(
-                "{} in the record: {}",
-                count(gaps.len(), "gap"),
-                join_some(&gaps, MAX_GAPS)
-            ));
+            let (number, times) = (count(gaps.len(), "gap"), join_some(&gaps, MAX_GAPS));
+            page.remark(format!("{number} in the record: {times}"));
         }
         if let Some(seconds) = self.resolution_seconds {
             let step = span(SignedDuration::from_secs(seconds));
@@ -306,21 +267,14 @@ impl Timeline {
         if self.events.is_empty() || page.is_quiet() {
             return;
         }
-        let hidden = if page.is_wide() {
-            0
-        } else {
-            self.events.len().saturating_sub(MAX_EVENTS)
-        };
+        let hidden = self.events.len().saturating_sub(page.limit(MAX_EVENTS));
         let mut table = Table::new(["TIME", "NODE EVENT", ""].map(Column::new));
         for entry in &self.events[hidden..] {
             let meaning = entry.meaning.as_ref().filter(|_| !page.is_wide());
             let mut words = meaning.unwrap_or(&entry.message).clone();
             if entry.count > 1 {
-                words += &format!(
-                    " ({} times since {})",
-                    entry.count,
-                    self.time(entry.first_time, false)
-                );
+                let first = self.time(entry.first_time, false);
+                words += &format!(" ({} times since {first})", entry.count);
             }
             table.row([&self.time(entry.time, false), &entry.reason, &words].map(Cell::from));
         }

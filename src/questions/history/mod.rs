@@ -2,25 +2,21 @@
 
 mod layout;
 
-use std::collections::BTreeSet;
-
 use jiff::{SignedDuration, Timestamp};
 
 use super::question::{Command, Question, examples};
 use super::values::Named;
-use crate::analysis::report::Report;
-use crate::render::{Answer, Format};
-use crate::session::Session;
-use crate::session::history_file;
-use crate::session::past::{self, PastSources};
-
 use crate::analysis::departure::PastIndex;
-use crate::analysis::history::{self, Selection, Timeline, subject};
+use crate::analysis::history::{self, Selection, Timeline};
+use crate::analysis::report::Report;
 use crate::analysis::suggest;
 use crate::error::{Error, Result};
 use crate::model::moment::{Clock, Moment};
-use crate::model::text::join_some;
-use crate::model::{Kind, Past, PastQuery, PastSubject, Target};
+
+use crate::model::{Kind, Past, PastQuery, PastSubject, Span, Target};
+use crate::render::{Answer, Format};
+use crate::session::past::{self, PastSources};
+use crate::session::{Session, history_file, lookup};
 
 /// A month of one node's pods is no answer to a question that named no time.
 const DEFAULT_FOR_A_NODE: SignedDuration = SignedDuration::from_hours(24);
@@ -56,6 +52,7 @@ pub struct HistoryArgs {
     at: Option<Moment>,
 }
 
+/// `--since`, `--until` and `--at`, resolved.
 #[derive(Clone, Copy)]
 struct Times {
     since: Option<Timestamp>,
@@ -71,10 +68,8 @@ impl Command for HistoryArgs {
 
     #[cfg(test)]
     fn publish() {
-        super::schema::publish::<Timeline>(
-            "history",
-            &["history worker-2", "history deploy/app -n portal"],
-        );
+        let examples = ["history worker-2", "history deploy/app -n portal"];
+        super::schema::publish::<Timeline>("history", &examples);
     }
 }
 
@@ -87,11 +82,11 @@ impl Question for HistoryArgs {
         let mut sources = PastSources::open(session, reader)?;
         let times = self.times(&sources.clock)?;
         let (target, query, mut past) = find(&named, times, &mut sources)?;
-        let mut dossier = PastIndex::new(&past);
-        let siblings = sources.siblings(&dossier)?;
+        let mut index = PastIndex::new(&past);
+        let siblings = sources.siblings(&index)?;
         if !siblings.is_empty() {
             past.stays.extend(siblings);
-            dossier = PastIndex::new(&past);
+            index = PastIndex::new(&past);
         }
 
         session.account.notes(sources.take_notes());
@@ -102,21 +97,13 @@ impl Question for HistoryArgs {
         let is_cut = times.since.is_none() && query.since.is_some();
         let namespace = sources.namespace();
         let shown = target.namespace.as_ref().or(namespace.as_ref());
-        let is_partly_recorded = sources
-            .recorded_namespace()
-            .is_some_and(|it| Some(&it) != shown);
-        if is_cut
-            || is_partly_recorded
-            || recorded
-                .is_none_or(|recorded| query.since.is_some_and(|since| since < recorded.from))
-        {
+        let is_partial = (sources.recorded_namespace()).is_some_and(|it| Some(&it) != shown);
+        let starts_late = |recorded: Span| query.since.is_some_and(|it| it < recorded.from);
+        if is_cut || is_partial || recorded.is_none_or(starts_late) {
             session.account.notes(sources.reach());
         }
-        if is_cut {
-            session
-                .account
-                .note("this is one day of it. For more, add --since 7d.");
-        }
+        let more = "this is one day of it. For more, add --since 7d.";
+        session.account.notes(is_cut.then_some(more));
         let selection = Selection {
             label: target.to_string(),
             query: &query,
@@ -124,7 +111,7 @@ impl Question for HistoryArgs {
             at: times.at,
             clock: sources.clock.clone(),
         };
-        Ok(history::report(sources.origin(), &dossier, selection))
+        Ok(history::report(sources.origin(), &index, selection))
     }
 }
 
@@ -138,12 +125,11 @@ impl HistoryArgs {
             time => Ok(time),
         };
         if let Some(at) = refuse_future("--at", self.at.map(|it| clock.resolve(it)))? {
+            let around = Span::at(at).widened(AROUND);
+            let (since, until) = (Some(around.from), Some(around.to.min(clock.now).max(at)));
             return Ok(Times {
-                since: at.checked_sub(AROUND).ok(),
-                until: at
-                    .checked_add(AROUND)
-                    .ok()
-                    .map(|it| it.min(clock.now).max(at)),
+                since,
+                until,
                 at: Some(at),
             });
         }
@@ -156,9 +142,8 @@ impl HistoryArgs {
         });
         if let Some((since, until)) = since.zip(until).filter(|(since, until)| until < since) {
             let [since, until] = [since, until].map(|it| clock.full(it));
-            return Err(Error::usage(format!(
-                "--until is {until}, which is before --since, {since}"
-            )));
+            let message = format!("--until is {until}, which is before --since, {since}");
+            return Err(Error::usage(message));
         }
         let until = until.filter(|until| *until < clock.now);
         Ok(Times {
@@ -194,7 +179,8 @@ fn find(
             continue;
         }
         if target.kind != Kind::Node {
-            settle_namespace(&mut target, &past)?;
+            let found = lookup::only_namespace(&target, &past.stays)?;
+            target.namespace = target.namespace.or(found);
         }
         return Ok((target, query, past));
     }
@@ -202,48 +188,20 @@ fn find(
 }
 
 fn query_for(target: &Target, times: Times, sources: &PastSources) -> Result<PastQuery> {
-    let recorded = sources.recorded()?.filter(|_| target.kind == Kind::Node);
-    let default = recorded.and_then(|recorded| {
-        let end = times
-            .until
-            .map_or(recorded.to, |until| until.min(recorded.to));
-        end.checked_sub(DEFAULT_FOR_A_NODE)
-            .ok()
-            .filter(|start| *start > recorded.from)
-    });
-    let is_sampled = sources.prometheus.is_some() && target.kind == Kind::Node;
-    let day_before = times
-        .until
-        .unwrap_or(sources.clock.now)
-        .checked_sub(DEFAULT_FOR_A_NODE)
-        .ok();
-    let default = if is_sampled { day_before } else { default };
+    let day_before = |end: Timestamp| end.checked_sub(DEFAULT_FOR_A_NODE).ok();
+    let default = match sources.recorded()? {
+        _ if target.kind != Kind::Node => None,
+        _ if sources.prometheus.is_some() => day_before(times.until.unwrap_or(sources.clock.now)),
+        Some(Span { from, to }) => {
+            day_before(times.until.unwrap_or(to).min(to)).filter(|start| *start > from)
+        }
+        None => None,
+    };
     Ok(PastQuery {
-        subject: subject::of_target(target),
+        subject: PastSubject::of_target(target),
         since: times.since.or(default),
         until: times.until,
     })
-}
-
-fn settle_namespace(target: &mut Target, past: &Past) -> Result<()> {
-    let namespaces: BTreeSet<&String> = past
-        .stays
-        .iter()
-        .map(|it| &it.pod.metadata.namespace)
-        .collect();
-    if namespaces.len() > 1 {
-        let candidates: Vec<String> = namespaces
-            .iter()
-            .map(|it| format!("{it}/{target}"))
-            .collect();
-        let error = Error::not_found(format!("{target} is in {} namespaces", namespaces.len()));
-        return Err(error.hint(format!("name one of {}", join_some(&candidates, 10))));
-    }
-    target.namespace = target
-        .namespace
-        .take()
-        .or(namespaces.first().map(|it| it.to_string()));
-    Ok(())
 }
 
 fn not_found(named: &Named, sources: &PastSources) -> Error {
@@ -261,5 +219,5 @@ fn not_found(named: &Named, sources: &PastSources) -> Error {
     } else {
         Error::not_found(format!("no trace of {target}"))
     };
-    sources.reach().into_iter().fold(error, Error::hint)
+    sources.with_reach(error)
 }

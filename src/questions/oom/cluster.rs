@@ -1,20 +1,19 @@
 //! The kills that the cluster, its history and Prometheus remember.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
 use crate::analysis::oom::kill::Kill;
-use crate::analysis::oom::{self, Kills, from_cluster, from_history, from_samples};
-use crate::analysis::report::Report;
+use crate::analysis::oom::merge::{self, ClusterKills};
+use crate::analysis::oom::{Kills, from_cluster};
 use crate::analysis::suggest::no_such_node;
 use crate::error::{Error, Result};
-use crate::model::moment::{Clock, Moment};
-use crate::model::sampled::LimitHits;
+use crate::model::moment::Moment;
+use crate::model::oom::OOM_EVENT_REASONS;
 use crate::model::text::join_some;
-use crate::model::{Event, Field, Kind, Node, PastQuery, PastSubject, Pod};
+use crate::model::{Event, Field, Gap, Kind, Node, Origin, Past, PastQuery, PastSubject, Pod};
 use crate::session::past::{self, PastSources};
 use crate::session::{Reader, Session, lookup};
-use crate::source::{PendingRead, Prometheus, Query};
-use crate::store::History;
+use crate::source::{PendingRead, Query};
 
 /// Prometheus has to be given a start.
 const DEFAULT_WITH_PROMETHEUS: Moment = Moment::Ago(SignedDuration::from_hours(7 * 24));
@@ -24,8 +23,8 @@ const SHORT_MEMORY: &str =
 pub(super) fn read(
     session: &Session,
     node: Option<&str>,
-    mut since: Option<Moment>,
-) -> Result<Report<Kills>> {
+    since: Option<Moment>,
+) -> Result<(Origin, Kills)> {
     let namespace = session.namespace();
     // Nothing shows whether a URL is about the current cluster, so that is read only if it is named.
     let reader = match session.settings.has_prometheus_url() {
@@ -33,17 +32,16 @@ pub(super) fn read(
         false => past::reader_if_it_answers(session)?,
     };
     let sources = PastSources::open(session, reader)?;
-    let mut recorded_nodes = sources
-        .history
-        .as_ref()
-        .map(History::node_names)
-        .transpose()?
-        .unwrap_or_default();
+    let (mut recorded, mut recorded_nodes) = (Past::default(), Vec::new());
+    if let Some(history) = &sources.history {
+        recorded_nodes = history.node_names()?;
+        recorded = history.read(&PastQuery::about(PastSubject::OomKilled))?;
+    }
     if let Some(prometheus) = sources.prometheus.as_ref().filter(|_| node.is_some()) {
         recorded_nodes.extend(prometheus.node_names()?);
     }
     let is_recorded = node.is_some_and(|node| recorded_nodes.iter().any(|it| it == node));
-    let (mut containers, mut events) = match (reader, node) {
+    let found = match (reader, node) {
         (Some(reader), _) => ask_source(reader, node, is_recorded)?,
         (None, Some(node)) if !is_recorded => {
             let names: Vec<&str> = recorded_nodes.iter().map(String::as_str).collect();
@@ -51,30 +49,27 @@ pub(super) fn read(
         }
         (None, _) => Default::default(),
     };
-    if let Some(history) = &sources.history {
-        let past = history.read(&PastQuery::about(PastSubject::OomKilled))?;
-        from_history::add(&past, &mut containers, &mut events);
-    }
-    for kills in [&mut containers, &mut events] {
-        kills.retain(|kill| node.is_none_or(|node| kill.node.as_deref() == Some(node)));
-    }
-    let (mut kills, match_notes) = from_cluster::merge(containers, events);
-    // An event that matches none of its containers says nothing about a namespace.
-    kills.retain(|kill| namespace.is_none() || kill.identity.namespace.as_deref() == namespace);
-    session.account.notes(match_notes);
-    let mut limit_hits = None;
+    let (mut kills, notes) = found.merge(&recorded, namespace, node);
+    let (account, clock) = (&session.account, &sources.clock);
+    account.notes(notes);
+    let (mut since, mut limit_hits) = (since.map(|since| clock.resolve(since)), None);
     if let Some(prometheus) = &sources.prometheus {
-        let clock = &sources.clock;
-        let start = clock.resolve(*since.get_or_insert(DEFAULT_WITH_PROMETHEUS));
-        let hits = add_sampled(
-            prometheus,
-            &mut kills,
-            (namespace, node),
-            start,
-            clock,
-            session,
-        )?;
-        limit_hits = Some(hits);
+        let start = *since.get_or_insert(clock.resolve(DEFAULT_WITH_PROMETHEUS));
+        let sampled = prometheus.oom_evidence(namespace, node, start)?;
+        let step = sampled.resolution_seconds;
+        if sampled.kills.iter().any(|kill| !kill.is_time_exact) {
+            let note =
+                format!("a time from Prometheus is when it first saw the kill, to {step} s.");
+            account.note(note);
+        }
+        if !sampled.gaps.is_empty() {
+            let span = |it: &Gap| format!("from {} to {}", clock.full(it.from), clock.full(it.to));
+            let spans = join_some(&Vec::from_iter(sampled.gaps.iter().map(span)), 3);
+            account.note(format!("Prometheus saw no container statuses {spans}."));
+        }
+        account.notes(prometheus.take_notes());
+        merge::add_sampled(&mut kills, sampled.kills, step);
+        limit_hits = Some(sampled.limit_hits);
     }
     if sources.history.is_some() {
         session.account.notes(sources.reach());
@@ -82,65 +77,21 @@ pub(super) fn read(
         session.account.note(SHORT_MEMORY);
     }
     let kills = Kills {
-        namespace: namespace.map(str::to_owned),
-        node: node.map(str::to_owned),
-        kills,
-        since: since.map(|since| sources.clock.resolve(since)),
         limit_hits,
-        clock: sources.clock.clone(),
+        ..Kills::new(kills, namespace, node, since, clock.clone())
     };
-    Ok(oom::report(sources.origin(), kills))
+    Ok((sources.origin(), kills))
 }
 
-/// Returns the containers that only hit their limit.
-fn add_sampled(
-    prometheus: &Prometheus,
-    kills: &mut Vec<Kill>,
-    (namespace, node): (Option<&str>, Option<&str>),
-    since: Timestamp,
-    clock: &Clock,
-    session: &Session,
-) -> Result<Vec<LimitHits>> {
-    let evidence = prometheus.oom_evidence(namespace, node, since)?;
-    let resolution = evidence.resolution_seconds;
-    if evidence.kills.iter().any(|kill| !kill.is_time_exact) {
-        session.account.note(format!(
-            "a time from Prometheus is when it first saw the kill, to {resolution} s."
-        ));
-    }
-    from_samples::merge(kills, evidence.kills, resolution);
-    let spans = evidence
-        .gaps
-        .iter()
-        .map(|gap| format!("from {} to {}", clock.full(gap.from), clock.full(gap.to)));
-    if !evidence.gaps.is_empty() {
-        session.account.note(format!(
-            "Prometheus saw no container statuses {}.",
-            join_some(&Vec::from_iter(spans), 3)
-        ));
-    }
-    session.account.notes(prometheus.take_notes());
-    Ok(evidence.limit_hits)
-}
-
-/// The kills in pod statuses, and those in events. A node that was recorded may have gone since.
-fn ask_source(
-    reader: Reader,
-    node: Option<&str>,
-    is_recorded: bool,
-) -> Result<(Vec<Kill>, Vec<Kill>)> {
+/// A node that was recorded may have gone since.
+fn ask_source(reader: Reader, node: Option<&str>, is_recorded: bool) -> Result<ClusterKills> {
     let namespace = reader.session.namespace();
     let pods = read_statuses(reader, namespace, node);
-    let events = from_cluster::EVENT_REASONS.map(|reason| {
-        reader.fold(
-            Query::all().with(Field::Reason, reason),
-            Vec::new(),
-            |kills, event: Event| {
-                kills.push(from_cluster::of_event(&event));
-            },
-        )
+    let events = OOM_EVENT_REASONS.map(|reason| {
+        let add = |kills: &mut Vec<Kill>, event: Event| kills.push(from_cluster::of_event(&event));
+        reader.fold(Query::all().with(Field::Reason, reason), Vec::new(), add)
     });
-    let (pods, mut containers) = reader.needs(namespace, pods.wait())?;
+    let (pods, containers) = reader.needs(namespace, pods.wait())?;
     if let Some(node) = node.filter(|_| pods == 0 && !is_recorded) {
         require_node(node, reader)?;
     }
@@ -152,15 +103,15 @@ fn ask_source(
     });
     let events = events.unwrap_or_default().concat();
     // An event's process may belong to a container of another namespace that died at that moment.
-    let is_matched = |own: &Kill| events.iter().any(|it| from_cluster::may_hold(own, it));
-    if namespace.is_some() && containers.iter().any(is_matched) {
+    let mut found = ClusterKills { containers, events };
+    if namespace.is_some() && found.has_match() {
         let everywhere = read_statuses(reader, None, node).wait_briefly();
         let everywhere = reader.best_effort(Kind::Pod, everywhere, |error| {
             format!("a process shown here may be that of another namespace's pod: {error}")
         });
-        containers = everywhere.map_or(containers, |(_, kills)| kills);
+        found.containers = everywhere.map_or(found.containers, |(_, kills)| kills);
     }
-    Ok((containers, events))
+    Ok(found)
 }
 
 /// The number of pods, and the kills in their statuses.
@@ -181,8 +132,8 @@ fn read_statuses(
 
 /// A mistyped name must not read as a node with no kills.
 fn require_node(name: &str, reader: Reader) -> Result<()> {
-    match reader.list::<Node>(Query::all()).wait() {
-        Ok(nodes) if !nodes.iter().any(|node| node.name() == name) => {
+    match reader.unnoted(Kind::Node, reader.list::<Node>(Query::all()).wait()) {
+        Some(nodes) if !nodes.iter().any(|node| node.name() == name) => {
             Err(Error::not_found(lookup::not_among(name, &nodes)))
         }
         _ => Ok(()),

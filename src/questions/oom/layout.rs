@@ -1,8 +1,8 @@
 //! OOM kills, a row for each victim, then what is inferred about them.
 
 use crate::analysis::finding::FindingKind;
-use crate::analysis::oom::kill::{Candidate, Kill, Scope, TimeBasis};
-use crate::analysis::oom::{Kills, memory};
+use crate::analysis::oom::Kills;
+use crate::analysis::oom::kill::{Candidate, Kill, LimitScope, TimeBasis, memory};
 use crate::model::text::{count, join_some};
 use crate::render::{Cell, Column, CsvTable, Layout, NONE, Page, Table};
 
@@ -19,25 +19,20 @@ impl Layout for Kills {
 
     fn heading(&self) -> String {
         let node = self.node.iter().map(|name| format!("node {name}, "));
-        let namespace = self
-            .namespace
-            .iter()
-            .map(|name| format!("namespace {name}, "));
+        let namespace = (self.namespace.iter()).map(|name| format!("namespace {name}, "));
         let kills = match self.kills.len() {
             0 => "no OOM kills".to_owned(),
             kills => count(kills, "OOM kill"),
         };
-        let since = self
-            .since
-            .map(|since| format!(" since {}", self.clock.full(since)));
+        let since = (self.since).map(|since| format!(" since {}", self.clock.full(since)));
         node.chain(namespace).chain([kills]).chain(since).collect()
     }
 
     fn draw(&self, page: &mut Page) {
         if !self.kills.is_empty() {
-            let earlier = match page.is_wide() || page.is_quiet() {
+            let earlier = match page.is_quiet() {
                 true => 0,
-                false => self.kills.len().saturating_sub(MAX_KILLS),
+                false => self.kills.len().saturating_sub(page.limit(MAX_KILLS)),
             };
             page.table(self.table(&self.kills[earlier..], page.is_wide()));
             if earlier > 0 {
@@ -48,21 +43,12 @@ impl Layout for Kills {
         if page.is_quiet() {
             return;
         }
-        let (tables, inferences) = if page.is_wide() {
-            (usize::MAX, usize::MAX)
-        } else {
-            (1, MAX_INFERENCES)
-        };
+        let (tables, inferences) = (page.limit(1), page.limit(MAX_INFERENCES));
         let latest = || self.kills.iter().rev();
-        let with_table = latest()
-            .filter(|kill| !kill.largest.is_empty())
-            .take(tables);
+        let with_table = latest().filter(|kill| !kill.largest.is_empty());
         let inferred: Vec<_> = latest().filter(|kill| kill.inference.is_some()).collect();
-        with_table.for_each(|kill| draw_largest(kill, page));
-        inferred
-            .iter()
-            .take(inferences)
-            .for_each(|kill| draw_inference(kill, page));
+        (with_table.take(tables)).for_each(|kill| draw_largest(kill, page));
+        (inferred.iter().take(inferences)).for_each(|kill| draw_inference(kill, page));
         if inferred.len() > inferences {
             page.line("-o wide has the candidates for the earlier kills");
         }
@@ -101,10 +87,8 @@ impl Kills {
         let most = page.limit(MAX_LIMIT_HITS);
         let mut table = Table::new(["POD", "CONTAINER", "TIMES", "LAST"].map(Column::new));
         for hit in hits.iter().take(most) {
-            let (pod, last) = (
-                format!("{}/{}", hit.namespace, hit.pod),
-                self.clock.format(hit.last, "%b %d %R"),
-            );
+            let pod = format!("{}/{}", hit.namespace, hit.pod);
+            let last = self.clock.format(hit.last, "%b %d %R");
             table.row([pod, hit.container.clone(), hit.times.to_string(), last].map(Cell::from));
         }
         page.gap();
@@ -125,7 +109,7 @@ impl Kills {
         let first = &self.kills[0];
         let is_one_node = self.kills.iter().all(|kill| kill.node == first.node);
         let shows_node = is_wide || !is_one_node || self.node.is_none() && first.restarts.is_some();
-        let wide = |text: Option<String>| text.filter(|_| is_wide);
+        let wide = |value: &dyn ToString| is_wide.then(|| value.to_string());
         let columns: [Cells; 12] = [
             (&time, &|kill| self.time(kill)),
             ("NODE", &|kill| kill.node.clone().filter(|_| shows_node)),
@@ -134,18 +118,12 @@ impl Kills {
             ("CONTAINER", &|kill| kill.identity.container_label()),
             ("HELD", &|kill| kill.anon_rss_bytes.map(memory)),
             ("LIMIT", &|kill| kill.container_limit_bytes.map(memory)),
-            ("RESTARTS", &|kill| {
-                kill.restarts.map(|restarts| restarts.to_string())
-            }),
+            ("RESTARTS", &|kill| Some(kill.restarts?.to_string())),
             ("LIMIT HIT", &limit_hit),
-            ("SCORE ADJ", &|kill| {
-                wide(kill.oom_score_adj.map(|score| score.to_string()))
-            }),
-            ("POD UID", &|kill| {
-                wide(kill.identity.pod_uid.as_ref().map(ToString::to_string))
-            }),
-            ("CONTAINER ID", &|kill| {
-                wide(kill.identity.container_id.as_ref().map(ToString::to_string))
+            ("SCORE ADJ", &|it| wide(&it.oom_score_adj?)),
+            ("POD UID", &|it| wide(it.identity.pod_uid.as_ref()?)),
+            ("CONTAINER ID", &|it| {
+                wide(it.identity.container_id.as_ref()?)
             }),
         ];
         let shown: Vec<_> = (columns.iter())
@@ -153,70 +131,45 @@ impl Kills {
             .collect();
         let mut table = Table::new(shown.iter().map(|(title, _)| Column::new(title)));
         for kill in rows {
-            table.row(
-                shown
-                    .iter()
-                    .map(|(_, cell)| cell(kill).map_or(NONE.into(), Cell::from)),
-            );
+            let cells = shown.iter().map(|(_, cell)| cell(kill));
+            table.row(cells.map(|it| it.map_or(NONE.into(), Cell::from)));
         }
         table
     }
 
     fn time(&self, kill: &Kill) -> Option<String> {
         let Some(time) = kill.time else {
-            return kill
-                .uptime_seconds
-                .map(|seconds| format!("boot+{:.0}s", seconds.floor()));
+            return Some(format!("boot+{:.0}s", kill.uptime_seconds?.floor()));
         };
         let year = |time| self.clock.zone.to_datetime(time).year();
         let says_year =
             year(time) != year(self.clock.now) && kill.time_basis != Some(TimeBasis::AssumedYear);
-        Some(
-            self.clock
-                .format(time, if says_year { "%F %T" } else { "%b %d %T" }),
-        )
+        let format = if says_year { "%F %T" } else { "%b %d %T" };
+        Some(self.clock.format(time, format))
     }
 }
 
 fn pod(kill: &Kill) -> String {
     let unit = || kill.unit().map(|unit| format!("({unit})"));
-    kill.identity
-        .pod_label()
-        .or_else(unit)
-        .unwrap_or(NONE.to_owned())
+    (kill.identity.pod_label().or_else(unit)).unwrap_or(NONE.to_owned())
 }
 
 fn limit_hit(kill: &Kill) -> Option<String> {
     let size = kill.limit_bytes.map(memory);
-    let words: Vec<&str> = kill
-        .scope
-        .map(Scope::words)
-        .into_iter()
-        .chain(size.as_deref())
-        .collect();
+    let scope = kill.scope.map(LimitScope::words);
+    let words: Vec<&str> = scope.into_iter().chain(size.as_deref()).collect();
     (!words.is_empty()).then(|| words.join(" "))
 }
 
 fn draw_largest(kill: &Kill, page: &mut Page) {
     let is_inferred = kill.largest.iter().any(|it| !it.candidates.is_empty());
-    let titles = [
-        "PROCESS",
-        "RSS",
-        "SCORE ADJ",
-        if is_inferred {
-            "MAY BE (inferred from the score)"
-        } else {
-            ""
-        },
-    ];
+    let may_be = is_inferred.then_some("MAY BE (inferred from the score)");
+    let titles = ["PROCESS", "RSS", "SCORE ADJ", may_be.unwrap_or_default()];
     let mut table = Table::new(titles.map(Column::new));
     for process in &kill.largest {
         let name = |it: &Candidate| {
-            Some(format!(
-                "{} {}",
-                it.identity.pod_label()?,
-                it.identity.container.as_ref()?
-            ))
+            let (pod, container) = (it.identity.pod_label()?, it.identity.container.as_ref()?);
+            Some(format!("{pod} {container}"))
         };
         let names: Vec<_> = process.candidates.iter().filter_map(name).collect();
         let cells = [
@@ -228,10 +181,8 @@ fn draw_largest(kill: &Kill, page: &mut Page) {
         table.row(cells.map(Cell::from));
     }
     page.gap();
-    page.line(format!(
-        "The largest processes when {} was killed:",
-        victim(kill)
-    ));
+    let victim = victim(kill);
+    page.line(format!("The largest processes when {victim} was killed:"));
     page.table(table);
 }
 
@@ -244,25 +195,14 @@ fn draw_inference(kill: &Kill, page: &mut Page) {
         0 => "No pod now on the node has its score: a host process, or a pod that is gone.",
         _ => "By inference, it may be:",
     };
-    page.paragraph(
-        "",
-        format!("The kernel names no pod for {}. {verdict}", victim(kill)),
-    );
+    let unnamed = format!("The kernel names no pod for {}. {verdict}", victim(kill));
+    page.paragraph("", unnamed);
     for candidate in candidates.take(most) {
-        page.line_after(
-            "  ",
-            format!("{}", candidate.identity.label().unwrap_or_default()),
-        );
-        candidate
-            .evidence
-            .iter()
-            .for_each(|evidence| page.paragraph("    ", evidence));
+        page.line_after("  ", candidate.identity.label().unwrap_or_default());
+        (candidate.evidence.iter()).for_each(|it| page.paragraph("    ", it));
     }
-    if total > most {
-        page.line_after(
-            "  ",
-            format!("and {} more, -o wide lists them all", total - most),
-        );
+    if let hidden @ 1.. = total.saturating_sub(most) {
+        page.line_after("  ", format!("and {hidden} more, -o wide lists them all"));
     }
 }
 

@@ -6,13 +6,14 @@ use std::path::Path;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::analysis::oom::candidates::{Scores, could_help};
+use crate::analysis::oom::from_log::{self, NodeMismatch};
 use crate::analysis::oom::kill::Kill;
-use crate::analysis::oom::{self, Kills, from_history, from_log};
-use crate::analysis::report::Report;
+use crate::analysis::oom::{Kills, from_history};
 use crate::error::Result;
 use crate::host::kernel_log::NamedLog;
 use crate::model::moment::{Clock, Moment};
-use crate::model::{Field, Kind, Node, Origin, Pod};
+use crate::model::text::{count, join_some};
+use crate::model::{Field, Kind, Node, Origin, Pod, Span};
 use crate::session::{Reader, Session, history_file, is_forbidden, lookup, names};
 use crate::source::Query;
 
@@ -27,67 +28,68 @@ pub(super) fn read(
     root: &Path,
     node: Option<&str>,
     since: Option<Moment>,
-) -> Result<Report<Kills>> {
-    let NamedLog {
-        name,
-        mut log,
-        booted,
-        notes,
-    } = named;
-    session.account.notes(notes);
+) -> Result<(Origin, Kills)> {
+    let (mut log, account) = (named.log, &session.account);
+    account.notes(named.notes);
     let on_host_name = node.and_then(|node| from_log::keep_node(&mut log, node));
     // Ids are unique, so a wrong --node must not hide their names.
     let resolved = names::resolve(from_log::wanted(&log), root, None, session)?;
     let contradiction = node.and_then(|node| from_log::contradiction(&log, &resolved.names, node));
+    let mismatch = contradiction.as_ref().or(on_host_name.as_ref());
+    account.notes(mismatch.zip(node).map(mismatch_note));
     let node = node.filter(|_| contradiction.is_none());
-    session.account.notes(contradiction.or(on_host_name));
-    session.account.notes(from_log::notes(&log));
+    account.notes(from_log::notes(&log));
     let machine = session.clock();
     // Saved objects that hold no time date from the epoch.
-    let now = resolved
-        .source
-        .map(|it| it.now())
-        .filter(|now| *now > Timestamp::UNIX_EPOCH)
-        .unwrap_or(machine.now);
-    let horizon = now
-        .checked_add(LOG_AFTER_DUMP)
-        .map_or(machine.now, |it| it.min(machine.now));
-    let setting = from_log::LogInputs {
+    let now = (resolved.source.map(|it| it.now())).filter(|now| *now > Timestamp::UNIX_EPOCH);
+    let now = now.unwrap_or(machine.now);
+    let horizon = Span::at(now).widened(LOG_AFTER_DUMP).to.min(machine.now);
+    let inputs = from_log::LogInputs {
         names: &resolved.names,
-        node: node.or_else(|| from_log::home(&log, &resolved.names)),
-        booted,
+        node: node.or_else(|| from_log::only_node(&log, &resolved.names)),
+        booted: named.booted,
         horizon: &horizon.to_zoned(machine.zone.clone()),
     };
-    let mut kills = from_log::kills(&log, &setting);
-    session.account.notes(resolved.notes);
+    let mut kills = from_log::kills(&log, &inputs);
+    account.notes(resolved.notes);
 
-    let nodes: BTreeSet<String> = (kills.iter().rev().filter(|kill| could_help(kill)))
+    let nodes: BTreeSet<String> = (kills.iter().filter(|kill| could_help(kill)))
         .filter_map(|kill| kill.node.clone())
         .collect();
     if !nodes.is_empty() && !resolved.source_failed {
         let reader = session.reader_if_configured();
         if let Err(error) = reader.and_then(|it| offer_candidates(&mut kills, &nodes, it)) {
             let note = format!("no pods are offered as candidates: {error}");
-            session.account.missed(Kind::Pod, &error, [note]);
+            account.missed(Kind::Pod, &error, [note]);
         }
     }
-    if (kills.iter())
-        .any(|kill| could_help(kill) && kill.node.is_none() && kill.inference.is_none())
-    {
-        session.account.note(
+    if (kills.iter()).any(|it| could_help(it) && it.node.is_none() && it.inference.is_none()) {
+        account.note(
             "add --node NODE to see which pods may own the processes that have no cgroup here.",
         );
     }
     let clock = Clock { now, ..machine };
-    let kills = Kills {
-        namespace: session.settings.namespace.clone(),
-        node: node.map(str::to_owned),
-        kills,
-        since: since.map(|since| clock.resolve(since)),
-        limit_hits: None,
-        clock,
-    };
-    Ok(oom::report(Origin::Saved(name), kills))
+    let since = since.map(|since| clock.resolve(since));
+    let kills = Kills::new(kills, session.namespace(), node, since, clock);
+    Ok((Origin::Saved(named.name), kills))
+}
+
+fn mismatch_note((mismatch, node): (&NodeMismatch, &str)) -> String {
+    use NodeMismatch::{Absent, Contradicted, Renamed};
+    let (Renamed(hosts) | Absent { hosts, .. } | Contradicted(hosts)) = mismatch;
+    let hosts = join_some(hosts, 3);
+    match mismatch {
+        Renamed(_) => {
+            format!("the log's host name is {hosts}, and it is taken for the log of {node}.")
+        }
+        Absent { kills, .. } => format!(
+            "no kill in the log has the host name {node}. --node left out {} on {hosts}.",
+            count(*kills, "kill")
+        ),
+        Contradicted(_) => {
+            format!("--node {node} is passed over: the pods in this log ran on {hosts}.")
+        }
+    }
 }
 
 fn offer_candidates(kills: &mut [Kill], hosts: &BTreeSet<String>, reader: Reader) -> Result<()> {
@@ -102,15 +104,11 @@ fn offer_candidates(kills: &mut [Kill], hosts: &BTreeSet<String>, reader: Reader
     }
     for host in hosts.iter().take(MAX_NODES_SCORED) {
         let exact = nodes.iter().find(|node| node.name() == host);
-        let Some(node) = exact.or_else(|| {
-            nodes
-                .iter()
-                .find(|node| from_log::is_same_host(host, node.name()))
-        }) else {
-            session.account.note(format!(
-                "--node can offer candidates, but there is {}",
-                lookup::not_among(host, &nodes)
-            ));
+        let short = || (nodes.iter()).find(|node| from_log::is_same_host(host, node.name()));
+        let Some(node) = exact.or_else(short) else {
+            let absence = lookup::not_among(host, &nodes);
+            let note = format!("--node can offer candidates, but there is {absence}");
+            session.account.note(note);
             continue;
         };
         let (mut pods, only) = pods_on(node, reader)?;
@@ -123,15 +121,8 @@ fn offer_candidates(kills: &mut [Kill], hosts: &BTreeSet<String>, reader: Reader
             from_history::add_deleted(recorded, &mut pods);
         }
         let scores = Scores::new(node, &pods);
-        let own = kills
-            .iter_mut()
-            .filter(|kill| kill.node.as_ref() == Some(host));
-        for kill in own {
-            scores.offer(kill);
-            // That no pod fits says nothing where most were not read.
-            kill.inference
-                .take_if(|it| only.is_some() && it.candidates.is_empty());
-        }
+        let own = kills.iter_mut().filter(|it| it.node.as_ref() == Some(host));
+        own.for_each(|kill| scores.offer(kill, only.is_none()));
     }
     Ok(())
 }
@@ -145,7 +136,10 @@ fn pods_on<'a>(node: &Node, reader: Reader<'a>) -> Result<(Vec<Pod>, Option<&'a 
     };
     let all: Result<_> = read(None);
     match (all, reader.session.namespace()) {
-        (Err(error), own @ Some(_)) if is_forbidden(&error) => read(own),
+        (Err(error), own @ Some(_)) if is_forbidden(&error) => {
+            reader.account().missed(Kind::Pod, &error, None::<String>);
+            read(own)
+        }
         (all, _) => all,
     }
 }

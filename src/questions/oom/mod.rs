@@ -16,6 +16,9 @@ use crate::model::moment::Moment;
 use crate::render::{Answer, Format};
 use crate::session::Session;
 
+const UNDATED: &str =
+    "--since kept the kills that have no date. dmesg --time-format iso gives them one.";
+
 /// Name the pods that the OOM killer hit, from a log or the cluster
 #[derive(clap::Args)]
 #[command(after_long_help = examples(&[
@@ -47,10 +50,8 @@ impl Command for OomArgs {
 
     #[cfg(test)]
     fn publish() {
-        super::schema::publish::<Kills>(
-            "oom",
-            &["oom", "oom samples/kernel/worker-2.log --node worker-2"],
-        );
+        let from_log = "oom samples/kernel/worker-2.log --node worker-2";
+        super::schema::publish::<Kills>("oom", &["oom", from_log]);
     }
 }
 
@@ -60,12 +61,17 @@ impl Question for OomArgs {
     fn read(&self, session: &Session) -> Result<Report<Kills>> {
         refuse_shared_stdin("the log", self.file.as_slice(), session)?;
         let (root, node) = (root_folder(&self.root)?, self.node.as_deref());
-        let log = match &self.file {
-            None if !self.kernel => return cluster::read(session, node, self.since),
+        let from_log = |log| log::read(session, log, root, node, self.since);
+        let (origin, kills) = match &self.file {
+            None if !self.kernel => cluster::read(session, node, self.since)?,
             // Read as a file, the device would wait for the next message for ever.
-            Some(file) if file != Path::new(kernel_log::DEVICE) => kernel_log::read_file(file)?,
-            _ => kernel_log::read_kernel()?,
+            Some(file) if file != Path::new(kernel_log::DEVICE) => {
+                from_log(kernel_log::read_file(file)?)?
+            }
+            _ => from_log(kernel_log::read_kernel()?)?,
         };
-        log::read(session, log, root, node, self.since)
+        let undated = kills.keeps_undated().then(|| UNDATED.to_owned());
+        let (findings, notes) = (kills.findings(), [kills.time_note(), undated]);
+        Ok(Report::new(origin, kills).with(findings, notes.into_iter().flatten()))
     }
 }

@@ -3,7 +3,7 @@
 use crate::analysis::finding::FindingKind;
 use crate::analysis::which::{Match, MatchKind, Matches};
 use crate::model::text::count;
-use crate::render::{Cell, Column, CsvTable, Layout, NONE, Page, Table};
+use crate::render::{Column, CsvTable, Layout, NONE, Page, Table};
 
 /// A cgroup path can be 300 characters long, and its end says most.
 const MAX_INPUT_CHARACTERS: usize = 24;
@@ -17,13 +17,12 @@ impl Layout for Matches {
 
     fn draw(&self, page: &mut Page) {
         let has_host = self.matches.iter().any(|it| outside_pods(it).is_some());
-        let titles = ["INPUT", "NAMESPACE", "POD", "CONTAINER"].into_iter();
-        let titles = titles.chain(has_host.then_some("ON THE HOST")).chain(
-            ["POD UID", "CONTAINER ID"]
-                .into_iter()
-                .filter(|_| page.is_wide()),
-        );
-        let mut table = Table::new(titles.map(Column::new));
+        let mut titles = vec!["INPUT", "NAMESPACE", "POD", "CONTAINER"];
+        titles.extend(has_host.then_some("ON THE HOST"));
+        if page.is_wide() {
+            titles.extend(["POD UID", "CONTAINER ID"]);
+        }
+        let mut table = Table::new(titles.into_iter().map(Column::new));
         for found in &self.matches {
             let identity = &found.identity;
             let uid = identity.pod_uid.as_ref().map(ToString::to_string);
@@ -31,20 +30,14 @@ impl Layout for Matches {
             let mut cells = vec![
                 Some(input(found, page.is_wide())),
                 identity.namespace.clone(),
-                (identity.pod.clone())
-                    .or_else(|| shared(found))
-                    .or(uid.clone()),
+                identity.pod.clone().or(shared(found)).or(uid.clone()),
                 identity.container_label(),
             ];
             cells.extend(has_host.then(|| outside_pods(found)));
             if page.is_wide() {
                 cells.extend([uid, id.map(ToString::to_string)]);
             }
-            table.row(
-                cells
-                    .iter()
-                    .map(|text| Cell::from(text.as_deref().unwrap_or(NONE))),
-            );
+            table.row(cells.iter().map(|it| it.as_deref().unwrap_or(NONE).into()));
         }
         page.table(table);
     }

@@ -7,13 +7,12 @@ use std::path::Path;
 use super::question::{Command, Question, examples};
 use super::values::{HostArgs, root_folder};
 use crate::analysis::report::Report;
-use crate::analysis::which::{Input, Match, Matches, Shape};
+use crate::analysis::which::{Argument, Match, Matches, ParsedArgument};
 use crate::error::{Error, Result};
 use crate::host::proc::{self, Proc};
 use crate::model::{Pid, Process};
 use crate::render::{Answer, Format};
-use crate::session::Session;
-use crate::session::names;
+use crate::session::{Session, names};
 
 /// Name the pod behind a pid, a cgroup path, a container id or a UID
 #[derive(clap::Args)]
@@ -24,7 +23,7 @@ use crate::session::names;
 pub struct WhichArgs {
     /// A pid, cgroup path, container id, pod UID or Docker container name
     #[arg(value_name = "ARG", required = true)]
-    inputs: Vec<Input>,
+    inputs: Vec<Argument>,
     #[command(flatten)]
     host: HostArgs,
 }
@@ -36,10 +35,8 @@ impl Command for WhichArgs {
 
     #[cfg(test)]
     fn publish() {
-        super::schema::publish::<Matches>(
-            "which",
-            &["which /kubepods/pod0a1b2c3d-0000-4000-8000-000000000001"],
-        );
+        let example = "which /kubepods/pod0a1b2c3d-0000-4000-8000-000000000001";
+        super::schema::publish::<Matches>("which", &[example]);
     }
 }
 
@@ -51,8 +48,8 @@ impl Question for WhichArgs {
         let (mut matches, mut failures) = (Vec::new(), Vec::new());
 
         for input in &self.inputs {
-            let process = match input.shape {
-                Shape::Pid(pid) => read_process(pid, root).map(Some),
+            let process = match input.parsed {
+                ParsedArgument::Pid(pid) => read_process(pid, root).map(Some),
                 _ => Ok(None),
             };
             let found = process.as_ref().ok().and_then(Option::as_ref);
@@ -67,11 +64,9 @@ impl Question for WhichArgs {
 
         let wanted = matches.iter().filter_map(Match::wanted);
         let resolved = names::resolve(wanted, root, self.host.node.as_deref(), session)?;
-        matches
-            .iter_mut()
-            .for_each(|it| it.name_from(&resolved.names));
-        let is_unknown_id = |(input, found): (&Input, &Match)| {
-            matches!(input.shape, Shape::Id(_)) && found.identity.pod.is_none()
+        (matches.iter_mut()).for_each(|it| it.name_from(&resolved.names));
+        let is_unknown_id = |(input, found): (&Argument, &Match)| {
+            matches!(input.parsed, ParsedArgument::Id(_)) && found.identity.pod.is_none()
         };
         let has_asked = resolved.source.is_some() || resolved.history.is_some();
         if has_asked && self.inputs.iter().zip(&matches).all(is_unknown_id) {
@@ -82,11 +77,8 @@ impl Question for WhichArgs {
             Some(source) => source.origin(),
             None => (resolved.history).unwrap_or_else(|| crate::host::origin(root)),
         };
-        session
-            .account
-            .notes(failures.into_iter().map(|error| error.message));
-
-        session.account.notes(resolved.notes);
+        let failures = failures.into_iter().map(|error| error.message);
+        session.account.notes(failures.chain(resolved.notes));
         Ok(Report::new(origin, Matches { matches }))
     }
 }

@@ -7,6 +7,7 @@ use crate::analysis::scheduler::Cluster;
 use crate::analysis::why::uncreated::{FAILED_CREATE, SUCCESSFUL_CREATE};
 use crate::analysis::why::{Diagnosis, Events, Facts, SchedulerInputs, Symptom};
 use crate::error::Result;
+use crate::model::owners::known_kind;
 use crate::model::{Event, Field, Kind, ObjectKey, Pod, ResourceQuota};
 use crate::session::{Reader, scheduling};
 use crate::source::{PendingRead, Query};
@@ -22,18 +23,13 @@ pub struct Needs<'a> {
 
 impl<'a> Needs<'a> {
     fn with(&self, test: impl Fn(Symptom) -> bool) -> Vec<&'a Pod> {
-        self.pods
-            .iter()
-            .copied()
-            .filter(|pod| test(Symptom::of(pod)))
-            .collect()
+        let pods = self.pods.iter().copied();
+        pods.filter(|pod| test(Symptom::of(pod))).collect()
     }
 }
 
 pub fn read(reader: Reader, needs: Needs) -> Result<Facts> {
-    let is_deleting = !needs
-        .with(|symptom| symptom == Symptom::Deleting)
-        .is_empty();
+    let is_deleting = !needs.with(|it| it == Symptom::Deleting).is_empty();
     let is_troubled = !needs.with(|symptom| symptom != Symptom::Healthy).is_empty();
     let events = (is_troubled || needs.controllers).then(|| read_events(reader, &needs));
     let quotas = (is_deleting || needs.controllers)
@@ -44,15 +40,8 @@ pub fn read(reader: Reader, needs: Needs) -> Result<Facts> {
     let nodes = match &needs.cluster {
         Some(cluster) => {
             let names: HashSet<&str> = doubted.iter().filter_map(|pod| pod.node()).collect();
-            let nodes = cluster
-                .nodes()
-                .iter()
-                .filter(|node| names.contains(node.name()));
-            Some(
-                nodes
-                    .map(|node| (node.name().to_owned(), node.clone()))
-                    .collect(),
-            )
+            let nodes = (cluster.nodes().iter()).filter(|node| names.contains(node.name()));
+            Some(nodes.map(|it| (it.name().into(), it.clone())).collect())
         }
         // An account with one namespace would otherwise get a note with every healthy pod.
         None if !is_troubled => reader.unnoted(Kind::Node, reader.nodes_of(doubted)),
@@ -105,9 +94,9 @@ fn read_events(reader: Reader, needs: &Needs) -> PendingRead<Events> {
         _ => Query::all(),
     };
     let add = move |events: &mut Events, event: Event| {
-        let is_wanted = match event.involved_object.kind.as_str() {
-            "Pod" => pods.contains(&event.involved_object.key()),
-            "PersistentVolumeClaim" => true,
+        let is_wanted = match known_kind(&event.involved_object.kind) {
+            Some(Kind::Pod) => pods.contains(&event.involved_object.key()),
+            Some(Kind::PersistentVolumeClaim) => true,
             _ => [FAILED_CREATE, SUCCESSFUL_CREATE].contains(&event.reason.as_str()),
         };
         if is_wanted {
@@ -117,28 +106,15 @@ fn read_events(reader: Reader, needs: &Needs) -> PendingRead<Events> {
     reader.fold(query.in_namespace(needs.namespace), Events::default(), add)
 }
 
-/// Adds the largest requests on the nearest node, and how much of them is idle.
-pub fn add_neighbours(reader: Reader, diagnosis: &mut Diagnosis) {
-    let Some(nearest) = diagnosis
-        .placement
-        .as_mut()
-        .and_then(|it| it.nearest.as_mut())
-    else {
-        return;
+/// Makes the reads for [`Diagnosis::with_neighbours`].
+pub fn with_neighbours(reader: Reader, diagnosis: Diagnosis) -> Diagnosis {
+    let pods_on = |node: &str| {
+        let note = |error: &_| format!("the pods on {node} are left out: {error}");
+        reader.best_effort(Kind::Pod, reader.active_pods_on(node).wait(), note)
     };
-    let pods = reader.active_pods_on(&nearest.node).wait();
-    let pods = reader.best_effort(Kind::Pod, pods, |error| {
-        format!("the pods on {} are left out: {error}", nearest.node)
-    });
-    nearest.rank(&pods.unwrap_or_default());
-    if nearest.largest.is_empty() {
-        return;
-    }
-    let largest = Query::only(nearest.largest.iter().map(|it| it.pod.clone()));
-    let usage = reader.pod_totals(largest).wait_briefly();
-    let usage = reader.best_effort(Kind::PodMetrics, usage, |_| {
-        "no usage could be read, so what is idle is unknown.".into()
-    });
-    let idle = usage.and_then(|usage| nearest.measure(&usage));
-    diagnosis.explanation.advice.splice(..0, idle);
+    diagnosis.with_neighbours(pods_on, |pods| {
+        let usage = reader.pod_totals(Query::only(pods)).wait_briefly();
+        let note = "no usage could be read, so what is idle is unknown.";
+        reader.best_effort(Kind::PodMetrics, usage, |_| note.into())
+    })
 }

@@ -37,10 +37,10 @@ impl Command for WhyArgs {
     fn run(self, session: &Session, _: Format) -> Result<Answer> {
         let answer = match &self.target {
             None => WhyAll.answer(session),
-            Some(first) => explain(
-                Named::parse(first, self.name.as_deref(), session.namespace())?,
-                session,
-            ),
+            Some(first) => {
+                let named = Named::parse(first, self.name.as_deref(), session.namespace())?;
+                explain(named, session)
+            }
         };
         answer.map_err(|error| history_file::offer(error, session))
     }
@@ -51,15 +51,13 @@ impl Command for WhyArgs {
         use crate::analysis::node_health::NodeHealth;
         use crate::analysis::why::{Why, moved::Moved};
         publish::<Why>("why", &["why"]);
-        publish::<Moved>(
-            "why-moved",
-            &[
-                "why deploy/app",
-                "why deploy/report",
-                "why deploy/checkout",
-                "why billing/ledger-0",
-            ],
-        );
+        let moved = [
+            "why deploy/app",
+            "why deploy/report",
+            "why deploy/checkout",
+            "why billing/ledger-0",
+        ];
+        publish::<Moved>("why-moved", &moved);
         publish::<NodeHealth>("why-node", &["why node/worker-3", "why node/worker-4"]);
     }
 }

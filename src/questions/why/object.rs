@@ -1,17 +1,13 @@
 //! Asks the cluster about a pod or a workload, then the past about those that came before.
 
-use std::collections::BTreeSet;
-
 use super::{facts, find, workloads};
-use crate::analysis::history::subject;
 use crate::analysis::report::Report;
-use crate::analysis::why::{self, Why, moved};
+use crate::analysis::why::{self, Why, WhySubject, moved};
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::{Kind, Past, PastQuery, PastSubject, Pod, Target};
 use crate::questions::question::Question;
 use crate::session::past::{self, PastSources};
 use crate::session::{OwnedReader, Reader, Session, is_forbidden, lookup};
-
-use crate::error::{Error, ErrorKind, Result};
-use crate::model::{Kind, Past, PastQuery, PastSubject, Pod, Target};
 
 /// About a pod or a workload.
 pub struct WhyObject(pub Target);
@@ -21,15 +17,9 @@ impl Question for WhyObject {
 
     fn read(&self, session: &Session) -> Result<Report<Self::Body>> {
         let (target, reader) = (&self.0, past::reader_if_it_answers(session)?);
-        let found = reader
-            .filter(|_| target.is_workload())
-            .map(|it| find::workload(it, target));
+        let found = (reader.filter(|_| target.is_workload())).map(|it| find::workload(it, target));
         // The present and the past both go through the namespace's pods and events.
-        let home = found
-            .iter()
-            .flatten()
-            .map(|(id, _)| id.namespace.as_str())
-            .next();
+        let home = found.iter().flatten().map(|(id, _)| &*id.namespace).next();
         let held = (reader.zip(home))
             .map(|(it, home)| it.read_once(Some(home), &[Kind::Pod, Kind::Event]));
         let reader = held.as_ref().map(OwnedReader::reader).or(reader);
@@ -42,8 +32,10 @@ impl Question for WhyObject {
             why => (why.transpose()?, None),
         };
         let mut sources = PastSources::open(session, reader)?;
-        let mut target = (why.as_ref().and_then(|why| why.subject.parse().ok()))
-            .unwrap_or_else(|| target.clone());
+        let mut target = match why.as_ref().map(|why| &why.subject) {
+            Some(WhySubject::Object(found)) => found.clone(),
+            _ => target.clone(),
+        };
         let mut past = gather(&mut target, &mut sources);
         if target.namespace.is_none() && past.as_ref().is_err_and(is_forbidden) {
             target.namespace = reader.and_then(|it| it.default_namespace());
@@ -56,14 +48,12 @@ impl Question for WhyObject {
                 session.account.missed(Kind::Pod, &error, [note]);
                 Past::default()
             }
-            Err(error) => {
-                return Err(absence.filter(|_| is_forbidden(&error)).unwrap_or(error));
-            }
+            Err(error) => return Err(absence.filter(|_| is_forbidden(&error)).unwrap_or(error)),
         };
-        let Some(moved) = moved::tell(&target, why, &past, &sources.clock) else {
+        let Some(moved) = moved::with_past(&target, why, &past, &sources.clock) else {
             let error =
                 absence.unwrap_or_else(|| Error::not_found(format!("no trace of {target}")));
-            return Err(sources.reach().into_iter().fold(error, Error::hint));
+            return Err(sources.with_reach(error));
         };
         let explanation = &moved.why.diagnosis.explanation;
         if moved.predecessor.is_some() || explanation.cause.is_none() {
@@ -89,42 +79,32 @@ fn pod(reader: Reader, target: &Target) -> Result<Why> {
         cluster: None,
     };
     let facts = facts::read(reader, needs)?;
-    let mut diagnosis = why::explain(&pod, &facts);
-    facts::add_neighbours(reader, &mut diagnosis);
-    Ok(Why {
-        subject: format!("{namespace}/pod/{}", pod.metadata.name),
-        time: facts.clock.now,
-        diagnosis,
-        troubles: Vec::new(),
-    })
+    let diagnosis = facts::with_neighbours(reader, why::explain(&pod, &facts));
+    let found = Target {
+        namespace: Some(namespace.to_owned()),
+        ..target.clone()
+    };
+    Ok(Why::of_object(found, diagnosis, vec![], facts.clock.now))
 }
 
-/// The target's pods and their kin. Fills in the target's namespace.
+/// The target's pods and the others of their workload. Fills in the target's namespace.
 fn gather(target: &mut Target, sources: &mut PastSources) -> Result<Past> {
     let mut read = |subject: PastSubject| sources.gather(&PastQuery::about(subject));
-    let own = subject::of_target(target);
+    let own = PastSubject::of_target(target);
     let past = read(own.clone())?;
-    let namespaces: BTreeSet<&str> = past
-        .stays
-        .iter()
-        .map(|it| it.pod.metadata.namespace.as_str())
-        .collect();
-    let namespaces: Vec<&str> = namespaces.into_iter().collect();
-    lookup::refuse_ambiguity(target, &namespaces)?;
     let Some(latest) = past.stays.iter().max_by_key(|it| (!it.gone, it.from)) else {
         return Ok(past);
     };
-    target.namespace = Some(latest.pod.metadata.namespace.clone());
-    let family = subject::family_of(&latest.pod);
-    let has_kin = matches!(target.kind, Kind::Pod | Kind::ReplicaSet)
-        && !matches!(family, PastSubject::Pod { .. });
-    if !has_kin {
+    target.namespace = lookup::only_namespace(target, &past.stays)?;
+    let workload = PastSubject::siblings_of(&latest.pod);
+    let is_part = matches!(target.kind, Kind::Pod | Kind::ReplicaSet);
+    if !is_part || matches!(workload, PastSubject::Pod { .. }) {
         return Ok(past);
     }
-    let mut kin = read(family)?;
-    // A pod with no UID could not be told from its copy.
-    if !kin.stays.iter().any(|it| subject::includes(&own, &it.pod)) {
-        kin.merge(past);
+    let mut siblings = read(workload)?;
+    // Merging a pod that is there already would double one that has no UID.
+    if !siblings.stays.iter().any(|it| own.includes(&it.pod)) {
+        siblings.merge(past);
     }
-    Ok(kin)
+    Ok(siblings)
 }

@@ -2,7 +2,8 @@
 
 use crate::error::{ErrorKind, Result};
 use crate::model::Namespace;
-use crate::session::{Reader, Session, history_file, is_forbidden};
+use crate::session::history_file::{self, SYSTEM_NAMESPACE};
+use crate::session::{Reader, Session, is_forbidden};
 use crate::source::{LiveSettings, Query, SourceSettings};
 
 /// `None` when a history file or a Prometheus URL is named and no cluster is, so that none is needed.
@@ -29,26 +30,18 @@ pub fn reader_if_it_answers(session: &Session) -> Result<Option<Reader<'_>>> {
         Err(error) if error.kind != ErrorKind::Usage => return Ok(None),
         source => source?,
     };
-    let (uid, namespace) = history
-        .map(|it| it.cluster())
-        .transpose()?
-        .flatten()
-        .map(|it| (it.uid, it.namespace))
-        .unwrap_or_default();
-    let name = namespace
-        .as_deref()
-        .unwrap_or(history_file::SYSTEM_NAMESPACE);
+    let recorded = history.map(|it| it.cluster()).transpose()?.flatten();
+    let (uid, namespace) = recorded.map_or((None, None), |it| (it.uid, it.namespace));
+    let name = namespace.as_deref().unwrap_or(SYSTEM_NAMESPACE);
     let why_not = match source.list::<Namespace>(Query::named(name)).wait_briefly() {
-        Ok(found) if uid.is_none_or(|uid| found.iter().any(|it| it.metadata.uid == uid)) => None,
-        Ok(_) => Some(format!("{} is another cluster", source.origin())),
-        Err(error) if is_forbidden(&error) => None,
+        Ok(found) if uid.is_some_and(|uid| found.iter().all(|it| it.metadata.uid != uid)) => {
+            format!("{} is another cluster", source.origin())
+        }
         Err(error) if error.kind == ErrorKind::KubectlMissing => return Ok(None),
-        Err(error) => Some(format!("the cluster could not be read: {error}")),
+        Err(error) if !is_forbidden(&error) => format!("the cluster could not be read: {error}"),
+        _ => return Ok(Some(source)),
     };
-    session.account.notes(
-        why_not
-            .iter()
-            .map(|it| format!("this is from the history alone, because {it}")),
-    );
-    Ok(why_not.is_none().then_some(source))
+    let note = format!("this is from the history alone, because {why_not}");
+    session.account.note(note);
+    Ok(None)
 }

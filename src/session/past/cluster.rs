@@ -1,37 +1,26 @@
 //! What the cluster, or a dump of it, still remembers.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use crate::analysis::history::remains::{ClusterPast, is_relevant};
-use crate::analysis::history::subject;
+use crate::analysis::history::from_cluster::{self, is_relevant};
+use crate::analysis::history::reconcile::ListedPods;
 use crate::error::{ErrorKind, Result};
-use crate::model::{
-    Event, Field, Node, NodeChange, ObjectKey, Past, PastQuery, PastSubject, Pod, Stay,
-};
-use crate::session::{Reader, is_forbidden};
+use crate::model::{Event, Field, Kind, Node, NodeChange, Past, PastQuery, PastSubject, Pod};
+use crate::session::Reader;
 use crate::source::Query;
 
 const MAX_NODES_BY_NAME: usize = 4;
+const NO_EVENTS: &str = "this account may not read events, which name most causes.";
 
 /// Reads the events once, however many questions are asked.
 #[derive(Default)]
 pub struct EventCache {
     /// With the namespace that they were read from.
     events: Option<(Option<String>, Vec<Event>)>,
-    /// What could not be read.
+    /// What could not be read. A question notes it only if its answer rests on the past.
     pub notes: Vec<String>,
-}
-
-/// Every pod that a list held, even one that has left the subject, as an orphan has.
-#[derive(Clone, Default)]
-pub struct ListedPods(HashMap<ObjectKey, Listed>);
-
-#[derive(Clone)]
-struct Listed {
-    uid: String,
-    is_finished: bool,
 }
 
 impl EventCache {
@@ -54,38 +43,31 @@ impl EventCache {
             _ => wanted,
         };
         let about = query.subject.clone();
-        let pods = source.fold(
-            wanted,
-            (Vec::new(), ListedPods::default()),
-            move |(pods, listed), pod: Pod| {
-                listed.add(&pod);
-                pods.extend(subject::includes(&about, &pod).then_some(pod));
-            },
-        );
+        let add = move |(pods, listed): &mut (Vec<Pod>, ListedPods), pod: Pod| {
+            listed.add(&pod);
+            pods.extend(about.includes(&pod).then_some(pod));
+        };
+        let pods = source.fold(wanted, Default::default(), add);
         self.read_events(source, namespace)?;
         let events = self.events.as_ref().map_or(&[][..], |(_, events)| events);
         let pods = match pods.wait() {
             Err(error) if error.kind == ErrorKind::NotFound && !events.is_empty() => {
-                self.notes
-                    .push(format!("{error}, so only events tell of them."));
-                None
+                let note = format!("{error}, so only events tell of them.");
+                self.notes.push(note);
+                source.unnoted(Kind::Pod, Err(error))
             }
             pods => Some(source.needs(namespace, pods)?),
         };
         let (now, (pods, listed)) = (source.now(), pods.unzip());
-        let mut past = ClusterPast { pods, events, now }.past(query);
-        let ended = past
-            .stays
-            .iter()
-            .filter(|it| it.to.is_some() || it.pod.metadata.is_deleting());
+        let mut past = from_cluster::past(pods, events, query, now);
+        let ended =
+            (past.stays.iter()).filter(|it| it.to.is_some() || it.pod.metadata.is_deleting());
         let mut names: BTreeSet<&str> = ended.filter_map(|stay| stay.pod.node()).collect();
         if let PastSubject::Node(node) = &query.subject {
             names.insert(node);
         }
-        past.node_changes = nodes(source, &names)
-            .iter()
-            .map(|it| NodeChange::new(it, now))
-            .collect();
+        let nodes = nodes(source, &names);
+        past.node_changes = nodes.iter().map(|it| NodeChange::new(it, now)).collect();
         Ok((past, listed))
     }
 
@@ -101,49 +83,23 @@ impl EventCache {
             })
         };
         let of_pods = read(Query::all().in_namespace(namespace), |it| {
-            it.involved_object.kind != "Node" && is_relevant(it)
+            !it.involved_object.is(Kind::Node) && is_relevant(it)
         });
-        let of_nodes = read(Query::all().with(Field::InvolvedKind, "Node"), is_relevant);
-        let mut events = match of_pods.wait() {
-            Ok(events) => events,
-            Err(error) if error.kind == ErrorKind::NotFound => Vec::new(),
-            Err(error) if is_forbidden(&error) => {
-                self.notes
-                    .push("this account may not read events, which name most causes.".to_owned());
-                Vec::new()
+        let of_nodes = Query::all().with(Field::InvolvedKind, Kind::Node.name());
+        let of_nodes = read(of_nodes, is_relevant);
+        let of_pods = of_pods.wait();
+        match &of_pods {
+            Err(error) if !error.is_withheld() => return Err(error.clone()),
+            Err(error) if error.kind == ErrorKind::Forbidden => {
+                self.notes.push(NO_EVENTS.to_owned())
             }
-            Err(error) => return Err(error),
-        };
-        // Rights to one namespace do not reach these.
-        events.extend(of_nodes.wait().unwrap_or_default());
+            _ => {}
+        }
+        // Rights to one namespace do not reach the nodes' events.
+        let both = [of_pods, of_nodes.wait()].map(|it| source.unnoted(Kind::Event, it));
+        let events = both.into_iter().flatten().flatten().collect();
         self.events = Some((namespace.map(str::to_owned), events));
         Ok(())
-    }
-}
-
-impl ListedPods {
-    fn add(&mut self, pod: &Pod) {
-        let listed = Listed {
-            uid: pod.metadata.uid.clone(),
-            is_finished: pod.is_finished(),
-        };
-        self.0.insert(pod.metadata.key(), listed);
-    }
-
-    /// A history can have left a pod running that has gone, or have lost one that is still there.
-    pub fn correct(&self, stay: &mut Stay, now: Timestamp) {
-        let is_it = |pod: &&Listed| match stay.uid() {
-            "" => stay.to.is_none(),
-            uid => uid == pod.uid,
-        };
-        match self.0.get(&stay.key()).filter(is_it) {
-            Some(pod) if pod.is_finished => stay.gone = false,
-            Some(_) => (stay.to, stay.to_uncertain, stay.gone) = (None, false, false),
-            None if stay.to.is_none() => {
-                (stay.to, stay.to_uncertain, stay.gone) = (Some(now.max(stay.from)), true, true);
-            }
-            None => {}
-        }
     }
 }
 
@@ -153,13 +109,9 @@ fn nodes(source: Reader, names: &BTreeSet<&str>) -> Vec<Node> {
         ..=MAX_NODES_BY_NAME => names.iter().map(|name| Query::named(name)).collect(),
         _ => vec![Query::all()],
     };
-    let readings: Vec<_> = queries
-        .into_iter()
-        .map(|it| source.list::<Node>(it))
-        .collect();
-    let nodes = readings
-        .into_iter()
-        .filter_map(|it| it.wait().ok())
+    let reads = Vec::from_iter(queries.into_iter().map(|it| source.list::<Node>(it)));
+    let nodes = (reads.into_iter())
+        .flat_map(|it| source.unnoted(Kind::Node, it.wait()))
         .flatten();
     nodes.filter(|node| names.contains(node.name())).collect()
 }

@@ -3,11 +3,11 @@ mod rollouts;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::pairing::lives;
-use super::sign::EndReason;
+use super::pairing::{PodLifetime, lifetimes};
 use super::*;
-use crate::analysis::history::remains::ClusterPast;
-use crate::model::{Node, NodeChange, Past, PastQuery, PastSubject, Pod};
+use crate::analysis::explanation::Cause;
+use crate::analysis::history::from_cluster;
+use crate::model::{Event, Node, NodeChange, Past, PastQuery, PastSubject, Pod};
 use crate::testing::object;
 
 const OLD: &str = "web-55555bbbbb";
@@ -53,7 +53,7 @@ fn evicted(suffix: &str, created: i64, ended: i64) -> Pod {
 }
 
 /// Each is `KIND NAME REASON MESSAGE`. Within a second they happen in the order given.
-fn events(said: &[(i64, &str)]) -> Vec<Event> {
+fn events(lines: &[(i64, &str)]) -> Vec<Event> {
     let event = |(nanos, (second, words)): (i64, &(i64, &str))| {
         let words: Vec<&str> = words.splitn(4, ' ').collect();
         let name = format!("e.{:x}", at(*second).as_second() * 1_000_000_000 + nanos);
@@ -63,41 +63,29 @@ fn events(said: &[(i64, &str)]) -> Vec<Event> {
             "reason": words[2], "message": words[3],
         }))
     };
-    (0..).zip(said).map(event).collect()
+    (0..).zip(lines).map(event).collect()
 }
 
-fn past(pods: Vec<Pod>, said: &[(i64, &str)]) -> Past {
-    let remains = ClusterPast {
-        pods: Some(pods),
-        events: &events(said),
-        now: at(5000),
-    };
-    remains.past(&PastQuery {
-        subject: PastSubject::Everything,
-        since: None,
-        until: None,
-    })
+fn past(pods: Vec<Pod>, lines: &[(i64, &str)]) -> Past {
+    let all = PastQuery::about(PastSubject::Everything);
+    from_cluster::past(Some(pods), &events(lines), &all, at(5000))
 }
 
 fn departure_of(past: &Past, suffix: &str) -> Departure {
-    let stay = past
-        .stays
-        .iter()
-        .find(|it| it.pod.metadata.name.ends_with(suffix));
+    let stay = (past.stays.iter()).find(|it| it.pod.metadata.name.ends_with(suffix));
     PastIndex::new(past).departure(stay.unwrap()).unwrap()
 }
 
 fn pairs(past: &Past) -> Vec<String> {
-    let dossier = PastIndex::new(past);
-    let lives = lives(&dossier);
-    let pairs = lives.iter().filter_map(|life| {
-        Some(format!(
-            "{}>{}",
-            life.stay.uid(),
-            lives[life.successor?].stay.uid()
-        ))
-    });
-    pairs.collect()
+    let all = lifetimes(&PastIndex::new(past));
+    let pair = |old: &PodLifetime| {
+        Some(
+            [old, &all[old.successor?]]
+                .map(|it| it.stay.uid())
+                .join(">"),
+        )
+    };
+    all.iter().filter_map(pair).collect()
 }
 
 #[test]
@@ -125,7 +113,8 @@ fn a_status_gives_its_cause_in_plain_words() {
     ] {
         let status = json!({"phase": "Failed", "reason": reason, "message": message});
         let found = departure_of(&past(vec![with_status(pod(OLD, "x", 0), status)], &[]), "x");
-        assert_eq!(found.cause, cause, "{message}");
+        assert_eq!(found.cause(), cause, "{message}");
+let found = found.explanation;
         assert!(found.summary.contains(words), "{}", found.summary);
         assert!(found.evidence[0].message.contains(message.trim()));
     }
@@ -133,34 +122,25 @@ fn a_status_gives_its_cause_in_plain_words() {
 
 #[test]
 fn a_node_event_is_put_in_plain_words() {
-    for (reason, message, words) in [
-        (
-            "SystemOOM",
-            "(combined from similar events): System OOM encountered, victim process: java, pid: 7",
-            "the kernel OOM-killed java",
-        ),
-        (
-            "SystemOOM",
-            "System OOM encountered",
-            "the kernel OOM-killed a process",
-        ),
-        (
-            "OOMKilling",
-            "Kill process 7 (sh) score 0 or sacrifice child\nKilled process 8 (tar) total-vm:1kB",
-            "the kernel OOM-killed tar",
-        ),
-        (
-            "EvictionThresholdMet",
-            "Attempting to reclaim nodefs",
-            "the node was low on disk space",
-        ),
-        ("KernelPanic", "divide error", "the kernel had a fault"),
+    let words = |reason, message| EndReason::read(reason, message).unwrap().of_node().unwrap();
+    let merged =
+        "(combined from similar events): System OOM encountered, victim process: java, pid: 7";
+    let old_kernel =
+        "Kill process 7 (sh) score 0 or sacrifice child\nKilled process 8 (tar) total-vm:1kB";
+    for (reason, message, victim) in [
+        ("SystemOOM", merged, "java"),
+        ("SystemOOM", "System OOM encountered", "a process"),
+        ("OOMKilling", old_kernel, "tar"),
     ] {
-        assert_eq!(
-            EndReason::read(reason, message).unwrap().of_node().unwrap(),
-            words
-        );
+        let expected = format!("the kernel OOM-killed {victim}");
+        assert_eq!(words(reason, message), expected);
     }
+    let low = words("EvictionThresholdMet", "Attempting to reclaim nodefs");
+    assert_eq!(low, "the node was low on disk space");
+    assert_eq!(
+        words("KernelPanic", "divide error"),
+        "the kernel had a fault"
+    );
 }
 
 #[test]
@@ -173,11 +153,8 @@ fn a_disruption_counts_unless_it_was_called_off() {
         ("EvictionByEvictionAPI", "False", Cause::Deleted),
     ] {
         let found = departure_of(&past(vec![disrupted(reason, status)], &[]), "x");
-        assert_eq!(
-            (found.cause, found.time),
-            (cause, Some(at(100))),
-            "{reason}"
-        );
+        assert_eq!(found.cause(), cause, "{reason}");
+        assert_eq!(found.time, Some(at(100)), "{reason}");
     }
 }
 
@@ -188,76 +165,44 @@ fn the_node_counts_as_it_was_then_and_not_as_it_is() {
         NodeChange::new(&node, at(second))
     };
     let taint = |key: &str| json!({"taints": [{"key": key, "effect": "NoExecute"}]});
-    let (tainted, plain) = (
-        disrupted("DeletionByTaintManager", "True"),
-        deleted(pod(OLD, "x", 0), 100),
-    );
+    let tainted = disrupted("DeletionByTaintManager", "True");
+    let plain = deleted(pod(OLD, "x", 0), 100);
+    let unreachable = taint("node.kubernetes.io/unreachable");
     for (pod, spec, since, cause) in [
-        (
-            &tainted,
-            taint("node.kubernetes.io/unreachable"),
-            50,
-            Cause::NodeLost,
-        ),
+        (&tainted, unreachable, 50, Cause::NodeLost),
         (&tainted, taint("maintenance"), 50, Cause::Evicted),
         (&plain, json!({"unschedulable": true}), 50, Cause::Drained),
         (&plain, json!({"unschedulable": true}), 101, Cause::Deleted),
     ] {
         let mut past = past(vec![pod.clone()], &[]);
-        past.node_changes = vec![
-            node(json!({}), 0),
-            node(spec.clone(), since),
-            node(json!({}), 200),
-        ];
-        assert_eq!(
-            departure_of(&past, "x").cause,
-            cause,
-            "{spec} since {since}"
-        );
+        let changed = node(spec.clone(), since);
+        past.node_changes = vec![node(json!({}), 0), changed, node(json!({}), 200)];
+        let found = departure_of(&past, "x");
+        assert_eq!(found.cause(), cause, "{spec} since {since}");
     }
 }
 
 #[test]
 fn a_pod_that_only_events_tell_of_has_the_cause_they_give() {
-    let placed = (0, "Pod solo Scheduled Successfully assigned shop/solo to a");
-    let marked = (
-        10,
-        "Pod solo TaintManagerEviction Marking for deletion Pod shop/solo",
-    );
-    let cancelled = (
-        11,
-        "Pod solo TaintManagerEviction Cancelling deletion of Pod shop/solo",
-    );
-    for (said, cause) in [
-        (vec![placed], Cause::Unknown),
-        (vec![placed, cancelled], Cause::Unknown),
-        (vec![placed, marked], Cause::Evicted),
-        (
-            vec![
-                placed,
-                (5, "Pod solo NodeNotReady Node is not ready"),
-                marked,
-            ],
-            Cause::NodeLost,
-        ),
-        (
-            vec![(9, "Pod solo Preempted Preempted by ops/big on node a")],
-            Cause::Preempted,
-        ),
-        (
-            vec![placed, (9, "Pod solo Killing Stopping container app")],
-            Cause::Deleted,
-        ),
-        (
-            vec![
-                placed,
-                (9, "Pod solo Killing Container app failed liveness probe"),
-            ],
-            Cause::Unknown,
-        ),
+    let placed = "Scheduled Successfully assigned shop/solo to a";
+    let marked = "TaintManagerEviction Marking for deletion Pod shop/solo";
+    let cancelled = "TaintManagerEviction Cancelling deletion of Pod shop/solo";
+    let not_ready = "NodeNotReady Node is not ready";
+    let preempted = "Preempted Preempted by ops/big on node a";
+    let probed = "Killing Container app failed liveness probe";
+    for (lines, cause) in [
+        (&[placed][..], Cause::Unknown),
+        (&[placed, cancelled], Cause::Unknown),
+        (&[placed, marked], Cause::Evicted),
+        (&[placed, not_ready, marked], Cause::NodeLost),
+        (&[preempted], Cause::Preempted),
+        (&[placed, "Killing Stopping container app"], Cause::Deleted),
+        (&[placed, probed], Cause::Unknown),
     ] {
-        let past = past(Vec::new(), &said);
-        assert_eq!(departure_of(&past, "solo").cause, cause, "{said:?}");
+        let lines = Vec::from_iter(lines.iter().map(|it| format!("Pod solo {it}")));
+        let timed = Vec::from_iter((0..).step_by(5).zip(lines.iter().map(String::as_str)));
+        let past = past(Vec::new(), &timed);
+        assert_eq!(departure_of(&past, "solo").cause(), cause, "{lines:?}");
         assert_eq!(past.stays[0].node(), "a");
     }
 }
@@ -277,37 +222,23 @@ fn a_reused_name_is_two_stays_and_each_keeps_its_own_events() {
         deleted(member("b", "2", 100), 200),
         member("c", "2", 230),
     ];
-    let past = past(
-        pods,
-        &[(
-            100,
-            "StatefulSet db SuccessfulDelete delete Pod db-0 in StatefulSet db successful",
-        )],
-    );
-    let dossier = PastIndex::new(&past);
-    let causes: Vec<_> = lives(&dossier)
-        .iter()
-        .map(|it| it.departure.as_ref().map(|it| it.cause))
-        .collect();
+    let gone = "StatefulSet db SuccessfulDelete delete Pod db-0 in StatefulSet db successful";
+    let past = past(pods, &[(100, gone)]);
+    let all = lifetimes(&PastIndex::new(&past));
+    let causes = Vec::from_iter(all.iter().map(PodLifetime::cause));
     assert_eq!(causes, [Some(Cause::Rollout), Some(Cause::Deleted), None]);
     assert_eq!(pairs(&past), ["a>b", "b>c"]);
 }
 
 #[test]
 fn only_a_pod_that_nobody_stopped_completes_or_crashes() {
+    use Cause::*;
     for (owner, phase, reason, code, asked, cause) in [
-        ("Job", "Succeeded", "Completed", 0, 200, Cause::Completed),
-        ("Job", "Failed", "Error", 1, 200, Cause::Crashed),
-        ("Job", "Failed", "OOMKilled", 137, 200, Cause::OomKilled),
-        ("Job", "Failed", "Error", 143, 90, Cause::Deleted),
-        (
-            "ReplicaSet",
-            "Succeeded",
-            "Completed",
-            0,
-            100,
-            Cause::Deleted,
-        ),
+        ("Job", "Succeeded", "Completed", 0, 200, Completed),
+        ("Job", "Failed", "Error", 1, 200, Crashed),
+        ("Job", "Failed", "OOMKilled", 137, 200, OomKilled),
+        ("Job", "Failed", "Error", 143, 90, Deleted),
+        ("ReplicaSet", "Succeeded", "Completed", 0, 100, Deleted),
     ] {
         let state =
             json!({"terminated": {"reason": reason, "exitCode": code, "finishedAt": at(100)}});
@@ -315,61 +246,29 @@ fn only_a_pod_that_nobody_stopped_completes_or_crashes() {
             json!({"phase": phase, "containerStatuses": [{"name": "app", "state": state}]});
         let mut pod = deleted(with_status(pod(OLD, "x", 0), status), asked);
         pod.metadata.owner_references[0].kind = owner.to_owned();
-        assert_eq!(
-            departure_of(&past(vec![pod], &[]), "x").cause,
-            cause,
-            "{owner} {reason}"
-        );
+        let found = departure_of(&past(vec![pod], &[]), "x");
+        assert_eq!(found.cause(), cause, "{owner} {reason}");
     }
 }
 
 #[test]
 fn replacements_are_paired_by_owner_and_time() {
-    let undated = |suffix, created| {
-        with_status(
-            pod(OLD, suffix, created),
-            json!({"phase": "Failed", "reason": "Evicted"}),
-        )
-    };
-    let numbered = |pods: Vec<Pod>| {
-        let number = |(version, mut pod): (u32, Pod)| {
+    let status = json!({"phase": "Failed", "reason": "Evicted"});
+    let undated = |suffix, created| with_status(pod(OLD, suffix, created), status.clone());
+    let paired = |pods: &[Pod]| {
+        let mut pods = pods.to_vec();
+        for (version, pod) in pods.iter_mut().enumerate() {
             pod.metadata.resource_version = version.to_string();
-            pod
-        };
-        (0..).zip(pods).map(number).collect()
+        }
+        pairs(&past(pods, &[]))
     };
-    for (pods, expected) in [
-        (
-            vec![evicted("a", 0, 0), evicted("b", 0, 0), pod(OLD, "c", 0)],
-            vec!["a>b", "b>c"],
-        ),
-        (
-            vec![
-                evicted("a", 0, 10),
-                evicted("b", 0, 11),
-                pod(OLD, "c", 10),
-                pod(OLD, "d", 11),
-            ],
-            vec!["a>c", "b>d"],
-        ),
-        (
-            vec![
-                undated("a", 0),
-                pod(OLD, "twin", 0),
-                undated("b", 50),
-                pod(OLD, "c", 90),
-            ],
-            vec!["a>b", "b>c"],
-        ),
-        (
-            vec![
-                evicted("a", 0, 2),
-                pod(OLD, "twin", 0),
-                pod(NEW, "stranger", 2),
-            ],
-            vec![],
-        ),
-    ] {
-        assert_eq!(pairs(&past(numbered(pods), &[])), expected);
-    }
+    let chain = [evicted("a", 0, 0), evicted("b", 0, 0), pod(OLD, "c", 0)];
+    assert_eq!(paired(&chain), ["a>b", "b>c"]);
+    let (a, b) = (evicted("a", 0, 10), evicted("b", 0, 11));
+    let in_turn = [a, b, pod(OLD, "c", 10), pod(OLD, "d", 11)];
+    assert_eq!(paired(&in_turn), ["a>c", "b>d"]);
+    let (twin, last) = (pod(OLD, "twin", 0), pod(OLD, "c", 90));
+    let vague = [undated("a", 0), twin.clone(), undated("b", 50), last];
+    assert_eq!(paired(&vague), ["a>b", "b>c"]);
+    assert!(paired(&[evicted("a", 0, 2), twin, pod(NEW, "stranger", 2)]).is_empty());
 }

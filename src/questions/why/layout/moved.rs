@@ -22,19 +22,13 @@ impl Layout for Moved {
         if self.succession.len() <= 2 {
             return;
         }
-        let hidden = if page.is_wide() {
-            0
-        } else {
-            self.succession.len().saturating_sub(MAX_PODS)
-        };
+        let hidden = self.succession.len().saturating_sub(page.limit(MAX_PODS));
         let from = self.clock.format(self.clock.now, "FROM (%Z)");
         let mut table = Table::new(["POD", "NODE", &from, "TO", "LEFT"].map(Column::new));
         let time =
             |time, is_uncertain| marked_time(&self.clock, time, self.clock.now, is_uncertain);
         for row in &self.succession[hidden..] {
-            let to = row
-                .to
-                .map_or(NONE.to_owned(), |to| time(to, row.to_uncertain));
+            let to = (row.to).map_or(NONE.to_owned(), |to| time(to, row.to_uncertain));
             let node = row.node.as_deref().unwrap_or(NONE);
             let from = time(row.from, row.from_uncertain);
             table.row([&row.pod, node, &from, &to, &left(row, true)].map(Cell::from));

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::analysis::explanation::{Evidence, Explanation};
+use crate::analysis::explanation::Explanation;
 use crate::analysis::finding::FindingKind;
 use crate::analysis::why::Why;
 use crate::analysis::why::placement::{Nearest, Placement};
@@ -23,7 +23,7 @@ impl Layout for Why {
     const FINDING_FLOW: Flow = Flow::Prose;
 
     fn heading(&self) -> String {
-        self.subject.clone()
+        self.subject.to_string()
     }
 
     fn draw(&self, page: &mut Page) {
@@ -31,34 +31,26 @@ impl Layout for Why {
         if let Some(placement) = &self.diagnosis.placement {
             draw_placement(placement, page);
         }
-        // A workload's only trouble has just been told, unless more pods share it.
-        let is_told = |only: &Trouble| only.pods == 1 || only.example.is_none();
+        // The explanation above covers a workload's only trouble, unless more pods share it.
+        let is_shown = |only: &Trouble| only.pods == 1 || only.example.is_none();
         match &self.troubles[..] {
             [] => {}
-            [only] if is_told(only) && only.diagnosis.brief == self.diagnosis.brief => {}
+            [only] if is_shown(only) && only.diagnosis.brief == self.diagnosis.brief => {}
             troubles => draw_troubles(troubles, page),
         }
     }
 
     fn csv(&self) -> CsvTable {
-        let troubles = self.troubles.iter();
-        let mut rows: Vec<(String, Option<usize>, &Explanation)> = troubles
-            .map(|it| {
-                (
-                    it.workload.to_string(),
-                    Some(it.pods),
-                    &it.diagnosis.explanation,
-                )
-            })
-            .collect();
+        let row = |it: &Trouble| (it.workload.to_string(), Some(it.pods), it.diagnosis.clone());
+        let mut rows = Vec::from_iter(self.troubles.iter().map(row));
         if rows.is_empty() {
-            rows.push((self.subject.clone(), None, &self.diagnosis.explanation));
+            rows.push((self.heading(), None, self.diagnosis.clone()));
         }
         CsvTable::of(&rows)
             .text("subject", |(subject, ..)| Some(subject))
             .text("pods", |(_, pods, _)| *pods)
-            .text("cause", |(.., explanation)| explanation.cause)
-            .text("summary", |(.., explanation)| Some(&explanation.summary))
+            .text("cause", |(.., it)| it.explanation.cause)
+            .text("summary", |(.., it)| Some(&it.explanation.summary))
             .done()
     }
 }
@@ -69,16 +61,11 @@ pub(super) fn draw_explanation(explanation: &Explanation, now: Timestamp, page: 
     if !explanation.evidence.is_empty() {
         page.gap();
     }
-    for Evidence {
-        time,
-        source,
-        message,
-    } in &explanation.evidence
-    {
-        let age = time.map(|time| format!(", {} ago", span(now.duration_since(time))));
-        page.line(format!("{source}{}:", age.unwrap_or_default()));
-        if !message.is_empty() {
-            page.paragraph("  ", clipped(message, page.limit(MAX_QUOTED)));
+    for it in &explanation.evidence {
+        let age = (it.time).map(|time| format!(", {} ago", span(now.duration_since(time))));
+        page.line(format!("{}{}:", it.source, age.unwrap_or_default()));
+        if !it.message.is_empty() {
+            page.paragraph("  ", clipped(&it.message, page.limit(MAX_QUOTED)));
         }
     }
 }
@@ -91,16 +78,12 @@ fn clipped(text: &str, most: usize) -> String {
 }
 
 fn draw_placement(placement: &Placement, page: &mut Page) {
-    let verdict = if placement.is_in_doubt {
-        "none that kres can judge"
-    } else {
-        "fits now"
+    let verdict = match placement.is_in_doubt {
+        true => "none that kres can judge",
+        false => "fits now",
     };
     let fitting = (!placement.fits_on.is_empty()).then_some((verdict, &placement.fits_on));
-    let refused = placement
-        .refused
-        .iter()
-        .map(|group| (group.detail.as_str(), &group.nodes));
+    let refused = (placement.refused.iter()).map(|group| (group.detail.as_str(), &group.nodes));
     let groups: Vec<_> = fitting.into_iter().chain(refused).collect();
     let (shown, rest) = groups.split_at(groups.len().min(page.limit(MAX_GROUPS)));
     if shown.is_empty() {
@@ -108,13 +91,7 @@ fn draw_placement(placement: &Placement, page: &mut Page) {
     }
     let mut table = Table::new(["NODES", "REASON", "WHICH"].map(Column::new));
     for (detail, nodes) in shown {
-        let most = if page.is_wide() {
-            usize::MAX
-        } else if nodes[0].len() > 12 {
-            1
-        } else {
-            3
-        };
+        let most = page.limit(if nodes[0].len() > 12 { 1 } else { 3 });
         table.row([&nodes.len().to_string(), *detail, &join_some(nodes, most)].map(Cell::from));
     }
     if !rest.is_empty() {
@@ -133,13 +110,11 @@ fn draw_neighbours(nearest: &Nearest, page: &mut Page) {
     let Some(resource) = nearest.resource().filter(|_| !nearest.largest.is_empty()) else {
         return;
     };
-    let titles = [
-        &format!("LARGEST ON {}", nearest.node),
-        &format!("{resource} requests"),
-        "used",
-        "idle",
-    ];
-    let mut table = Table::new(titles.map(Column::new));
+    let (pod, requests) = (
+        format!("LARGEST ON {}", nearest.node),
+        format!("{resource} requests"),
+    );
+    let mut table = Table::new([&pod, &requests, "used", "idle"].map(Column::new));
     for it in &nearest.largest {
         let figures =
             [Some(it.requests), it.used, it.idle].map(|figure| amount_cell(resource, figure));
@@ -153,23 +128,14 @@ fn draw_troubles(troubles: &[Trouble], page: &mut Page) {
     let most = page.limit(MAX_TROUBLES);
     let mut table = Table::new(["WORKLOAD", "PODS", "CAUSE", "WHY"].map(Column::new));
     for trouble in troubles.iter().take(most) {
-        let cause = trouble.diagnosis.explanation.cause;
-        table.row(
-            [
-                trouble.workload.to_string(),
-                trouble.pods.to_string(),
-                cause.map_or(NONE.to_owned(), |cause| cause.to_string()),
-                clipped(&trouble.diagnosis.brief, page.limit(MAX_BRIEF)),
-            ]
-            .map(Cell::from),
-        );
+        let (workload, pods) = (trouble.workload.to_string(), trouble.pods.to_string());
+        let cause = trouble.cause().map_or(NONE.to_owned(), |it| it.to_string());
+        let brief = clipped(&trouble.diagnosis.brief, page.limit(MAX_BRIEF));
+        table.row([workload, pods, cause, brief].map(Cell::from));
     }
     page.gap();
     page.table(table);
-    if troubles.len() > most {
-        page.remark(format!(
-            "and {} more, -o wide lists them all",
-            troubles.len() - most
-        ));
+    if let hidden @ 1.. = troubles.len().saturating_sub(most) {
+        page.remark(format!("and {hidden} more, -o wide lists them all"));
     }
 }

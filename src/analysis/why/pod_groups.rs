@@ -15,22 +15,22 @@ const RECENT_RESTART: SignedDuration = SignedDuration::from_hours(1);
 pub const RECENT_FAILURE: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Clone)]
-pub struct Survey {
+pub struct PodGroups {
     now: Timestamp,
-    groups: HashMap<(PodOwner, Symptom, Apart), Group>,
-    members: HashMap<PodOwner, Members>,
+    groups: HashMap<(PodOwner, Symptom, Distinction), PodGroup>,
+    counts: HashMap<PodOwner, PodCounts>,
 }
 
-/// What tells apart one owner's pods that have the same symptom.
+/// What separates one owner's pods that have the same symptom.
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Apart {
+enum Distinction {
     /// Where a lost node may be the cause.
     Node(String),
     Reason(String),
 }
 
 #[derive(Clone)]
-pub struct Group {
+pub struct PodGroup {
     pub symptom: Symptom,
     pub pods: usize,
     /// The oldest.
@@ -38,19 +38,19 @@ pub struct Group {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Members {
+pub struct PodCounts {
     /// Neither finished nor being deleted: what a controller counts.
     pub active: usize,
     /// Failed too long ago to be trouble.
     pub old_failures: usize,
 }
 
-impl Survey {
+impl PodGroups {
     pub fn new(now: Timestamp) -> Self {
         Self {
             now,
             groups: HashMap::new(),
-            members: HashMap::new(),
+            counts: HashMap::new(),
         }
     }
 
@@ -65,27 +65,25 @@ impl Survey {
             Symptom::Failed => is_recent(pod.last_activity().get(), RECENT_FAILURE),
             _ => true,
         };
-        let members = self.members.entry(pod_owner.clone()).or_default();
-        members.active += usize::from(symptom != Symptom::Deleting && !pod.is_finished());
-        members.old_failures += usize::from(symptom == Symptom::Failed && !is_trouble);
+        let counts = self.counts.entry(pod_owner.clone()).or_default();
+        counts.active += usize::from(symptom != Symptom::Deleting && !pod.is_finished());
+        counts.old_failures += usize::from(symptom == Symptom::Failed && !is_trouble);
         if is_trouble {
-            let apart = match symptom {
-                _ if symptom.doubts_node() => Apart::Node(pod.spec.node_name.clone()),
-                _ => Apart::Reason(pod.status.reason.clone()),
+            let distinction = match symptom {
+                _ if symptom.doubts_node() => Distinction::Node(pod.spec.node_name.clone()),
+                _ => Distinction::Reason(pod.status.reason.clone()),
             };
-            let key = (pod_owner, symptom, apart);
-            self.join(
-                key,
-                Group {
-                    symptom,
-                    pods: 1,
-                    example: pod,
-                },
-            );
+            let key = (pod_owner, symptom, distinction);
+            let group = PodGroup {
+                symptom,
+                pods: 1,
+                example: pod,
+            };
+            self.join(key, group);
         }
     }
 
-    fn join(&mut self, key: (PodOwner, Symptom, Apart), mut group: Group) {
+    fn join(&mut self, key: (PodOwner, Symptom, Distinction), mut group: PodGroup) {
         if let Some(known) = self.groups.remove(&key) {
             group.pods += known.pods;
             if seniority(&known.example) < seniority(&group.example) {
@@ -96,82 +94,76 @@ impl Survey {
     }
 
     pub fn merge(&mut self, other: Self) {
-        other
-            .groups
-            .into_iter()
-            .for_each(|(key, group)| self.join(key, group));
-        for (pod_owner, more) in other.members {
-            self.members.entry(pod_owner).or_default().add(more);
+        for (key, group) in other.groups {
+            self.join(key, group);
+        }
+        for (pod_owner, more) in other.counts {
+            self.counts.entry(pod_owner).or_default().add(more);
         }
     }
 
     pub fn retain(&mut self, is_wanted: impl Fn(&PodOwner) -> bool) {
-        self.groups
-            .retain(|(pod_owner, ..), _| is_wanted(pod_owner));
-        self.members.retain(|pod_owner, _| is_wanted(pod_owner));
+        self.groups.retain(|(owner, ..), _| is_wanted(owner));
+        self.counts.retain(|pod_owner, _| is_wanted(pod_owner));
     }
 
-    pub fn groups(&self) -> impl Iterator<Item = &Group> {
+    pub fn groups(&self) -> impl Iterator<Item = &PodGroup> {
         self.groups.values()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.members.is_empty()
+        self.counts.is_empty()
     }
 
-    pub fn total(&self) -> Members {
-        let mut total = Members::default();
-        self.members
-            .values()
-            .for_each(|members| total.add(*members));
+    pub fn total(&self) -> PodCounts {
+        let mut total = PodCounts::default();
+        self.counts.values().for_each(|counts| total.add(*counts));
         total
     }
 
     /// How many active pods each controller has.
     pub fn active(&self) -> HashMap<&Workload, usize> {
         let mut active = HashMap::new();
-        for (pod_owner, members) in &self.members {
-            *active.entry(pod_owner.controller()).or_default() += members.active;
+        for (pod_owner, counts) in &self.counts {
+            *active.entry(pod_owner.controller()).or_default() += counts.active;
         }
         active
     }
 }
 
 /// The active pods of each workload.
-pub struct Census {
+pub struct ReplicaCounts {
     active: HashMap<Workload, usize>,
     /// A controller may be waiting for one of its pods to start or to stop.
     unsettled: HashSet<Workload>,
 }
 
-impl Census {
-    pub fn new(survey: &Survey, owners: &Owners) -> Self {
+impl ReplicaCounts {
+    pub fn new(pods: &PodGroups, owners: &Owners) -> Self {
         let mut active = HashMap::new();
-        for (pod_owner, members) in &survey.members {
-            *active.entry(owners.workload(pod_owner).0).or_default() += members.active;
+        for (pod_owner, counts) in &pods.counts {
+            *active.entry(owners.workload(pod_owner).0).or_default() += counts.active;
         }
-        let troubled = survey.groups.keys().map(|(it, ..)| owners.workload(it).0);
+        let troubled = pods.groups.keys().map(|(it, ..)| owners.workload(it).0);
         Self {
             active,
             unsettled: troubled.collect(),
         }
     }
 
-    /// How many pods it lacks, if it lacks any and nothing that it has can be the reason.
+    /// How many pods a workload lacks, unless one of its troubled pods may be the reason.
     pub fn missing(&self, set: &PodSet) -> Option<usize> {
         let meta = &set.metadata;
         let id = Workload::of(set.kind, meta);
-        let missing = set
-            .replicas
-            .saturating_sub(self.active.get(&id).copied().unwrap_or(0));
-        // Its pods may have been left out of a dump, or have come since they were read.
+        let missing = (set.replicas).saturating_sub(*self.active.get(&id).unwrap_or(&0));
+        // Its status must agree, since pods may be missing from a dump or be newer than the list.
         let agrees = i64::from(set.counted) < set.replicas as i64;
         (missing > 0 && agrees && !meta.is_deleting() && !self.unsettled.contains(&id))
             .then_some(missing)
     }
 }
 
-impl Members {
+impl PodCounts {
     fn add(&mut self, other: Self) {
         self.active += other.active;
         self.old_failures += other.old_failures;

@@ -5,79 +5,62 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use jiff::Timestamp;
 
-use crate::analysis::departure::sign::EndReason;
 use crate::analysis::departure::{
-    CONTROLLER_REASONS, finished, is_stop_order, pod_made_or_deleted,
+    EndReason, is_from_controller, is_stop_order, pod_created_or_deleted,
 };
+use crate::model::ending::finished;
 use crate::model::owners::deployment_of;
 use crate::model::{
-    ContainerRun, Event, ObjectKey, OwnerReference, Past, PastQuery, Pod, Span, Stay,
+    ContainerRun, Event, Kind, ObjectKey, OwnerReference, Past, PastQuery, Pod, Span, Stay,
 };
-
-pub struct ClusterPast<'a> {
-    /// At least every pod that the subject includes. `None` if pods could not be read.
-    pub pods: Option<Vec<Pod>>,
-    pub events: &'a [Event],
-    pub now: Timestamp,
-}
 
 /// Whether an event can say where a pod was or why it left.
 pub fn is_relevant(event: &Event) -> bool {
     let reason = event.reason.as_str();
-    event.involved_object.kind == "Node"
-        || CONTROLLER_REASONS.contains(&reason)
+    event.involved_object.is(Kind::Node)
+        || is_from_controller(event)
         || ["Scheduled", "Killing", "ScalingReplicaSet"].contains(&reason)
         || EndReason::of_event(event).is_some()
 }
 
-impl ClusterPast<'_> {
-    /// A pod that has no node yet is among the stays, because it can be another's replacement.
-    pub fn past(self, query: &PastQuery) -> Past {
-        let events = split_repeats(self.events);
-        let by_pod = group_by_pod(&events);
-        let pods = self.pods.iter().flatten();
-        let uids: HashSet<&str> = pods.clone().map(|pod| pod.metadata.uid.as_str()).collect();
-        let hashes: HashSet<&str> = pods
-            .clone()
-            .filter_map(|pod| pod.metadata.config_hash())
-            .collect();
-        let names: HashSet<ObjectKey> = pods.map(|pod| pod.metadata.key()).collect();
-        let is_there = |key: &ObjectKey, uid: &str| {
-            uids.contains(uid)
-                || hashes.contains(uid)
-                || (names.contains(key) && (uid.is_empty() || uids.contains("")))
-        };
-        let mut stays: Vec<Stay> = (by_pod.iter())
-            .filter(|((key, uid), _)| !is_there(key, uid))
-            .filter_map(|((key, uid), known)| known.stay(key, uid, self.pods.is_some(), self.now))
-            .collect();
-        stays.extend(self.pods.into_iter().flatten().map(|pod| {
-            let known = by_pod.get(&(pod.metadata.key(), pod.metadata.uid.clone()));
-            stay_of_listed(pod, known.and_then(PodFromEvents::end), self.now)
-        }));
-        stays.retain(|stay| {
-            query.subject.includes(&stay.pod) && stay.overlaps(query.since, query.until)
-        });
-        let oldest = self.events.iter().filter_map(Event::last_seen).min();
-        Past {
-            stays,
-            events: self.events.to_vec(),
-            covered: Some(Span {
-                from: oldest.unwrap_or(self.now).min(self.now),
-                to: self.now,
-            }),
-            ..Past::default()
-        }
+/// `pods` is `None` if they could not be read. A pod that has no node yet is among the stays,
+/// because it can be another's replacement.
+pub fn past(pods: Option<Vec<Pod>>, events: &[Event], query: &PastQuery, now: Timestamp) -> Past {
+    let occurrences = split_repeats(events);
+    let by_pod = group_by_pod(&occurrences);
+    let listed = || pods.iter().flatten().map(|pod| &pod.metadata);
+    let uids: HashSet<&str> = listed().map(|it| it.uid.as_str()).collect();
+    let hashes: HashSet<&str> = listed().filter_map(|it| it.config_hash()).collect();
+    let names: HashSet<ObjectKey> = listed().map(|it| it.key()).collect();
+    let is_there = |key: &ObjectKey, uid: &str| {
+        uids.contains(uid)
+            || hashes.contains(uid)
+            || (names.contains(key) && (uid.is_empty() || uids.contains("")))
+    };
+    let mut stays: Vec<Stay> = (by_pod.iter())
+        .filter(|((key, uid), _)| !is_there(key, uid))
+        .filter_map(|((key, uid), known)| known.stay(key, uid, pods.is_some(), now))
+        .collect();
+    stays.extend(pods.into_iter().flatten().map(|pod| {
+        let known = by_pod.get(&(pod.metadata.key(), pod.metadata.uid.clone()));
+        stay_of_listed(pod, known.and_then(PodFromEvents::end), now)
+    }));
+    stays.retain(|it| query.subject.includes(&it.pod) && it.overlaps(query.since, query.until));
+    let from = (events.iter().filter_map(Event::last_seen)).fold(now, Timestamp::min);
+    Past {
+        stays,
+        events: events.to_vec(),
+        covered: Some(Span { from, to: now }),
+        ..Past::default()
     }
 }
 
-fn stay_of_listed(pod: Pod, said_to_end: Option<Timestamp>, now: Timestamp) -> Stay {
+fn stay_of_listed(pod: Pod, last_event: Option<Timestamp>, now: Timestamp) -> Stay {
     let arrived = pod.arrived();
-    let from = arrived
-        .or(pod.metadata.creation_timestamp.get())
-        .unwrap_or(now);
+    let created = pod.metadata.creation_timestamp.get();
+    let from = arrived.or(created).unwrap_or(now);
     let is_over = pod.is_finished();
-    let end = finished(&pod).or(said_to_end);
+    let end = finished(&pod).or(last_event);
     Stay {
         from,
         from_uncertain: arrived.is_none(),
@@ -106,7 +89,7 @@ fn split_repeats(events: &[Event]) -> Vec<Cow<'_, Event>> {
     let mut apart = Vec::with_capacity(events.len());
     for event in events {
         let times = [event.first_seen(), event.last_seen()];
-        if !is_from_owner(event) || times[0] == times[1] {
+        if !is_from_controller(event) || times[0] == times[1] {
             apart.push(Cow::Borrowed(event));
             continue;
         }
@@ -127,9 +110,9 @@ fn group_by_pod<'a>(events: &'a [Cow<Event>]) -> BTreeMap<(ObjectKey, String), P
     let mut by_name: BTreeMap<ObjectKey, Vec<&Event>> = BTreeMap::new();
     for event in events {
         let mut key = event.involved_object.key();
-        match pod_made_or_deleted(event) {
+        match pod_created_or_deleted(event) {
             Some(name) => key.name = name.to_owned(),
-            _ if event.involved_object.kind == "Pod" => {}
+            _ if event.involved_object.is(Kind::Pod) => {}
             _ => continue,
         }
         by_name.entry(key).or_default().push(event);
@@ -138,20 +121,20 @@ fn group_by_pod<'a>(events: &'a [Cow<Event>]) -> BTreeMap<(ObjectKey, String), P
     for (key, mut events) in by_name {
         events.sort_by_key(|event| event.first_seen());
         let has_uid =
-            |event: &&&Event| !is_from_owner(event) && !event.involved_object.uid.is_empty();
-        let owner_event = events.iter().copied().find(|event| is_from_owner(event));
+            |event: &&&Event| !is_from_controller(event) && !event.involved_object.uid.is_empty();
+        let owner_event = events
+            .iter()
+            .copied()
+            .find(|event| is_from_controller(event));
         let mut living: BTreeSet<String> = BTreeSet::new();
         for (at, event) in events.iter().enumerate() {
             let before = events[..=at].iter().rfind(has_uid);
             let after = events[at..].iter().find(has_uid);
-            let nearest = if event.reason == "SuccessfulCreate" {
-                after.or(before)
-            } else {
-                before.or(after)
+            let nearest = match event.reason.as_str() {
+                "SuccessfulCreate" => after.or(before),
+                _ => before.or(after),
             };
-            let uid = nearest
-                .map(|it| it.involved_object.uid.clone())
-                .unwrap_or_default();
+            let uid = nearest.map_or(String::new(), |it| it.involved_object.uid.clone());
             // Only `Scheduled` proves that a name has passed on: a node that was cut off sends its
             // events late.
             if event.reason == "Scheduled" {
@@ -171,16 +154,9 @@ fn group_by_pod<'a>(events: &'a [Cow<Event>]) -> BTreeMap<(ObjectKey, String), P
     by_pod
 }
 
-fn is_from_owner(event: &Event) -> bool {
-    CONTROLLER_REASONS.contains(&event.reason.as_str())
-}
-
 impl PodFromEvents<'_> {
     fn with_reason(&self, reason: &str) -> Option<&Event> {
-        self.events
-            .iter()
-            .copied()
-            .find(|event| event.reason == reason)
+        self.events.iter().copied().find(|it| it.reason == reason)
     }
 
     /// The time of the last event that ends the pod.
@@ -188,13 +164,10 @@ impl PodFromEvents<'_> {
         let is_final = |event: &&&Event| {
             event.reason == "SuccessfulDelete"
                 || is_stop_order(event)
-                || EndReason::of_event(event).is_some_and(|sign| sign.ends_a_pod())
+                || EndReason::of_event(event).is_some_and(|reason| reason.ends_a_pod())
         };
-        self.events
-            .iter()
-            .filter(is_final)
-            .filter_map(|event| event.last_seen())
-            .max()
+        let ends = self.events.iter().filter(is_final);
+        ends.filter_map(|event| event.last_seen()).max()
     }
 
     /// `Successfully assigned POD to NODE` is from `pkg/scheduler/schedule_one.go`.
@@ -217,11 +190,8 @@ impl PodFromEvents<'_> {
             return None;
         }
         let arrived = self.with_reason("Scheduled").and_then(Event::first_seen);
-        let first_event = self
-            .events
-            .iter()
-            .find_map(|event| event.first_seen())
-            .unwrap_or(now);
+        let first_event = self.events.iter().find_map(|event| event.first_seen());
+        let first_event = first_event.unwrap_or(now);
         let mut pod = Pod::default();
         pod.spec.node_name = node.unwrap_or_default().to_owned();
         let meta = &mut pod.metadata;
@@ -233,14 +203,12 @@ impl PodFromEvents<'_> {
         meta.owner_references.extend(self.owner(key));
         let from = arrived.unwrap_or(first_event);
         let is_missing = is_missing || self.replaced_at.is_some();
+        let to = end.or(self.replaced_at).or(is_missing.then_some(now));
         Some(Stay {
             pod,
             from,
             from_uncertain: arrived.is_none(),
-            to: end
-                .or(self.replaced_at)
-                .or(is_missing.then_some(now))
-                .map(|to| to.max(from)),
+            to: to.map(|to| to.max(from)),
             to_uncertain: end.is_none() && is_missing,
             gone: end.is_some() || is_missing,
             runs: Vec::new(),
@@ -250,22 +218,20 @@ impl PodFromEvents<'_> {
     /// The event of a pod's creation expires first. After that only its name tells, as in
     /// `web-5d9c7b-x2k9p`.
     fn owner(&self, key: &ObjectKey) -> Option<OwnerReference> {
-        let said = self
+        let own = self
             .events
             .iter()
             .copied()
-            .find(|event| is_from_owner(event))
-            .or(self.owner_event)
-            .map(|event| &event.involved_object);
-        let mut owner = match said {
+            .find(|it| is_from_controller(it));
+        let mut owner = match own.or(self.owner_event).map(|it| &it.involved_object) {
             Some(owner) => OwnerReference::controller(&owner.kind, &owner.name, &owner.uid),
             None => {
                 let (set, suffix) = key.name.rsplit_once('-')?;
                 deployment_of(set).filter(|_| suffix.len() == 5)?;
-                OwnerReference::controller("ReplicaSet", set, "")
+                OwnerReference::controller(Kind::ReplicaSet.name(), set, "")
             }
         };
-        if owner.kind == "ReplicaSet" {
+        if owner.kind == Kind::ReplicaSet.name() {
             owner.deployment = deployment_of(&owner.name).map(str::to_owned);
         }
         Some(owner)

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use jiff::Timestamp;
 
 use super::scalings::Scaling;
-pub use crate::model::SiblingQuery;
+
 use crate::model::Stay;
 use crate::model::owners::revision;
 
@@ -46,9 +46,8 @@ impl<'a> WorkloadHistory<'a> {
 
     /// The younger pods that were created in these seconds since 1970.
     pub fn created_in(&self, stay: &Stay, seconds: RangeInclusive<i64>) -> &[WorkloadPod<'a>] {
-        within(self.younger_than(stay), seconds, |it| {
-            it.created.as_second()
-        })
+        let younger = self.younger_than(stay);
+        within(younger, seconds, |it| it.created.as_second())
     }
 }
 

@@ -1,0 +1,184 @@
+//! Picks the cause of a pod's end. Evidence about the pod itself comes before any inference.
+
+use super::end_reason::EndReason;
+use super::index::PastIndex;
+use super::outcome::{Departure, quote, quote_condition};
+use super::pod_end::PodEnd;
+use super::{ending, owner};
+use crate::analysis::explanation::{Cause, Evidence};
+use crate::analysis::oom::failure::failure;
+use crate::model::ending::{disruption, finished};
+use crate::model::text::shell_word;
+use crate::model::{Phase, Stay};
+
+const BUDGET: &str = "a PodDisruptionBudget limits how many replicas are evicted at once";
+
+impl<'a> PastIndex<'a> {
+    /// `None` for a pod that is there, and that nothing has told to leave.
+    pub fn departure(&self, stay: &'a Stay) -> Option<Departure> {
+        let pod = &stay.pod;
+        let is_over = stay.to.is_some() || pod.is_finished() || pod.status.reason == "NodeLost";
+        let end = (is_over || pod.metadata.is_deleting()).then(|| PodEnd::new(self, stay))?;
+        let mut departure = decide(&end);
+        departure.time = end.time;
+        let evidence = &mut departure.explanation.evidence;
+        evidence.sort_by_key(|it| it.time.or(end.time));
+        evidence.dedup();
+        Some(departure)
+    }
+}
+
+fn decide(end: &PodEnd) -> Departure {
+    let (reasons, evidence): (Vec<_>, Vec<_>) = stated_reasons(end).unzip();
+    let stated = explain(&reasons, end).map(|it| it.shown_by(evidence));
+    let by_kubelet = !end.stay.pod.status.reason.is_empty() && stated.is_some();
+    let own =
+        own_end(end).filter(|it| stated.is_none() || !(by_kubelet || it.cause() == Cause::Unknown));
+    (own.or(stated))
+        .or_else(|| owner::stated(end))
+        .or_else(|| end.node.lost())
+        .or_else(|| owner::inferred(end))
+        .or_else(|| end.node.drained())
+        .or_else(|| deleted(end))
+        .unwrap_or_else(unknown)
+}
+
+/// From the pod's status, its `DisruptionTarget` condition, then its events from the newest.
+fn stated_reasons(end: &PodEnd) -> impl Iterator<Item = (EndReason, Evidence)> {
+    let (pod, status) = (&end.stay.pod, &end.stay.pod.status);
+    let of_status = EndReason::read(&status.reason, &status.message).map(|reason| {
+        let message = quote(&status.reason, &status.message);
+        (reason, Evidence::new(finished(pod), "pod status", message))
+    });
+    let of_condition = disruption(pod).and_then(|it| {
+        let reason = EndReason::read(&it.reason, &it.message)?;
+        Some((reason, quote_condition("pod", it)))
+    });
+    let of_events = ending::final_events(&end.events).map(|(reason, it)| (reason, it.into()));
+    of_status.into_iter().chain(of_condition).chain(of_events)
+}
+
+/// Its containers stopped before anyone asked them to.
+fn own_end(end: &PodEnd) -> Option<Departure> {
+    let (pod, status) = (&end.stay.pod, &end.stay.pod.status);
+    if !ending::ended_by_itself(pod, &end.events) {
+        return None;
+    }
+    let message = quote(&status.phase, &quote(&status.reason, &status.message));
+    let phase = [Evidence::new(finished(pod), "pod status", message)];
+    if pod.phase() == Phase::Succeeded {
+        return Some(Departure::new(Cause::Completed, "ran to completion").shown_by(phase));
+    }
+    // Nobody stopped it, so a later deletion or eviction does not excuse its exit code.
+    let mut undisturbed = pod.clone();
+    undisturbed.metadata.deletion_timestamp = Default::default();
+    undisturbed.status.conditions.clear();
+    let unexplained = "failed, and its status does not say why";
+    Some(match failure(&undisturbed).map(|it| it.explanation) {
+        Some(failure) => failure.worded(|how| format!("failed: {how}")).into(),
+        None => Departure::new(Cause::Unknown, unexplained).shown_by(phase),
+    })
+}
+
+/// The first reason decides.
+fn explain(reasons: &[EndReason], end: &PodEnd) -> Option<Departure> {
+    use EndReason::*;
+    let (node, lost) = (&end.node, |summary| end.node.was_lost(summary));
+    Some(match reasons.first()? {
+        Evicted(it) => it.explain(end.stay.node()).shown_by(node.pressure.clone()),
+        Rejected { short_of } => rejected(short_of.as_deref(), &end.stay.pod.status.reason),
+        Shutdown { refused } => {
+            let what = if *refused { "refused" } else { "stopped" };
+            let summary = format!("was {what} because its node was shutting down");
+            Departure::new(Cause::NodeShutdown, summary).advise(
+                "drain a node before it is shut down, and keep single replicas off spot nodes",
+            )
+        }
+        Preempted { .. } => preempted(reasons, end),
+        Tainted => node.tainted(),
+        EvictionApi => eviction_api(end).advise(BUDGET),
+        NodeScaledDown => {
+            let summary = "was evicted by an autoscaler that was removing its node";
+            Departure::new(Cause::Drained, summary)
+                .detail("autoscaler")
+                .advise(BUDGET)
+        }
+        Orphaned => lost("was removed because its node was gone or out of service"),
+        Deadline => Departure::new(Cause::Crashed, "was stopped for running past its deadline")
+            .detail("deadline")
+            .advise("raise its activeDeadlineSeconds, or find out why it took so long"),
+        NodeLost | NodeNotReady => lost("was given up because its node stopped answering"),
+        TaintCancelled | Reclaiming(_) | OomKill { .. } | KernelFault => unknown(),
+    })
+}
+
+fn rejected(short_of: Option<&str>, reason: &str) -> Departure {
+    let (why, detail) = match short_of {
+        Some(it) => (
+            format!(", which had too little {it} left"),
+            format!("no {it} left"),
+        ),
+        None if reason.is_empty() => (String::new(), "at admission".to_owned()),
+        None => (format!(" ({reason})"), reason.to_owned()),
+    };
+    let summary = format!("was refused by its node's kubelet{why}");
+    let advice = "the scheduler and the kubelet disagreed; look for a nodeName that skips the \
+                  scheduler, a second scheduler, or a node that had just restarted";
+    Departure::new(Cause::Rejected, summary)
+        .detail(detail)
+        .advise(advice)
+}
+
+fn preempted(reasons: &[EndReason], end: &PodEnd) -> Departure {
+    let related = (end.events.iter())
+        .filter(|event| event.reason == "Preempted" && !event.related.name.is_empty())
+        .map(|event| event.related.key().to_string());
+    let named = reasons.iter().filter_map(|reason| match reason {
+        EndReason::Preempted { by } => by.clone(),
+        _ => None,
+    });
+    let by = related.chain(named).next().map(|by| {
+        let known = end.index.past.stays.iter().find(|stay| stay.uid() == by);
+        known.map_or(by, |stay| stay.key().to_string())
+    });
+    let for_pod = |whom: &str| {
+        Departure::new(
+            Cause::Preempted,
+            format!("was preempted to make room for {whom}"),
+        )
+        .advise("give it a higher priorityClassName, or add room so that both fit")
+    };
+    match by {
+        Some(by) => {
+            for_pod(&format!("{by}, which has a higher priority")).detail(format!("by {by}"))
+        }
+        None => for_pod("a pod of higher priority"),
+    }
+}
+
+fn eviction_api(end: &PodEnd) -> Departure {
+    if let Some(cordon) = &end.node.cordon {
+        let summary = "was evicted while its node was cordoned, as in a drain";
+        return Departure::new(Cause::Drained, summary).shown_by([cordon.clone()]);
+    }
+    let node = shell_word(end.stay.node());
+    Departure::new(Cause::Drained, "was evicted through the Eviction API")
+        .detail("Eviction API")
+        .advise(format!("no cordon of {node} was seen; besides kubectl drain, autoscalers and deschedulers use that API"))
+}
+
+fn deleted(end: &PodEnd) -> Option<Departure> {
+    let asked = end.stay.pod.metadata.deletion_asked();
+    let asked = asked.map(|time| Evidence::new(time, "pod metadata", "deletion was requested"));
+    let stopped = ending::killing_event(&end.events).filter(|_| end.stay.gone);
+    (asked.is_some() || stopped.is_some()).then(|| {
+        Departure::new(Cause::Deleted, "was deleted, and nothing says by whom")
+            .advise("only the API server's audit log names who deletes a pod")
+            .shown_by(asked.into_iter().chain(stopped.map(Evidence::from)))
+    })
+}
+
+fn unknown() -> Departure {
+    Departure::new(Cause::Unknown, "is gone, and nothing that is left says why")
+        .advise("kres record keeps the evidence, as long as it runs when a pod ends")
+}

@@ -177,3 +177,15 @@ fn options_that_a_watch_cannot_honour_are_refused() {
         assert!(ran.code == 2 && ran.stdout.is_empty(), "{options}\n{ran}");
     }
 }
+
+#[test]
+fn plain_text_on_a_terminal_is_wrapped_to_its_width() {
+    let (sandbox, arguments) = (Sandbox::new(), ["why", "--demo=incident"]);
+    let (mut on_terminal, mut stated) = (sandbox.process(), sandbox.command());
+    on_terminal.args(arguments);
+    let stated = stated.args(arguments).env("COLUMNS", "70").output();
+    let wrapped = String::from_utf8(stated.unwrap().stdout).unwrap();
+    assert_ne!(wrapped, sandbox.kres(&arguments.join(" ")).stdout);
+    let mut terminal = Terminal::start(on_terminal, 70, 200).unwrap();
+    terminal.wait_for(&wrapped).unwrap();
+}

@@ -1,7 +1,7 @@
 //! What a reason and a message mean, in a pod's status, a condition or an event.
 //!
 //! Upstream writes them in `pkg/kubelet/eviction/eviction_manager.go`,
-//! `pkg/kubelet/nodeshutdown/nodeshutdown_manager.go`, `pkg/controller/podgc/gc_controller.go`,
+//! `pkg/kubelet/nodeshutdown/nodeshutdown_manager_linux.go`, `pkg/controller/podgc/gc_controller.go`,
 //! `pkg/controller/tainteviction/taint_eviction.go` and
 //! `pkg/scheduler/framework/preemption/preemption.go`.
 

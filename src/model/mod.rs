@@ -9,6 +9,7 @@ mod ids;
 mod kind;
 pub mod kubelet;
 mod legacy;
+pub mod manifest;
 pub mod message;
 mod meta;
 mod metrics;

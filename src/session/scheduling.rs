@@ -36,7 +36,7 @@ pub fn read<A: Clone + Send + 'static>(
 }
 
 /// Reads storage and namespaces, if judging these pods needs them. What cannot be read is left
-/// out, and an attempt then names it as not judged.
+/// out, and the filter then names it as not judged.
 pub fn complete(reader: Reader, cluster: &mut Cluster, pods: &[&Pod]) {
     let namespaces = (pods.iter().any(|pod| cluster.needs_namespaces(pod)))
         .then(|| reader.list::<Namespace>(Query::all()));

@@ -23,7 +23,7 @@ mod watch;
 pub use self::access::Verbosity;
 pub use self::access::children::stop_children;
 pub use self::access::signals::{before_dying, on_stop, stop_on_hangup};
-pub use self::files::{Manifest, ManifestWorkload};
+pub use self::files::read_manifest;
 pub use self::handle::Source;
 pub use self::prometheus::{Address, Matchers, PodChoice, Prometheus, PrometheusSettings};
 pub use self::query::Query;

@@ -1,13 +1,13 @@
-//! What the API server does to a pod before the scheduler sees it.
+//! What the API server does to a pod before the scheduler sees it. Defaults and validation follow
+//! `pkg/apis/core/v1/defaults.go` and `pkg/apis/core/validation/validation.go`. The plugins follow
+//! `admission.go` in `limitranger/`, `defaulttolerationseconds/` and `runtimeclass/` of
+//! `plugin/pkg/admission/`.
 
-use serde::Serialize;
-
-use super::subject::LimitsFrom;
 use crate::model::placement::Toleration;
-use crate::model::requests;
+
 use crate::model::{
-    Container, LimitRange, LimitRangeItem, Pod, Quantity, Requirements, ResourceList, ResourceName,
-    ResourceQuota, RuntimeClass,
+    Action, Container, LimitRange, LimitRangeItem, Pod, Quantity, Requirements, ResourceList,
+    ResourceName, ResourceQuota, RuntimeClass, requests,
 };
 
 const LOST_NODE: [&str; 2] = ["not-ready", "unreachable"];
@@ -31,29 +31,14 @@ impl Policies {
     }
 }
 
-/// Why the API server would refuse a pod, in a clause.
-#[derive(Clone, Debug, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
-#[serde(transparent)]
-pub struct Refusal {
-    pub words: String,
-    #[serde(skip)]
-    pub by: Check,
-}
+/// Why the API server would refuse a pod, in a clause, and the command that shows the rule.
+pub(super) struct Rejection(pub String, pub Action);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Check {
-    #[default]
-    Validation,
-    LimitRange,
-    RuntimeClass,
-    Quota,
-}
-
-impl Check {
-    pub(super) fn refusal(self, words: String) -> Refusal {
-        Refusal { words, by: self }
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum LimitsFrom {
+    Author,
+    /// Only a size was given, so the limits are whatever lets that size in.
+    Requests,
 }
 
 /// Fills in the pod's defaults, and returns why the server would refuse it, quotas apart.
@@ -61,7 +46,7 @@ pub(super) fn default_and_validate(
     pod: &mut Pod,
     policies: &Policies,
     limits: LimitsFrom,
-) -> Vec<Refusal> {
+) -> Vec<Rejection> {
     let ranges = policies.ranges(&pod.metadata.namespace);
     default_from_own_fields(pod);
     let own_faults = faults(pod);
@@ -74,49 +59,50 @@ pub(super) fn default_and_validate(
             resources.limits.raise_to(&resources.requests);
         }
     }
-    for key in LOST_NODE {
-        tolerate(pod, key, "NoExecute");
-    }
+    tolerate(pod, &LOST_NODE, "NoExecute");
+    let limit_ranges = Action::kubectl(&["describe", "limitrange"]);
+    let limit_ranges = limit_ranges.in_namespace(&pod.metadata.namespace);
+    let by_range = |words| Rejection(words, limit_ranges.clone());
     let blame = |fault: String| match ranges.iter().find(|(_, it)| it.kind == "Container") {
         Some((name, _)) if !own_faults.contains(&fault) => {
-            Check::LimitRange.refusal(format!("with the defaults of LimitRange {name}, {fault}"))
+            by_range(format!("with the defaults of LimitRange {name}, {fault}"))
         }
-        _ => Check::Validation.refusal(fault),
+        _ => Rejection(
+            fault,
+            Action::explain_field("pod.spec.containers.resources"),
+        ),
     };
-    let mut refusals: Vec<Refusal> = faults(pod).into_iter().map(blame).collect();
+    let mut rejections = Vec::from_iter(faults(pod).into_iter().map(blame));
     for (name, item) in ranges {
-        let refusal = |breach| Check::LimitRange.refusal(format!("LimitRange {name} {breach}"));
-        refusals.extend(breaches_of(pod, item).into_iter().map(refusal));
+        let rejection = |breach| by_range(format!("LimitRange {name} {breach}"));
+        rejections.extend(breaches_of(pod, item).into_iter().map(rejection));
     }
-    let conflict = apply_runtime_class(pod, policies).err();
-    refusals.extend(conflict.map(|it| Check::RuntimeClass.refusal(it)));
-    refusals
+    if let Err(conflict) = apply_runtime_class(pod, policies) {
+        let classes = Action::kubectl(&["describe", "runtimeclass"]);
+        rejections.push(Rejection(conflict, classes));
+    }
+    rejections
 }
 
-/// The DaemonSet controller adds these, so that its pods run on nodes in trouble.
+/// Follows `AddOrUpdateDaemonPodTolerations` in `pkg/controller/daemon/util/daemonset_util.go`.
 pub(super) fn tolerate_as_daemon(pod: &mut Pod) {
-    for key in LOST_NODE {
-        tolerate(pod, key, "NoExecute");
-    }
-    let troubles = [
-        "disk-pressure",
-        "memory-pressure",
-        "pid-pressure",
-        "unschedulable",
-    ];
-    let network = pod.spec.host_network.then_some("network-unavailable");
-    for key in troubles.into_iter().chain(network) {
-        tolerate(pod, key, "NoSchedule");
+    tolerate(pod, &LOST_NODE, "NoExecute");
+    let pressures = ["disk-pressure", "memory-pressure", "pid-pressure"];
+    tolerate(pod, &pressures, "NoSchedule");
+    tolerate(pod, &["unschedulable"], "NoSchedule");
+    if pod.spec.host_network {
+        tolerate(pod, &["network-unavailable"], "NoSchedule");
     }
 }
 
-fn tolerate(pod: &mut Pod, key: &str, effect: &str) {
-    pod.spec.tolerations.push(Toleration {
+fn tolerate(pod: &mut Pod, keys: &[&str], effect: &str) {
+    let toleration = |key| Toleration {
         key: format!("node.kubernetes.io/{key}"),
         operator: "Exists".into(),
         effect: effect.into(),
         ..Toleration::default()
-    });
+    };
+    pod.spec.tolerations.extend(keys.iter().map(toleration));
 }
 
 pub(super) fn containers(pod: &mut Pod) -> impl Iterator<Item = &mut Container> {
@@ -156,7 +142,7 @@ fn of_containers(pod: &Pod) -> ResourceList {
     own_totals(&parts).requests
 }
 
-/// Without the overhead.
+/// The pod's requests and limits without its overhead.
 fn own_totals(pod: &Pod) -> Requirements {
     let mut bare = pod.clone();
     bare.spec.overhead.clear();
@@ -168,15 +154,10 @@ fn own_totals(pod: &Pod) -> Requirements {
 
 /// A range that comes from a manifest has not had its own defaults yet, hence the fallbacks.
 fn default_from_range(resources: &mut Requirements, item: &LimitRangeItem) {
-    for defaults in [&item.default_limit, &item.max] {
-        fill_gaps(&mut resources.limits, defaults);
-    }
-    for defaults in [
-        &item.default_request,
-        &item.default_limit,
-        &item.max,
-        &item.min,
-    ] {
+    let mut limits = item.default_limit.clone();
+    fill_gaps(&mut limits, &item.max);
+    fill_gaps(&mut resources.limits, &limits);
+    for defaults in [&item.default_request, &limits, &item.min] {
         fill_gaps(&mut resources.requests, defaults);
     }
 }
@@ -211,24 +192,22 @@ fn invalid_as_a_whole(pod: &Pod) -> Vec<String> {
     let (whole, parts) = (&pod.spec.resources, of_containers(pod));
     let mut faults = invalid("the pod", whole);
     for it in &whole.requests {
-        let (name, sum) = (&it.name, parts.of(&it.name));
+        let (name, own, sum) = (&it.name, it.value, parts.of(&it.name));
         if !matches!(name, ResourceName::Cpu | ResourceName::Memory) && !name.is_hugepages() {
-            faults.push(format!(
-                "only a container can ask for {name}, not the pod as a whole"
-            ));
-        } else if it.value < sum {
-            let own = it.value;
-            faults.push(format!(
-                "the pod asks for {own} {name}, less than its containers' {sum}"
-            ));
+            let fault = format!("only a container can ask for {name}, not the pod as a whole");
+            faults.push(fault);
+        } else if own < sum {
+            let fault = format!("the pod asks for {own} {name}, less than its containers' {sum}");
+            faults.push(fault);
         }
     }
     for container in &pod.spec.containers {
         for it in &container.resources.limits {
-            if let Some(most) = whole.limits.get(&it.name).filter(|most| it.value > *most) {
+            if let Some(max) = whole.limits.get(&it.name).filter(|max| it.value > *max) {
+                let who = format!("container {} is limited", container.name);
+                let (own, name) = (it.value, &it.name);
                 faults.push(format!(
-                    "container {} is limited to {} {}, above the pod's limit of {most}",
-                    container.name, it.value, it.name
+                    "{who} to {own} {name}, above the pod's limit of {max}"
                 ));
             }
         }
@@ -247,37 +226,30 @@ fn breaches_of(pod: &Pod, item: &LimitRangeItem) -> Vec<String> {
 }
 
 fn breaches(who: &str, has: &Requirements, item: &LimitRangeItem) -> Vec<String> {
-    let both = |name| {
-        has.requests
-            .get(name)
-            .into_iter()
-            .chain(has.limits.get(name))
-    };
-    let low = (item.min.iter())
-        .filter(|min| {
-            has.requests.get(&min.name).is_none() || both(&min.name).any(|it| it < min.value)
-        })
-        .map(|min| format!("wants {who} to ask for at least {} {}", min.value, min.name));
-    let high = (item.max.iter())
-        .filter(|max| {
-            has.limits.get(&max.name).is_none() || both(&max.name).any(|it| it > max.value)
-        })
-        .map(|max| format!("wants {who} limited to at most {} {}", max.value, max.name));
-    let wide = (item.max_limit_request_ratio.iter())
-        .filter(|ratio| {
-            let [request, limit] =
-                [&has.requests, &has.limits].map(|it| it.of(&ratio.name).millis());
-            request == 0
-                || limit == 0
-                || limit * 1000 > request.saturating_mul(ratio.value.millis())
-        })
-        .map(|it| {
-            format!(
-                "wants {who} limited to at most {} times its {} request",
-                it.value, it.name
-            )
-        });
-    low.chain(high).chain(wide).collect()
+    let stated = |name| (has.requests.get(name), has.limits.get(name));
+    let mut wants = Vec::new();
+    for min in &item.min {
+        let (request, limit) = stated(&min.name);
+        if request.is_none_or(|it| it < min.value) || limit.is_some_and(|it| it < min.value) {
+            wants.push(format!("to ask for at least {} {}", min.value, min.name));
+        }
+    }
+    for max in &item.max {
+        let (request, limit) = stated(&max.name);
+        if limit.is_none() || request.max(limit) > Some(max.value) {
+            wants.push(format!("limited to at most {} {}", max.value, max.name));
+        }
+    }
+    for it in &item.max_limit_request_ratio {
+        let (name, ratio) = (&it.name, it.value);
+        let [request, limit] = [&has.requests, &has.limits].map(|it| it.of(name).millis());
+        if request == 0 || limit == 0 || limit * 1000 > request.saturating_mul(ratio.millis()) {
+            wants.push(format!(
+                "limited to at most {ratio} times its {name} request"
+            ));
+        }
+    }
+    Vec::from_iter(wants.iter().map(|what| format!("wants {who} {what}")))
 }
 
 fn apply_runtime_class(pod: &mut Pod, policies: &Policies) -> Result<(), String> {
@@ -291,14 +263,11 @@ fn apply_runtime_class(pod: &mut Pod, policies: &Policies) -> Result<(), String>
     spec.overhead = class.overhead.pod_fixed.clone();
     (spec.tolerations).extend(class.scheduling.tolerations.iter().cloned());
     for (key, value) in &class.scheduling.node_selector {
-        let own = spec
-            .node_selector
-            .entry(key.clone())
-            .or_insert(value.clone());
+        let own = spec.node_selector.entry(key.clone());
+        let own = own.or_insert(value.clone());
         if own != value {
-            return Err(format!(
-                "RuntimeClass {name} selects {key}={value}, and the pod {key}={own}"
-            ));
+            let conflict = format!("selects {key}={value}, and the pod {key}={own}");
+            return Err(format!("RuntimeClass {name} {conflict}"));
         }
     }
     Ok(())

@@ -1,31 +1,32 @@
-//! What limits an answer, beyond what the filters say of themselves.
+//! The notes on what limits the answer for one workload.
 
-use super::{FitSubject, NodeFit, Policies, Standing, WEBHOOKS};
+use super::resize::FitInputs;
+use super::subject::WEBHOOKS;
+use super::{FitSubject, NodeFit, Policies, Standing};
+use crate::analysis::quota::Allowance;
 use crate::analysis::quota::rules::Measure;
-use crate::analysis::scheduler::Cluster;
-use crate::model::requests;
+use crate::analysis::scheduler::{Cluster, named_claims};
 use crate::model::text::join_some;
 use crate::model::units::{precise, sizes};
-use crate::model::{ObjectKey, Pod, Requirements, ResourceName, Resources, Version};
+use crate::model::{Pod, Requirements, ResourceName, Version, requests};
 
 const POD_LEVEL_BY_DEFAULT: Version = Version::new(1, 34, 0);
 
-pub(super) fn of(
-    cluster: &Cluster,
-    policies: &Policies,
-    subject: &FitSubject,
-    rows: &[NodeFit],
-) -> Vec<String> {
-    let pod = &subject.pod;
-    let mut notes = requests_in_doubt(pod);
-    notes.extend(unlike_its_pods(subject));
+pub(super) fn of(inputs: &FitInputs, rows: &[NodeFit]) -> Vec<String> {
+    let (subject, policies, cluster) = (inputs.subject, inputs.policies, inputs.start.cluster);
+    let (pod, mut notes) = (&subject.pod, subject.notes.clone());
+    notes.extend(inputs.start.unchecked().iter().map(ToString::to_string));
+    let unjudged = |name| format!("not judged: quota {name}, which has no recorded use yet.");
+    let allowance = Allowance::of(&policies.quotas, pod);
+    notes.extend(allowance.unjudged.iter().map(unjudged));
+    notes.extend(suspect_requests(pod));
+    notes.extend(unlike_its_pods(subject).into_iter().flatten());
     let is_pod_level = pod.spec.resources != Requirements::default();
     if is_pod_level && subject.standing == Standing::New && cluster.version < POD_LEVEL_BY_DEFAULT {
-        notes.push(
-            "this counts spec.resources, which a server before 1.34 drops by default.".into(),
-        );
+        let note = "this counts spec.resources, which a server before 1.34 drops by default.";
+        notes.push(note.into());
     }
-    notes.extend(storage_in_doubt(cluster, pod));
+    notes.extend(unchecked_storage(cluster, pod));
     notes.extend(quota_beyond_pods(policies, subject));
     let class = &pod.spec.runtime_class_name;
     if !class.is_empty() && policies.runtime_classes.is_none() {
@@ -34,16 +35,15 @@ pub(super) fn of(
         ));
     }
     let nodes = cluster.nodes().iter();
-    let mut taints = nodes.clone().flat_map(|node| &node.spec.taints);
+    let taints = nodes.clone().flat_map(|node| &node.spec.taints);
     let asked = requests::requests(pod);
     let is_unmet = |key: &String| {
         asked.get(&key.as_str().into()).is_some()
             && !(pod.spec.tolerations.iter()).any(|it| it.key.is_empty() || it.key == *key)
     };
-    if let Some(taint) = taints.find(|taint| is_unmet(&taint.key)) {
+    if let Some(key) = taints.map(|it| &it.key).find(|key| is_unmet(key)) {
         notes.push(format!(
-            "not judged: some clusters make every pod that asks for {} tolerate its taint.",
-            taint.key
+            "not judged: some clusters make every pod that asks for {key} tolerate its taint."
         ));
     }
     let unready: Vec<&str> = (nodes.zip(rows))
@@ -60,80 +60,52 @@ pub(super) fn of(
 }
 
 /// A webhook that resizes pods, such as a VerticalPodAutoscaler's, leaves the template as it was.
-fn unlike_its_pods(subject: &FitSubject) -> Vec<String> {
-    let Some((name, theirs)) = &subject.precedent else {
-        return Vec::new();
-    };
+fn unlike_its_pods(subject: &FitSubject) -> Option<[String; 2]> {
+    let (name, theirs) = subject.newest_pod.as_ref()?;
     let ours = requests::requests(&subject.pod).rounded();
-    let differing = |of: &Resources| -> Resources {
-        (of.iter()
-            .filter(|it| ours.of(&it.name) != theirs.of(&it.name)))
-        .map(|it| (it.name.clone(), it.value))
-        .collect()
-    };
-    let [ours, theirs] = [&ours, theirs].map(differing);
-    if ours.is_empty() && theirs.is_empty() {
-        return Vec::new();
-    }
-    let [ours, theirs] = [ours, theirs].map(|it| sizes(&it, precise));
-    let contrast =
-        format!("this counts {ours} from the template, where pod {name} asks for {theirs}.");
-    vec![contrast, WEBHOOKS.to_owned()]
+    let differing = [ours.clone(), theirs.clone()].map(|mut all| {
+        all.retain(|it| ours.of(&it.name) != theirs.of(&it.name));
+        all
+    });
+    differing.iter().find(|it| !it.is_empty())?;
+    let [ours, theirs] = differing.map(|it| sizes(&it, precise));
+    let note = format!("this counts {ours} from the template, where pod {name} asks for {theirs}.");
+    Some([note, WEBHOOKS.to_owned()])
 }
 
-fn requests_in_doubt(pod: &Pod) -> Vec<String> {
-    let mut notes = Vec::new();
-    if requests::held(pod)
-        .iter()
-        .all(|it| it.name == ResourceName::Pods || it.value == 0)
-    {
+fn suspect_requests(pod: &Pod) -> Vec<String> {
+    let (held, mut notes) = (requests::held(pod), Vec::new());
+    if (held.iter()).all(|it| it.name == ResourceName::Pods || it.value == 0) {
         notes.push("it asks for no cpu or memory, so no node is too full for it.".to_owned());
     }
-    let stated = (pod
-        .containers()
-        .map(|it| (format!("container {}", it.name), &it.resources)))
-    .chain([("the pod".to_owned(), &pod.spec.resources)]);
-    for (who, resources) in stated {
+    let containers = pod.containers();
+    let stated = containers.map(|it| (format!("container {}", it.name), &it.resources));
+    for (who, resources) in stated.chain([("the pod".to_owned(), &pod.spec.resources)]) {
         for it in resources.requests.iter().filter(|it| it.name.is_bytes()) {
             if let Some(meant) = it.value.meant_size() {
-                let bytes = it.value.millis() as f64 / 1000.0;
-                let name = &it.name;
-                notes.push(format!(
-                    "{who} asks for {bytes} bytes of {name}; did you mean {meant}?"
-                ));
+                let (bytes, name) = (it.value.millis() as f64 / 1000.0, &it.name);
+                let asks = format!("{who} asks for {bytes} bytes of {name}");
+                notes.push(format!("{asks}; did you mean {meant}?"));
             }
         }
     }
     notes
 }
 
-fn storage_in_doubt(cluster: &Cluster, pod: &Pod) -> Vec<String> {
-    let claims = (pod.spec.volumes.iter()).filter_map(|volume| {
-        let key = ObjectKey {
-            namespace: pod.metadata.namespace.clone(),
-            name: volume
-                .source
-                .persistent_volume_claim
-                .as_ref()?
-                .claim_name
-                .clone(),
-        };
-        cluster.storage.claim(&key)
-    });
-    let on_one_node = (claims.clone()).filter(|claim| claim.spec.access_modes == ["ReadWriteOnce"]);
-    let mut notes: Vec<String> = on_one_node
-        .map(|claim| {
-            let name = &claim.metadata.name;
-            format!("claim {name} is ReadWriteOnce: only the pods on one node can mount it.")
-        })
-        .collect();
-    if claims.count() > 0 {
+fn unchecked_storage(cluster: &Cluster, pod: &Pod) -> Vec<String> {
+    let claims = Vec::from_iter(named_claims(pod).filter_map(|key| cluster.storage.claim(&key)));
+    let on_one_node = (claims.iter()).filter(|claim| claim.spec.access_modes == ["ReadWriteOnce"]);
+    let note =
+        |name| format!("claim {name} is ReadWriteOnce: only the pods on one node can mount it.");
+    let mut notes = Vec::from_iter(on_one_node.map(|claim| note(&claim.metadata.name)));
+    if !claims.is_empty() {
         notes.push("not judged: how many more volumes each node can attach.".to_owned());
     }
     notes
 }
 
-/// A new workload's manifest can hold objects of any kind, and more replicas need at most claims.
+/// Quota keys that pods do not count against. Any of them can refuse a new manifest, but only
+/// those on storage can refuse more replicas.
 fn quota_beyond_pods(policies: &Policies, subject: &FitSubject) -> Vec<String> {
     let is_manifest = subject.standing == Standing::New && subject.workload.is_some();
     let may_bind = |key: &&ResourceName| {
@@ -147,13 +119,8 @@ fn quota_beyond_pods(policies: &Policies, subject: &FitSubject) -> Vec<String> {
     own.filter_map(|quota| {
         let keys = quota.hard().iter().map(|it| &it.name).filter(may_bind);
         let keys: Vec<&str> = keys.map(ResourceName::as_str).collect();
-        (!keys.is_empty()).then(|| {
-            format!(
-                "not judged: {} in quota {}.",
-                join_some(&keys, 4),
-                quota.metadata.name
-            )
-        })
+        let (named, quota) = (join_some(&keys, 4), &quota.metadata.name);
+        (!keys.is_empty()).then(|| format!("not judged: {named} in quota {quota}."))
     })
     .collect()
 }

@@ -1,30 +1,38 @@
 //! The largest requests with which all the replicas would be admitted and find a node.
 
-use super::subject::{LimitsFrom, Standing};
-use super::{Case, admission};
+use super::admission::{self, LimitsFrom};
+use super::placement::TargetNodes;
+use super::{FitSubject, Policies, Standing};
 use crate::analysis::quota::Allowance;
 use crate::analysis::quota::rules::Measure;
-use crate::analysis::scheduler::Miss;
+use crate::analysis::scheduler::{Miss, PodFilter};
 use crate::model::units::Unit;
 use crate::model::{Amount, Pod, Requirements, ResourceName, Resources};
 
 const WHOLE: Amount = 1000;
 
-impl Case<'_> {
+/// One subject, as admission leaves it, with all that it is judged against.
+pub(super) struct FitInputs<'a> {
+    pub subject: &'a FitSubject,
+    pub policies: &'a Policies,
+    pub targets: &'a TargetNodes,
+    pub start: &'a PodFilter<'a>,
+}
+
+impl FitInputs<'_> {
     /// Only the requests that have to shrink, without the overhead. A single replica is sized for
     /// the `nearest` miss, so that the advice and the node that it names agree.
     pub fn largest_fitting(&self, nearest: Option<&Miss>) -> Option<Resources> {
         let (asked, overhead) = (self.start.asked(), self.subject.pod.spec.overhead.rounded());
         let mut size = self.ceiling(&overhead);
-        if let Some(miss) = nearest.filter(|_| self.scope.wanted == 1) {
+        if let Some(miss) = nearest.filter(|_| self.targets.wanted == 1) {
             for it in miss.smaller.as_ref()? {
                 lower(&mut size, &it.name, it.value + overhead.of(&it.name));
             }
         }
         let is_shrunk = |name: &ResourceName, value| value < asked.of(name);
-        if (size.iter())
-            .any(|it| is_shrunk(&it.name, it.value) && it.value <= overhead.of(&it.name))
-        {
+        let mut shrunk = size.iter().filter(|it| is_shrunk(&it.name, it.value));
+        if shrunk.any(|it| it.value <= overhead.of(&it.name)) {
             return None;
         }
         let size = self.on_nodes(&size, &overhead)?;
@@ -37,7 +45,7 @@ impl Case<'_> {
     /// What is asked, cut to each replica's share of the quotas and to the LimitRanges' maxima.
     fn ceiling(&self, overhead: &Resources) -> Resources {
         let (pod, mut size) = (&self.subject.pod, self.start.asked().clone());
-        for (measure, share) in self.allowance(pod).shares(self.scope.wanted) {
+        for (measure, share) in self.allowance(pod).shares(self.targets.wanted) {
             match (measure, self.subject.limits) {
                 (Measure::Requests(name), _) | (Measure::Limits(name), LimitsFrom::Requests) => {
                     lower(&mut size, &name, share);
@@ -65,20 +73,18 @@ impl Case<'_> {
 
     /// Shrinks all requests in step until the replicas fit, then gives back to each what it can have.
     fn on_nodes(&self, most: &Resources, overhead: &Resources) -> Option<Resources> {
-        let wanted = self.scope.wanted;
+        let wanted = self.targets.wanted;
         let fits = |size: &Resources| {
             let smaller = self.start.asking(size.clone());
-            self.scope.fill(&smaller, wanted).replicas == wanted
+            self.targets.fill(&smaller, wanted).replicas == wanted
         };
         let scaled = |share: Amount| -> Resources {
-            let scale = |name, value: Amount| {
-                (value * share / WHOLE)
-                    .max(overhead.of(name) + 1)
-                    .min(value)
-            };
-            (most.iter())
-                .map(|it| (it.name.clone(), scale(&it.name, it.value)))
-                .collect()
+            let mut size = most.clone();
+            for it in size.iter_mut() {
+                let floor = overhead.of(&it.name) + 1;
+                it.value = (it.value * share / WHOLE).max(floor).min(it.value);
+            }
+            size
         };
         if !fits(&scaled(0)) {
             return None;
@@ -117,7 +123,10 @@ impl Case<'_> {
         shrink(&mut pod.spec.resources);
         admission::containers(&mut pod).for_each(|it| shrink(&mut it.resources));
         admission::default_and_validate(&mut pod, self.policies, limits).is_empty()
-            && self.allowance(&pod).refusals(self.scope.wanted).is_empty()
+            && self
+                .allowance(&pod)
+                .refusals(self.targets.wanted)
+                .is_empty()
     }
 }
 

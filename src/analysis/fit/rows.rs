@@ -6,8 +6,8 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use super::placement::{Filled, Scope};
-use crate::analysis::scheduler::{Cluster, PodFilter, Reason};
+use super::placement::TargetNodes;
+use crate::analysis::scheduler::{PodFilter, Reason};
 use crate::model::{ResourceName, Resources};
 
 #[derive(Clone, Debug, Serialize)]
@@ -44,11 +44,8 @@ pub enum Limit {
 impl Limit {
     fn of(reason: &Reason) -> Self {
         Self::Rule(match reason {
-            Reason::Short {
-                resource: ResourceName::Pods,
-                ..
-            } => return Self::PodSlots,
-            Reason::Short { resource, .. } => return Self::Resource(resource.clone()),
+            Reason::Insufficient(it) if it.is_of_pod_slots() => return Self::PodSlots,
+            Reason::Insufficient(it) => return Self::Resource(it.resource.clone()),
             Reason::Port(port) => format!("host port {port}"),
             Reason::ClaimInUse(claim) => format!("claim {claim}"),
             Reason::Spread { .. } => "topology spread".to_owned(),
@@ -68,12 +65,11 @@ impl Limit {
         }
     }
 
-    /// Of the nodes that take a replica.
+    /// The limit that most of the nodes that take a replica have.
     pub(super) fn commonest(nodes: &[NodeFit]) -> Option<Self> {
         let mut counts: HashMap<&Self, usize> = HashMap::new();
-        for limit in
-            (nodes.iter().filter(|node| node.replicas > 0)).flat_map(|node| &node.limited_by)
-        {
+        let used = nodes.iter().filter(|node| node.replicas > 0);
+        for limit in used.flat_map(|node| &node.limited_by) {
             *counts.entry(limit).or_default() += 1;
         }
         let commonest =
@@ -95,42 +91,37 @@ impl Serialize for Limit {
 }
 
 impl NodeFit {
-    /// The details without what differs from node to node.
-    pub fn summary(&self) -> String {
-        let parts: Vec<String> = self.verdict.iter().map(Reason::summary).collect();
-        parts.join(", ")
+    /// Whether it takes the first replica, or a later one.
+    pub fn is_usable(&self) -> bool {
+        self.fits || self.replicas > 0
     }
 
     pub(super) fn new(
-        cluster: &Cluster,
         node: usize,
         start: &PodFilter,
-        full: &Filled,
-        scope: &Scope,
+        full: &PodFilter,
+        targets: &TargetNodes,
     ) -> Self {
         let verdict = start.verdict(node);
-        let replicas = full.attempt.placed()[node];
-        let is_served = !scope.includes(node) && start.is_eligible(node);
+        let replicas = full.placed()[node];
+        let is_served = !targets.includes(node) && start.is_eligible(node);
         let verdict = if is_served { Vec::new() } else { verdict };
         let limited_by = if is_served {
             vec![Limit::Served]
-        } else if (replicas > 0 || verdict.is_empty()) && scope.has_place_left(&full.attempt, node)
-        {
-            full.attempt.verdict(node).iter().map(Limit::of).collect()
+        } else if (replicas > 0 || verdict.is_empty()) && targets.has_place_left(full, node) {
+            full.verdict(node).iter().map(Limit::of).collect()
         } else {
             Vec::new()
         };
         let mut free = Resources::default();
         let asked = start.asked().iter().map(|entry| &entry.name);
-        for resource in [&ResourceName::Cpu, &ResourceName::Memory]
-            .into_iter()
-            .chain(asked)
-        {
+        let usual = [&ResourceName::Cpu, &ResourceName::Memory];
+        for resource in usual.into_iter().chain(asked) {
             free.set(resource, start.free(node, resource).max(0));
         }
         let said = |say: fn(&Reason) -> String| verdict.iter().map(say).collect::<Vec<_>>();
         Self {
-            name: cluster.nodes()[node].name().to_owned(),
+            name: start.cluster.nodes()[node].name().to_owned(),
             fits: verdict.is_empty(),
             replicas,
             reasons: said(Reason::to_string),

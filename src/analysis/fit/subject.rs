@@ -2,13 +2,11 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::admission;
+use super::admission::{self, LimitsFrom};
 use crate::model::owners::{PodOwner, REVISION_HASH_LABEL, TEMPLATE_HASH_LABEL, Workload};
-use crate::model::requests;
-use crate::model::text::{count, join_and};
-use crate::model::{
-    Container, Kind, ObjectMeta, Pod, PodSet, Requirements, ResourceList, Resources, Time,
-};
+
+use crate::model::text::join_and;
+use crate::model::{Container, Kind, Pod, PodSet, ResourceList, Resources, Time, requests};
 
 /// The labels by which controllers tell one version of a template from the next.
 const REVISION_LABELS: [(Kind, &str); 3] = [
@@ -28,14 +26,7 @@ pub struct FitSubject {
     pub(super) limits: LimitsFrom,
     has_claim_templates: bool,
     /// The name and requests of the workload's newest pod.
-    pub(super) precedent: Option<(String, Resources)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum LimitsFrom {
-    Author,
-    /// Only a size was given, so the limits are whatever lets that size in.
-    Requests,
+    pub(super) newest_pod: Option<(String, Resources)>,
 }
 
 #[derive(Clone, Debug)]
@@ -66,21 +57,16 @@ impl FitSubject {
             notes: Vec::new(),
             limits: LimitsFrom::Author,
             has_claim_templates: false,
-            precedent: None,
+            newest_pod: None,
         }
     }
 
     pub fn sized(namespace: &str, requests: ResourceList) -> Self {
         let mut pod = Pod::default();
         pod.metadata.namespace = namespace.to_owned();
-        pod.spec.containers.push(Container {
-            name: "app".into(),
-            resources: Requirements {
-                requests,
-                ..Requirements::default()
-            },
-            ..Container::default()
-        });
+        let mut container = Container::default();
+        (container.name, container.resources.requests) = ("app".into(), requests);
+        pod.spec.containers.push(container);
         Self {
             limits: LimitsFrom::Requests,
             ..Self::new(None, pod)
@@ -100,7 +86,7 @@ impl FitSubject {
         Self::new(Some(workload), pod)
     }
 
-    pub fn of_live_pod(pod: Pod) -> Self {
+    fn of_live_pod(pod: Pod) -> Self {
         if pod.awaits_node() {
             let standing = Standing::Pending;
             let itself = Self::new(Some(Workload::of(Kind::Pod, &pod.metadata)), pod);
@@ -112,15 +98,9 @@ impl FitSubject {
     }
 
     pub fn of_set(set: PodSet) -> Self {
-        let mut pod = Pod {
-            metadata: ObjectMeta {
-                namespace: set.metadata.namespace.clone(),
-                labels: set.template.metadata.labels,
-                ..ObjectMeta::default()
-            },
-            spec: set.template.spec,
-            ..Pod::default()
-        };
+        let mut pod = Pod::default();
+        pod.metadata.namespace = set.metadata.namespace.clone();
+        (pod.metadata.labels, pod.spec) = (set.template.metadata.labels, set.template.spec);
         let labels = &mut pod.metadata.labels;
         for (_, key) in REVISION_LABELS.iter().filter(|(kind, _)| *kind == set.kind) {
             labels.insert((*key).to_owned(), "new".to_owned());
@@ -148,7 +128,7 @@ impl FitSubject {
     }
 
     /// One more of a workload in the cluster. Its newest pod shows what webhooks add to a template.
-    pub fn more_of(set: PodSet, running: Option<&RunningPods>) -> Self {
+    fn more_of(set: PodSet, running: Option<&RunningPods>) -> Self {
         let mut subject = Self::of_set(set);
         subject.standing = Standing::Running;
         match &mut subject.wanted {
@@ -165,7 +145,7 @@ impl FitSubject {
     }
 
     /// One more of a workload whose own object could not be read.
-    pub fn more_like(workload: &Workload, running: &RunningPods) -> Self {
+    fn more_like(workload: &Workload, running: &RunningPods) -> Self {
         let name = &running.newest.metadata.name;
         let mut subject = Self::of_pod(running.newest.clone());
         subject.workload = Some(workload.clone());
@@ -179,18 +159,15 @@ impl FitSubject {
             let except = running.nodes.clone();
             subject.wanted = Wanted::EachNode { except };
         }
-        subject.notes.push(format!(
-            "its template could not be read, so this copies pod {name}."
-        ));
+        let note = format!("its template could not be read, so this copies pod {name}.");
+        subject.notes.push(note);
         subject
     }
 
     /// Copies the revision, the priority and any injected containers from a running pod.
     fn copy_additions_from(&mut self, live: &Pod) {
-        self.precedent = Some((
-            live.metadata.name.clone(),
-            requests::requests(live).rounded(),
-        ));
+        let name = &live.metadata.name;
+        self.newest_pod = Some((name.clone(), requests::requests(live).rounded()));
         for (_, key) in REVISION_LABELS {
             if let Some(revision) = live.metadata.labels.get(key) {
                 (self.pod.metadata.labels).insert(key.to_owned(), revision.clone());
@@ -209,31 +186,9 @@ impl FitSubject {
             .map(|container| container.name.as_str())
             .collect();
         if !added.is_empty() {
-            self.notes.push(format!(
-                "this counts {}, which pod {} has and the template lacks.",
-                join_and(&added),
-                live.metadata.name
-            ));
-        }
-    }
-
-    /// For a manifest whose workload is already there.
-    pub fn note_overlap(&mut self, running: &RunningPods) {
-        self.notes.push(format!(
-            "it already has {} in the cluster, and this is counted on top.",
-            count(running.pods, "pod")
-        ));
-    }
-
-    /// A chart with an autoscaler leaves `replicas` out. At zero replicas, an autoscaler is off.
-    pub fn scale_to_at_least(&mut self, least: usize) {
-        if let Wanted::Replicas(wanted) = &mut self.wanted
-            && (1..least).contains(wanted)
-        {
-            *wanted = least;
-            self.notes.push(format!(
-                "its HorizontalPodAutoscaler wants at least {least} replicas."
-            ));
+            let added = join_and(&added);
+            let note = format!("this counts {added}, which pod {name} has and the template lacks.");
+            self.notes.push(note);
         }
     }
 
@@ -241,14 +196,6 @@ impl FitSubject {
     pub(super) fn makes_claims(&self) -> bool {
         let mut volumes = self.pod.spec.volumes.iter();
         self.has_claim_templates || volumes.any(|it| it.source.ephemeral.is_some())
-    }
-
-    /// `deployment/web`.
-    pub fn label(&self) -> String {
-        match &self.workload {
-            Some(it) => format!("{}/{}", it.kind.to_lowercase(), it.name),
-            None => "a pod".to_owned(),
-        }
     }
 }
 
@@ -258,7 +205,7 @@ pub const WEBHOOKS: &str =
 /// The pods that one workload has now.
 #[derive(Clone, Debug)]
 pub struct RunningPods {
-    pods: usize,
+    pub(super) pods: usize,
     nodes: HashSet<String>,
     pub newest: Pod,
 }
@@ -274,6 +221,38 @@ impl WorkloadPods {
     pub fn new(names: Vec<String>) -> Self {
         let seen = BTreeMap::new();
         Self { names, seen }
+    }
+
+    /// The workloads of this kind that have pods, in one namespace or in all.
+    pub fn of_kind(
+        &self,
+        kind: Kind,
+        namespace: Option<&str>,
+    ) -> impl Iterator<Item = (&Workload, &RunningPods)> {
+        let is_here = move |it: &Workload| namespace.is_none_or(|name| name == it.namespace);
+        (self.seen.iter()).filter(move |(it, _)| it.kind == kind.name() && is_here(it))
+    }
+
+    /// One more replica of each live workload of this kind. Without their objects in `sets`, the
+    /// newest pod stands in for the template.
+    pub fn one_more(
+        &self,
+        kind: Kind,
+        namespace: Option<&str>,
+        sets: Option<Vec<PodSet>>,
+    ) -> Vec<FitSubject> {
+        let from_pod = |(workload, running): (_, &RunningPods)| match kind {
+            Kind::Pod => FitSubject::of_live_pod(running.newest.clone()),
+            _ => FitSubject::more_like(workload, running),
+        };
+        let from_set = |set: PodSet| {
+            let running = self.seen.get(&Workload::of(kind, &set.metadata));
+            FitSubject::more_of(set, running)
+        };
+        match sets {
+            Some(sets) => sets.into_iter().map(from_set).collect(),
+            None => self.of_kind(kind, namespace).map(from_pod).collect(),
+        }
     }
 
     pub fn add(&mut self, pod: Pod) {

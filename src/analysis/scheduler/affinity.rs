@@ -1,111 +1,11 @@
-//! Pod affinity and anti-affinity, in both directions.
+//! Pod affinity and anti-affinity, in both directions. Follows `interpodaffinity/filtering.go`.
 
 use std::collections::BTreeMap;
 
 use super::domains::Domains;
-use super::occupancy::LabelSet;
+use super::term::{LabelSet, Term};
 use super::{Cluster, Reason};
-use crate::model::placement::{LabelSelector, PodAffinityTerm};
-use crate::model::{LabelTest, Pod, Requirement, Selector};
-
-/// A required term, with its owner's namespace and labels filled in.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Term {
-    /// `None` matches no pod.
-    selector: Option<Selector>,
-    namespaces: Vec<String>,
-    namespace_selector: Option<Selector>,
-    key: String,
-}
-
-impl Term {
-    pub fn attracting(pod: &Pod) -> Vec<Self> {
-        let terms = pod.spec.affinity.iter();
-        let terms = terms.flat_map(|affinity| &affinity.pod_affinity.required);
-        terms.map(|term| Self::new(term, pod)).collect()
-    }
-
-    pub fn repelling(pod: &Pod) -> Vec<Self> {
-        let terms = pod.spec.affinity.iter();
-        let terms = terms.flat_map(|affinity| &affinity.pod_anti_affinity.required);
-        terms.map(|term| Self::new(term, pod)).collect()
-    }
-
-    fn new(term: &PodAffinityTerm, owner: &Pod) -> Self {
-        let (same, other) = (&term.match_label_keys, &term.mismatch_label_keys);
-        let mut namespaces = term.namespaces.clone();
-        if namespaces.is_empty() && term.namespace_selector.is_none() {
-            namespaces.push(owner.metadata.namespace.clone());
-        }
-        Self {
-            selector: narrowed(&term.label_selector, same, other, owner),
-            namespaces,
-            namespace_selector: (term.namespace_selector.as_ref())
-                .and_then(LabelSelector::selector),
-            key: term.topology_key.clone(),
-        }
-    }
-
-    pub fn reads_namespace_labels(&self) -> bool {
-        (self.namespace_selector.as_ref()).is_some_and(|selector| !selector.0.is_empty())
-    }
-
-    fn matches(&self, look: &LabelSet, cluster: &Cluster) -> bool {
-        let selects_namespace = |selector| cluster.namespace_matches(&look.namespace, selector);
-        (self.selector.as_ref()).is_some_and(|selector| look.matches(selector))
-            && (self.namespaces.contains(&look.namespace)
-                || (self.namespace_selector.as_ref()).is_some_and(selects_namespace))
-    }
-
-    /// As the pod's own anti-affinity.
-    fn crowds(&self) -> Reason {
-        let (key, selector) = (self.key.clone(), self.spelled());
-        Reason::AntiAffinity { key, selector }
-    }
-
-    /// As the anti-affinity of a pod in `namespace`.
-    fn repels(&self, namespace: &str) -> Reason {
-        Reason::Repelled {
-            key: self.key.clone(),
-            selector: self.spelled(),
-            namespace: namespace.to_owned(),
-        }
-    }
-
-    fn spelled(&self) -> String {
-        match &self.selector {
-            None => "no selector".to_owned(),
-            Some(selector) if selector.0.is_empty() => "any labels".to_owned(),
-            Some(selector) => {
-                let rules: Vec<String> = selector.0.iter().map(Requirement::abridged).collect();
-                rules.join(",")
-            }
-        }
-    }
-}
-
-/// The selector, narrowed to pods with the `same` or an `other` value of the owner's labels.
-pub(super) fn narrowed(
-    selector: &Option<LabelSelector>,
-    same: &[String],
-    other: &[String],
-    owner: &Pod,
-) -> Option<Selector> {
-    let mut selector = selector.as_ref()?.selector()?;
-    for key in same.iter().chain(other) {
-        // The server does this to a pod as it stores it, and labels may have changed since.
-        let is_done = !owner.metadata.uid.is_empty() && selector.0.iter().any(|r| r.key == *key);
-        if let Some(value) = owner.metadata.labels.get(key).filter(|_| !is_done) {
-            let test = match same.contains(key) {
-                true => LabelTest::In(vec![value.clone()]),
-                false => LabelTest::NotIn(vec![value.clone()]),
-            };
-            let key = key.clone();
-            selector.0.push(Requirement { key, test });
-        }
-    }
-    Some(selector)
-}
+use crate::model::Pod;
 
 /// One of the pod's own terms, with the domains that hold a pod it is about.
 #[derive(Clone)]
@@ -132,7 +32,9 @@ impl Rule {
             is_per_node: domains.are_single_nodes(),
             domains,
         };
-        cluster.seats(test).for_each(|(node, _)| rule.occupy(node));
+        cluster
+            .bound_pods(test)
+            .for_each(|(node, _)| rule.occupy(node));
         rule
     }
 
@@ -158,8 +60,8 @@ pub(super) struct InterPod<'a> {
     starts_a_group: bool,
     /// For each topology key, a running pod's term that keeps this pod out of each domain.
     repelled: BTreeMap<&'a str, (Domains, Vec<Option<Blame<'a>>>)>,
-    /// The nodes from which a nominee keeps this pod.
-    promised: BTreeMap<usize, Reason>,
+    /// The nodes that refuse this pod because of a pod that is nominated for them.
+    nominated: BTreeMap<usize, Reason>,
 }
 
 impl<'a> InterPod<'a> {
@@ -169,7 +71,7 @@ impl<'a> InterPod<'a> {
         }
         let own = LabelSet::of(pod);
         let wanted = Term::attracting(pod);
-        let matches_all = |look: &LabelSet| wanted.iter().all(|term| term.matches(look, cluster));
+        let matches_all = |other: &LabelSet| wanted.iter().all(|term| cluster.selects(term, other));
         let attracting: Vec<Rule> = (wanted.iter())
             .map(|term| Rule::new(cluster, term, &own, matches_all))
             .collect();
@@ -178,44 +80,44 @@ impl<'a> InterPod<'a> {
             starts_a_group: !attracting.is_empty() && attracting.iter().all(is_first),
             attracting,
             repelling: (Term::repelling(pod).iter())
-                .map(|term| Rule::new(cluster, term, &own, |look| term.matches(look, cluster)))
+                .map(|term| Rule::new(cluster, term, &own, |other| cluster.selects(term, other)))
                 .collect(),
             repelled: BTreeMap::new(),
-            promised: BTreeMap::new(),
+            nominated: BTreeMap::new(),
         };
         rules.find_repelled(cluster, &own);
-        rules.find_promised(cluster, pod, &own);
+        rules.find_nominated(cluster, pod, &own);
         rules
     }
 
-    fn find_promised(&mut self, cluster: &Cluster, pod: &Pod, own: &LabelSet) {
+    fn find_nominated(&mut self, cluster: &Cluster, pod: &Pod, own: &LabelSet) {
         for (node, other) in cluster.all_nominees(pod) {
             let labels = &cluster.nodes()[node].metadata.labels;
             let repels =
-                |term: &Term, look| labels.contains_key(&term.key) && term.matches(look, cluster);
+                |term: &Term, pod| labels.contains_key(&term.key) && cluster.selects(term, pod);
             let mut own_terms = self.repelling.iter().map(|rule| &rule.term);
-            if let Some(term) = own_terms.find(|term| repels(term, &other.look)) {
-                self.promised.insert(node, term.crowds());
+            if let Some(term) = own_terms.find(|term| repels(term, &other.label_set)) {
+                self.nominated.insert(node, term.as_own_refusal());
             } else if let Some(term) = other.repels.iter().find(|term| repels(term, own)) {
-                let reason = term.repels(&other.key.namespace);
-                self.promised.entry(node).or_insert(reason);
+                let reason = term.as_refusal_by(&other.key.namespace);
+                self.nominated.entry(node).or_insert(reason);
             }
         }
     }
 
     fn find_repelled(&mut self, cluster: &'a Cluster, own: &LabelSet) {
         let mut against: Vec<_> = (cluster.occupancy.repellers.iter())
-            .filter(|((_, term), _)| term.matches(own, cluster))
+            .filter(|((_, term), _)| cluster.selects(term, own))
             .collect();
         // The same term is blamed on every run.
         against.sort_by_cached_key(|((namespace, term), _)| (namespace, term.spelled()));
-        for ((namespace, term), seats) in against {
+        for ((namespace, term), bound_pods) in against {
             let (domains, blamed) = self.repelled.entry(&term.key).or_insert_with(|| {
                 let domains = Domains::new(cluster.nodes(), &term.key);
                 let nobody = vec![None; domains.count()];
                 (domains, nobody)
             });
-            for domain in (cluster.on_nodes(seats)).filter_map(|(node, _)| domains.of(node)) {
+            for domain in (cluster.on_nodes(bound_pods)).filter_map(|(node, _)| domains.of(node)) {
                 blamed[domain].get_or_insert((namespace, term));
             }
         }
@@ -239,7 +141,7 @@ impl<'a> InterPod<'a> {
         self.unattracted(node).is_none()
             && self.crowded(node).is_none()
             && self.repelled(node).is_none()
-            && !self.promised.contains_key(&node)
+            && !self.nominated.contains_key(&node)
     }
 
     pub fn refusal(&self, node: usize) -> Option<Reason> {
@@ -247,10 +149,10 @@ impl<'a> InterPod<'a> {
             let (key, selector) = (term.key.clone(), term.spelled());
             return Some(Reason::Affinity { key, selector });
         }
-        let crowded = self.crowded(node).map(|rule| rule.term.crowds());
-        let repelled = (self.repelled(node)).map(|(namespace, term)| term.repels(namespace));
-        let promised = self.promised.get(&node).cloned();
-        [crowded, repelled, promised].into_iter().flatten().min()
+        let crowded = self.crowded(node).map(|rule| rule.term.as_own_refusal());
+        let repelled = (self.repelled(node)).map(|(namespace, term)| term.as_refusal_by(namespace));
+        let nominated = self.nominated.get(&node).cloned();
+        [crowded, repelled, nominated].into_iter().flatten().min()
     }
 
     pub fn starts_a_group(&self) -> bool {
@@ -279,19 +181,17 @@ impl<'a> InterPod<'a> {
     }
 }
 
-/// For each pod, in order, those of the others that it could run beside. None if it needs none of
-/// them, because it satisfies its required affinity itself or a running pod does.
+/// For each pod, the others that would satisfy its required affinity. The list is empty if it
+/// satisfies that itself, or a running pod does.
 pub fn companions(cluster: &Cluster, pods: &[&Pod]) -> Vec<Vec<usize>> {
-    let looks: Vec<LabelSet> = pods.iter().map(|pod| LabelSet::of(pod)).collect();
+    let label_sets: Vec<LabelSet> = pods.iter().map(|pod| LabelSet::of(pod)).collect();
     let of_pod = |(pod, own): (&&Pod, &LabelSet)| {
         let terms = Term::attracting(pod);
-        let satisfies = |look: &LabelSet| terms.iter().all(|term| term.matches(look, cluster));
-        if satisfies(own) || cluster.seats(satisfies).next().is_some() {
+        let satisfies = |other: &LabelSet| terms.iter().all(|term| cluster.selects(term, other));
+        if satisfies(own) || cluster.bound_pods(satisfies).next().is_some() {
             return Vec::new();
         }
-        (0..pods.len())
-            .filter(|at| satisfies(&looks[*at]))
-            .collect()
+        Vec::from_iter((0..pods.len()).filter(|at| satisfies(&label_sets[*at])))
     };
-    pods.iter().zip(&looks).map(of_pod).collect()
+    pods.iter().zip(&label_sets).map(of_pod).collect()
 }

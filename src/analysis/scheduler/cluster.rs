@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::affinity::Term;
-use super::node_rules::HostPort;
-use super::occupancy::{BoundPod, LabelSet, Nominee, Occupancy};
-use super::volumes::Storage;
-use crate::model::{Amount, Labels, Node, Pod, ResourceName, Resources, Selector, Version};
+use super::occupancy::{BoundPod, Nominee, Occupancy};
+use super::ports::HostPort;
+use super::term::{LabelSet, Term};
+use crate::model::{
+    Amount, Labels, Node, ObjectKey, PersistentVolume, PersistentVolumeClaim, Pod, ResourceName,
+    Resources, Selector, StorageClass, Version,
+};
 
 /// Reasons are worded as in the newest release when nothing shows the cluster's own.
 const NEWEST: Version = Version::new(u32::MAX, 0, 0);
@@ -56,10 +58,10 @@ impl Cluster {
         &self.allocatable[node]
     }
 
-    /// Counts replicas of a pod as running on a node, for later attempts.
+    /// Counts replicas of a pod as running on a node, for the pods that are filtered later.
     pub fn bind(&mut self, pod: &Pod, node: usize, replicas: usize) {
         if replicas > 0 {
-            self.occupancy.seat(pod, self.slots[node], replicas);
+            self.occupancy.bind(pod, self.slots[node], replicas);
         }
     }
 
@@ -78,7 +80,7 @@ impl Cluster {
         &self.occupancy.loads[self.slots[node]].ports
     }
 
-    /// The pods whose room on this node the scheduler keeps from `pod`.
+    /// The nominated pods that count against `pod`: see `pkg/scheduler/framework/runtime/framework.go`.
     pub(super) fn nominees(&self, node: usize, pod: &Pod) -> impl Iterator<Item = &Nominee> {
         let (meta, priority) = (&pod.metadata, pod.spec.priority.unwrap_or(0));
         let nominees = self.occupancy.loads[self.slots[node]].nominees.iter();
@@ -94,22 +96,32 @@ impl Cluster {
         (0..self.nodes.len()).flat_map(of_node)
     }
 
-    /// The node and seat of each pod whose look passes the test. Pods on deleted nodes have none.
-    pub(super) fn seats(
+    /// Each pod whose labels pass the test, with its node. Pods on deleted nodes are left out.
+    pub(super) fn bound_pods(
         &self,
         test: impl Fn(&LabelSet) -> bool,
     ) -> impl Iterator<Item = (usize, BoundPod)> {
         let groups = self.occupancy.groups.iter();
         groups
-            .filter(move |(look, _)| test(look))
-            .flat_map(|(_, seats)| self.on_nodes(seats))
+            .filter(move |(label_set, _)| test(label_set))
+            .flat_map(|(_, bound_pods)| self.on_nodes(bound_pods))
     }
 
-    pub(super) fn on_nodes(&self, seats: &[BoundPod]) -> impl Iterator<Item = (usize, BoundPod)> {
-        (seats.iter()).filter_map(|seat| Some((self.node_of_slot[seat.slot]?, *seat)))
+    pub(super) fn on_nodes(
+        &self,
+        bound_pods: &[BoundPod],
+    ) -> impl Iterator<Item = (usize, BoundPod)> {
+        (bound_pods.iter()).filter_map(|bound| Some((self.node_of_slot[bound.slot]?, *bound)))
     }
 
-    pub(super) fn namespace_matches(&self, namespace: &str, selector: &Selector) -> bool {
+    pub(super) fn selects(&self, term: &Term, pod: &LabelSet) -> bool {
+        let selects_namespace = |selector| self.namespace_matches(&pod.namespace, selector);
+        (term.selector.as_ref()).is_some_and(|selector| pod.matches(selector))
+            && (term.namespaces.contains(&pod.namespace)
+                || (term.namespace_selector.as_ref()).is_some_and(selects_namespace))
+    }
+
+    fn namespace_matches(&self, namespace: &str, selector: &Selector) -> bool {
         if selector.0.is_empty() {
             return true;
         }
@@ -121,5 +133,26 @@ impl Cluster {
                 selector.matches(&Labels::from([name]))
             }
         }
+    }
+}
+
+/// Each part is `None` when it was not read.
+#[derive(Clone, Debug, Default)]
+pub struct Storage {
+    pub claims: Option<HashMap<ObjectKey, PersistentVolumeClaim>>,
+    pub volumes: Option<HashMap<String, PersistentVolume>>,
+    pub classes: Option<HashMap<String, StorageClass>>,
+    /// Claims that will be made along with the pod.
+    pub planned: HashMap<ObjectKey, PersistentVolumeClaim>,
+}
+
+impl Storage {
+    /// One that exists, or else one that is planned.
+    pub fn claim(&self, key: &ObjectKey) -> Option<&PersistentVolumeClaim> {
+        self.stored_claim(key).or_else(|| self.planned.get(key))
+    }
+
+    pub(super) fn stored_claim(&self, key: &ObjectKey) -> Option<&PersistentVolumeClaim> {
+        self.claims.as_ref()?.get(key)
     }
 }

@@ -1,12 +1,11 @@
-//! The filters that need only the pod and the node.
-
-use std::fmt;
+//! The filters that need only the pod and the node: `nodeunschedulable/node_unschedulable.go`,
+//! `nodename/node_name.go`, `tainttoleration/taint_toleration.go` and
+//! `nodeaffinity/node_affinity.go`.
 
 use super::Reason;
 use crate::model::placement::{Expression, NodeSelector, NodeSelectorTerm, Toleration};
 use crate::model::{Labels, Node, Pod, Taint, Version};
 
-const ANY_ADDRESS: &str = "0.0.0.0";
 const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 const EMPTY_TERM: &str = "an empty term";
 const NAME_FIELD: &str = "metadata.name";
@@ -105,9 +104,13 @@ fn unmet_in_term(term: &NodeSelectorTerm, labels: &Labels, name: Option<&str>) -
     }
     let (mut on_labels, mut on_fields) = (term.match_expressions.iter(), term.match_fields.iter());
     on_labels
-        .find(|rule| fails(rule, labels.get(&rule.key).map(String::as_str)))
+        .find(|rule| lacks(rule, labels))
         .or_else(|| on_fields.find(|rule| name.is_some() && fails(rule, name)))
         .map(spelled)
+}
+
+fn lacks(rule: &Expression, labels: &Labels) -> bool {
+    fails(rule, labels.get(&rule.key).map(String::as_str))
 }
 
 fn fails(rule: &Expression, value: Option<&str>) -> bool {
@@ -121,7 +124,7 @@ fn spelled(rule: &Expression) -> String {
     }
 }
 
-/// For each way to match, a rule that every node fails, or else all the rules together.
+/// For each term, a rule that every node fails, or else all its rules together.
 pub(super) fn unmatched(pod: &Pod, nodes: &[Node]) -> String {
     let pairs: Vec<Expression> = (pod.spec.node_selector.iter())
         .map(|(key, value)| Expression {
@@ -131,22 +134,12 @@ pub(super) fn unmatched(pod: &Pod, nodes: &[Node]) -> String {
         })
         .collect();
     let blame = |term: &NodeSelectorTerm| {
-        let (on_labels, on_fields) = (
-            pairs.iter().chain(&term.match_expressions),
-            &term.match_fields,
-        );
-        let lacks = |node: &Node, rule: &Expression| {
-            fails(
-                rule,
-                node.metadata.labels.get(&rule.key).map(String::as_str),
-            )
-        };
-        let alone = (on_labels.clone())
-            .find(|rule| nodes.iter().all(|node| lacks(node, rule)))
-            .or_else(|| {
-                (on_fields.iter())
-                    .find(|rule| nodes.iter().all(|node| fails(rule, Some(node.name()))))
-            });
+        let on_labels = pairs.iter().chain(&term.match_expressions);
+        let on_fields = term.match_fields.iter();
+        let no_label = |rule: &&_| nodes.iter().all(|it| lacks(rule, &it.metadata.labels));
+        let no_name = |rule: &&_| nodes.iter().all(|it| fails(rule, Some(it.name())));
+        let alone = on_labels.clone().find(no_label);
+        let alone = alone.or_else(|| on_fields.clone().find(no_name));
         alone.map(spelled).unwrap_or_else(|| {
             let all: Vec<String> = on_labels.chain(on_fields).map(spelled).collect();
             format!("all of {}", all.join(","))
@@ -156,12 +149,9 @@ pub(super) fn unmatched(pod: &Pod, nodes: &[Node]) -> String {
     let Some(required) = required_affinity(pod) else {
         return blame(&blank);
     };
-    let each = |term: &NodeSelectorTerm| {
-        if *term == blank {
-            EMPTY_TERM.to_owned()
-        } else {
-            blame(term)
-        }
+    let each = |term: &NodeSelectorTerm| match *term == blank {
+        true => EMPTY_TERM.to_owned(),
+        false => blame(term),
     };
     any_of(required.node_selector_terms.iter().map(each).collect())
 }
@@ -178,42 +168,4 @@ pub(super) fn named_nodes(pod: &Pod) -> Option<Vec<&str>> {
         names.extend(in_all.map(String::as_str));
     }
     (!terms.is_empty()).then_some(names)
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct HostPort {
-    number: i32,
-    protocol: String,
-    address: String,
-}
-
-impl HostPort {
-    pub(super) fn conflicts_with(&self, other: &Self) -> bool {
-        self.number == other.number
-            && self.protocol == other.protocol
-            && (self.address == other.address
-                || self.address == ANY_ADDRESS
-                || other.address == ANY_ADDRESS)
-    }
-}
-
-/// `8080/TCP`.
-impl fmt::Display for HostPort {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{}/{}", self.number, self.protocol)
-    }
-}
-
-/// Those of the containers that keep running.
-pub(super) fn host_ports(pod: &Pod) -> impl Iterator<Item = HostPort> {
-    let or = |text: &str, default: &str| if text.is_empty() { default } else { text }.to_owned();
-    let sidecars = pod.sidecars();
-    (sidecars.chain(&pod.spec.containers))
-        .flat_map(|container| &container.ports)
-        .filter(|port| port.host_port > 0)
-        .map(move |port| HostPort {
-            number: port.host_port,
-            protocol: or(&port.protocol, "TCP"),
-            address: or(&port.host_ip, ANY_ADDRESS),
-        })
 }

@@ -1,17 +1,17 @@
-//! What the pods in a cluster mean for the next one. The pods themselves are not kept.
+//! What bound and nominated pods hold, like `NodeInfo` in `pkg/scheduler/framework/types.go`.
+//! The pods themselves are not kept.
 
 use std::collections::{HashMap, HashSet};
 
-use super::affinity::Term;
-use super::node_rules::{HostPort, host_ports};
-use crate::model::requests;
-use crate::model::{Amount, ObjectKey, Pod, Resources, Selector};
+use super::ports::{HostPort, host_ports};
+use super::term::{LabelSet, Term};
+use crate::model::{Amount, ObjectKey, Pod, Resources, requests};
 
 #[derive(Clone, Debug, Default)]
 pub struct Occupancy {
     slots: HashMap<String, usize>,
     pub(super) loads: Vec<Load>,
-    /// Replicas look alike to every selector, so each look is kept, and matched, once.
+    /// Replicas have the same labels, so each set of labels is kept, and matched, once.
     pub(super) groups: HashMap<LabelSet, Vec<BoundPod>>,
     /// The pods that have each anti-affinity term, by their namespace.
     pub(super) repellers: HashMap<(String, Term), Vec<BoundPod>>,
@@ -35,15 +35,8 @@ pub(super) struct Nominee {
     pub priority: i32,
     pub held: Resources,
     pub ports: Vec<HostPort>,
-    pub look: LabelSet,
+    pub label_set: LabelSet,
     pub repels: Vec<Term>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct LabelSet {
-    pub namespace: String,
-    /// Sorted. A map takes several times the memory, and a StatefulSet's pods all differ.
-    labels: Box<[(Box<str>, Box<str>)]>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -61,7 +54,7 @@ impl Occupancy {
             _ if pod.is_finished() => {}
             Some(node) => {
                 let slot = self.slot(node);
-                self.seat(pod, slot, 1);
+                self.bind(pod, slot, 1);
             }
             None if !nominated.is_empty() => {
                 let slot = self.slot(nominated);
@@ -71,7 +64,7 @@ impl Occupancy {
                     priority: pod.spec.priority.unwrap_or(0),
                     held: requests::held(pod),
                     ports: host_ports(pod).collect(),
-                    look: LabelSet::of(pod),
+                    label_set: LabelSet::of(pod),
                     repels,
                 });
             }
@@ -94,49 +87,35 @@ impl Occupancy {
         self.loads.len() - 1
     }
 
-    pub(super) fn seat(&mut self, pod: &Pod, slot: usize, replicas: usize) {
+    pub(super) fn bind(&mut self, pod: &Pod, slot: usize, replicas: usize) {
         let load = &mut self.loads[slot];
         for entry in &requests::held(pod) {
             (load.requested).add_one(&entry.name, entry.value * replicas as Amount);
         }
         load.ports.extend(host_ports(pod));
         let terminating = pod.metadata.is_deleting();
-        let seats = std::iter::repeat_n(BoundPod { slot, terminating }, replicas);
+        let bound_pods = std::iter::repeat_n(BoundPod { slot, terminating }, replicas);
         for term in self.terms_of(pod) {
             let key = (pod.metadata.namespace.clone(), term);
-            self.repellers.entry(key).or_default().extend(seats.clone());
+            self.repellers
+                .entry(key)
+                .or_default()
+                .extend(bound_pods.clone());
         }
-        self.groups
-            .entry(LabelSet::of(pod))
-            .or_default()
-            .extend(seats);
-
-        let claims = pod.spec.volumes.iter();
-        let claims = claims.filter_map(|volume| volume.source.persistent_volume_claim.as_ref());
-        self.claims_in_use.extend(claims.map(|claim| ObjectKey {
-            namespace: pod.metadata.namespace.clone(),
-            name: claim.claim_name.clone(),
-        }));
+        let group = self.groups.entry(LabelSet::of(pod)).or_default();
+        group.extend(bound_pods);
+        self.claims_in_use.extend(named_claims(pod));
         let priority = pod.spec.priority.unwrap_or(0);
         self.lowest_priority = Some(self.lowest_priority.unwrap_or(priority).min(priority));
     }
 }
 
-impl LabelSet {
-    pub fn of(pod: &Pod) -> Self {
-        let pairs = pod.metadata.labels.iter();
-        Self {
-            namespace: pod.metadata.namespace.clone(),
-            labels: pairs
-                .map(|(key, value)| (key.as_str().into(), value.as_str().into()))
-                .collect(),
-        }
-    }
-
-    pub fn matches(&self, selector: &Selector) -> bool {
-        selector.0.iter().all(|requirement| {
-            let label = (self.labels.iter()).find(|(key, _)| **key == requirement.key);
-            requirement.test.passes(label.map(|(_, value)| &**value))
-        })
-    }
+/// The claims that a pod mounts by name, which leaves out its ephemeral volumes.
+pub fn named_claims(pod: &Pod) -> impl Iterator<Item = ObjectKey> {
+    let sources = pod.spec.volumes.iter().map(|volume| &volume.source);
+    let claims = sources.filter_map(|source| source.persistent_volume_claim.as_ref());
+    claims.map(|claim| ObjectKey {
+        namespace: pod.metadata.namespace.clone(),
+        name: claim.claim_name.clone(),
+    })
 }

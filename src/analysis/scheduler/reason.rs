@@ -1,8 +1,10 @@
 //! Why a node, or the scheduler as a whole, refuses a pod.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fmt;
 
-use super::node_rules::HostPort;
+use super::ports::HostPort;
 use crate::model::units::{need, room};
 use crate::model::{Amount, ResourceName, Version};
 
@@ -38,12 +40,7 @@ pub enum Reason {
     /// Holds what the node lacks, such as `disk=ssd`.
     Labels(String),
     Port(HostPort),
-    /// `free` is negative on an overcommitted node.
-    Short {
-        resource: ResourceName,
-        asked: Amount,
-        free: Amount,
-    },
+    Insufficient(Shortfall),
     ClaimInUse(String),
     VolumeAffinity {
         volume: String,
@@ -78,20 +75,63 @@ pub enum Reason {
     },
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Shortfall {
+    pub resource: ResourceName,
+    pub asked: Amount,
+    /// Negative on an overcommitted node.
+    pub free: Amount,
+}
+
+impl Shortfall {
+    pub fn new(resource: &ResourceName, asked: Amount, free: Amount) -> Self {
+        Self {
+            resource: resource.clone(),
+            asked,
+            free,
+        }
+    }
+
+    pub fn gap(&self) -> Amount {
+        self.asked - self.free
+    }
+
+    pub fn is_of_pod_slots(&self) -> bool {
+        self.resource == ResourceName::Pods
+    }
+}
+
+/// One node's reasons, without what differs from node to node.
+pub fn summarize(verdict: &[Reason]) -> String {
+    Vec::from_iter(verdict.iter().map(Reason::summary)).join(", ")
+}
+
+/// Groups nodes that refuse a pod for the same reasons. The largest group is first.
+pub fn group_by_verdict<'a, T>(
+    nodes: impl IntoIterator<Item = T>,
+    verdict: impl Fn(&T) -> &'a [Reason],
+) -> Vec<Vec<T>> {
+    let mut groups: BTreeMap<String, Vec<T>> = BTreeMap::new();
+    for node in nodes {
+        let key = summarize(verdict(&node));
+        groups.entry(key).or_default().push(node);
+    }
+    let mut groups = Vec::from_iter(groups.into_values());
+    groups.sort_by_key(|nodes| Reverse(nodes.len()));
+    groups
+}
+
 impl Reason {
     /// A taint that Kubernetes puts on a node in trouble, which a pod should not tolerate.
     pub fn is_node_trouble(&self) -> bool {
         matches!(self, Self::Taint { key, .. } if key.starts_with("node.kubernetes.io/"))
     }
 
-    /// The resource that is short and by how much, unless it is pod slots.
-    pub fn gap(&self) -> Option<(&ResourceName, Amount)> {
+    /// `None` for pod slots too, since no smaller request makes up for those.
+    pub fn shortfall(&self) -> Option<&Shortfall> {
         match self {
-            Self::Short {
-                resource,
-                asked,
-                free,
-            } if *resource != ResourceName::Pods => Some((resource, asked - free)),
+            Self::Insufficient(it) if !it.is_of_pod_slots() => Some(it),
             _ => None,
         }
     }
@@ -118,19 +158,11 @@ impl Reason {
             },
             Self::Labels(unmet) => format!("does not match {unmet}"),
             Self::Port(port) => format!("host port {port} is taken"),
-            Self::Short {
-                resource: ResourceName::Pods,
-                ..
-            } => "no pod slot is free".into(),
-            Self::Short {
-                resource,
-                asked,
-                free,
-            } => format!(
-                "short of {} {resource} ({} free)",
-                need(resource, asked - free),
-                room(resource, *free)
-            ),
+            Self::Insufficient(it) if it.is_of_pod_slots() => "no pod slot is free".into(),
+            Self::Insufficient(it @ Shortfall { resource, .. }) => {
+                let (gap, free) = (need(resource, it.gap()), room(resource, it.free));
+                format!("short of {gap} {resource} ({free} free)")
+            }
             Self::ClaimInUse(claim) => format!("ReadWriteOncePod claim {claim} is in use"),
             Self::VolumeAffinity { volume, unmet, .. } => format!("volume {volume} needs {unmet}"),
             Self::VolumeZone { volume, zones } => format!("volume {volume} is in {zones}"),
@@ -141,10 +173,8 @@ impl Reason {
                 skew,
                 max_skew,
             } => {
-                format!(
-                    "skew would be {skew} in {} {domain}, maxSkew is {max_skew}",
-                    topology(key)
-                )
+                let key = topology(key);
+                format!("skew would be {skew} in {key} {domain}, maxSkew is {max_skew}")
             }
             Self::Affinity { key, selector } => {
                 format!("affinity: no pod with {selector} {}", nearby(key))
@@ -157,10 +187,8 @@ impl Reason {
                 selector,
                 namespace,
             } => {
-                format!(
-                    "a pod of namespace {namespace} {} keeps out {selector}",
-                    nearby(key)
-                )
+                let nearby = nearby(key);
+                format!("a pod of namespace {namespace} {nearby} keeps out {selector}")
             }
         }
     }
@@ -168,14 +196,9 @@ impl Reason {
     /// Like [`Self::detail`], without what differs from node to node, so that nodes group by it.
     pub fn summary(&self) -> String {
         match self {
-            Self::Short { resource, .. } if *resource != ResourceName::Pods => {
-                format!("short of {resource}")
-            }
+            Self::Insufficient(it) if !it.is_of_pod_slots() => format!("short of {}", it.resource),
             Self::Spread { key, max_skew, .. } => {
-                format!(
-                    "spread over {} would pass maxSkew {max_skew}",
-                    topology(key)
-                )
+                format!("spread over {} exceeds maxSkew {max_skew}", topology(key))
             }
             _ => self.detail(),
         }
@@ -196,6 +219,7 @@ fn nearby(key: &str) -> String {
     }
 }
 
+/// Each string is from the plugin that its filter follows.
 impl fmt::Display for Reason {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         const CLAIM: &str = "persistentvolumeclaim";
@@ -220,11 +244,8 @@ impl fmt::Display for Reason {
             Self::VolumeMissing(volume) => {
                 return write!(out, "persistentvolume {volume:?} not found");
             }
-            Self::Short {
-                resource: ResourceName::Pods,
-                ..
-            } => return write!(out, "Too many pods"),
-            Self::Short { resource, .. } => return write!(out, "Insufficient {resource}"),
+            Self::Insufficient(it) if it.is_of_pod_slots() => return write!(out, "Too many pods"),
+            Self::Insufficient(it) => return write!(out, "Insufficient {}", it.resource),
             Self::Taint {
                 key,
                 value,

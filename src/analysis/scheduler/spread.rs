@@ -1,10 +1,10 @@
-//! Topology spread constraints.
+//! Topology spread constraints. Follows `podtopologyspread/filtering.go`.
 
 use std::collections::BTreeMap;
 
 use super::domains::Domains;
-use super::occupancy::LabelSet;
-use super::{Cluster, Reason, affinity, node_rules};
+use super::term::{LabelSet, narrowed};
+use super::{Cluster, Reason, node_rules};
 use crate::model::placement::SpreadConstraint;
 use crate::model::{Node, Pod};
 
@@ -15,14 +15,14 @@ pub(super) struct Spread {
     /// `None` for a domain in which no node counts.
     counts: Vec<Option<usize>>,
     /// Matching nominees, by node.
-    promised: BTreeMap<usize, usize>,
+    nominated: BTreeMap<usize, usize>,
     max_skew: usize,
     matches_itself: bool,
     /// An empty selector matches the pod, yet counts no pods.
     counts_itself: bool,
     has_too_few_domains: bool,
-    least: usize,
-    domains_at_least: usize,
+    min_count: usize,
+    domains_at_minimum: usize,
 }
 
 impl Spread {
@@ -44,24 +44,25 @@ impl Spread {
     fn new(cluster: &Cluster, pod: &Pod, rule: &SpreadConstraint, counted: &[bool]) -> Self {
         let domains = Domains::new(cluster.nodes(), &rule.topology_key);
         let domain_of = |node: usize| domains.of(node).filter(|_| counted[node]);
-        let selector = affinity::narrowed(&rule.label_selector, &rule.match_label_keys, &[], pod);
-        let is_counted = |look: &LabelSet| {
-            look.namespace == pod.metadata.namespace
-                && (selector.as_ref()).is_some_and(|all| !all.0.is_empty() && look.matches(all))
+        let selector = narrowed(&rule.label_selector, &rule.match_label_keys, &[], pod);
+        let is_counted = |label_set: &LabelSet| {
+            label_set.namespace == pod.metadata.namespace
+                && (selector.as_ref())
+                    .is_some_and(|all| !all.0.is_empty() && label_set.matches(all))
         };
         let mut counts = vec![None; domains.count()];
         for domain in (0..counted.len()).filter_map(domain_of) {
             counts[domain] = Some(0);
         }
-        for (node, seat) in cluster.seats(is_counted) {
-            if let Some(domain) = domain_of(node).filter(|_| !seat.terminating) {
+        for (node, bound) in cluster.bound_pods(is_counted) {
+            if let Some(domain) = domain_of(node).filter(|_| !bound.terminating) {
                 counts[domain] = counts[domain].map(|count| count + 1);
             }
         }
-        let mut promised = BTreeMap::new();
+        let mut nominated = BTreeMap::new();
         for (node, other) in cluster.all_nominees(pod) {
-            if domain_of(node).is_some() && is_counted(&other.look) {
-                *promised.entry(node).or_default() += 1;
+            if domain_of(node).is_some() && is_counted(&other.label_set) {
+                *nominated.entry(node).or_default() += 1;
             }
         }
         let wanted_domains = usize::try_from(rule.min_domains.unwrap_or(1)).unwrap_or(0);
@@ -73,32 +74,30 @@ impl Spread {
             counts_itself: is_counted(&LabelSet::of(pod)),
             domains,
             counts,
-            promised,
-            least: 0,
-            domains_at_least: 0,
+            nominated,
+            min_count: 0,
+            domains_at_minimum: 0,
         };
-        spread.find_least();
+        spread.find_minimum();
         spread
     }
 
-    fn find_least(&mut self) {
+    fn find_minimum(&mut self) {
         let counts = self.counts.iter().flatten();
-        self.least = counts.clone().copied().min().unwrap_or(0);
-        self.domains_at_least = counts.filter(|count| **count == self.least).count();
+        self.min_count = counts.clone().copied().min().unwrap_or(0);
+        self.domains_at_minimum = counts.filter(|count| **count == self.min_count).count();
     }
 
     /// The skew that one more pod on this node of this domain would make.
     fn skew(&self, node: usize, domain: usize) -> usize {
-        let promised = self.promised.get(&node).copied().unwrap_or(0);
-        let count = self.counts[domain].unwrap_or(0) + promised;
-        let floor = match promised {
+        let nominated = self.nominated.get(&node).copied().unwrap_or(0);
+        let count = self.counts[domain].unwrap_or(0) + nominated;
+        let floor = match nominated {
             _ if self.has_too_few_domains => 0,
-            0 => self.least,
+            0 => self.min_count,
             _ => {
                 let others = (self.counts.iter().enumerate()).filter(|(at, _)| *at != domain);
-                others
-                    .filter_map(|(_, count)| *count)
-                    .fold(count, usize::min)
+                others.filter_map(|it| *it.1).fold(count, usize::min)
             }
         };
         (count + usize::from(self.matches_itself)).saturating_sub(floor)
@@ -123,7 +122,7 @@ impl Spread {
 
     /// A nominee makes one node of a domain stricter than the others.
     pub fn is_uneven(&self) -> bool {
-        self.counts_itself && !self.promised.is_empty()
+        self.counts_itself && !self.nominated.is_empty()
     }
 
     pub fn tie(&self) -> Option<&Domains> {
@@ -135,10 +134,10 @@ impl Spread {
         let Some(count) = domain.and_then(|domain| self.counts[domain].as_mut()) else {
             return;
         };
-        self.domains_at_least -= usize::from(*count == self.least);
+        self.domains_at_minimum -= usize::from(*count == self.min_count);
         *count += replicas;
-        if self.domains_at_least == 0 {
-            self.find_least();
+        if self.domains_at_minimum == 0 {
+            self.find_minimum();
         }
     }
 }

@@ -1,8 +1,7 @@
-//! Claims and the volumes that they are bound to.
+//! Claims and their volumes. Follows `volume_binding.go` and `binder.go` in `volumebinding/`,
+//! `volumezone/volume_zone.go` and `volumerestrictions/volume_restrictions.go`.
 
-use std::collections::HashMap;
-
-use super::{Cluster, Reason, Unchecked, node_rules};
+use super::{Cluster, Reason, Storage, Unchecked, node_rules};
 use crate::model::{Labels, ObjectKey, PersistentVolume, PersistentVolumeClaim, Pod, StorageClass};
 
 /// Each label of a zone or region, with the label that replaced it.
@@ -15,33 +14,12 @@ const ZONE_LABELS: [(&str, &str); 4] = [
 const ZONE: &str = "topology.kubernetes.io/zone";
 const REGION: &str = "topology.kubernetes.io/region";
 
-/// Each part is `None` when it was not read.
-#[derive(Clone, Debug, Default)]
-pub struct Storage {
-    pub claims: Option<HashMap<ObjectKey, PersistentVolumeClaim>>,
-    pub volumes: Option<HashMap<String, PersistentVolume>>,
-    pub classes: Option<HashMap<String, StorageClass>>,
-    /// Claims that will be made along with the pod.
-    pub planned: HashMap<ObjectKey, PersistentVolumeClaim>,
-}
-
-impl Storage {
-    /// One that exists, or else one that is planned.
-    pub fn claim(&self, key: &ObjectKey) -> Option<&PersistentVolumeClaim> {
-        self.stored_claim(key).or_else(|| self.planned.get(key))
-    }
-
-    fn stored_claim(&self, key: &ObjectKey) -> Option<&PersistentVolumeClaim> {
-        self.claims.as_ref()?.get(key)
-    }
-}
-
 /// What one pod's volumes ask of a node.
 #[derive(Clone)]
 pub(super) struct Volumes<'a> {
     storage: &'a Storage,
     pub blocker: Option<Reason>,
-    pub doubts: Vec<Unchecked>,
+    pub unchecked: Vec<Unchecked>,
     bound: Vec<&'a PersistentVolume>,
     /// Its `ReadWriteOncePod` claims.
     exclusive: Vec<ObjectKey>,
@@ -52,7 +30,7 @@ impl<'a> Volumes<'a> {
         let mut volumes = Self {
             storage,
             blocker: None,
-            doubts: Vec::new(),
+            unchecked: Vec::new(),
             bound: Vec::new(),
             exclusive: Vec::new(),
         };
@@ -60,16 +38,13 @@ impl<'a> Volumes<'a> {
         for volume in &pod.spec.volumes {
             let (name, is_generated) = (&volume.name, volume.source.ephemeral.is_some());
             if is_generated && pod.metadata.uid.is_empty() {
-                volumes.doubt(format!("where the storage for volume {name} can be made"));
+                volumes.skip(format!("where the storage for volume {name} can be made"));
             } else if let Some(name) = volume.claim(&pod.metadata.name) {
                 let namespace = pod.metadata.namespace.clone();
-                blockers.extend(
-                    volumes
-                        .add(ObjectKey { namespace, name }, is_generated)
-                        .err(),
-                );
+                let key = ObjectKey { namespace, name };
+                blockers.extend(volumes.add(key, is_generated).err());
             } else if volume.is_inline_disk() {
-                volumes.doubt(format!("whether the disk of volume {name} is free"));
+                volumes.skip(format!("whether the disk of volume {name} is free"));
             }
         }
         // The scheduler looks for every claim before it asks whether any is bound.
@@ -77,8 +52,8 @@ impl<'a> Volumes<'a> {
         volumes
     }
 
-    fn doubt(&mut self, what: String) {
-        self.doubts.push(Unchecked::Storage(what));
+    fn skip(&mut self, what: String) {
+        self.unchecked.push(Unchecked::Storage(what));
     }
 
     fn add(&mut self, key: ObjectKey, is_generated: bool) -> Result<(), Reason> {
@@ -86,7 +61,7 @@ impl<'a> Volumes<'a> {
         let claim = match storage.claim(&key) {
             Some(claim) => claim,
             None if storage.claims.is_none() => {
-                self.doubt(format!("claim {name}, since claims could not be read"));
+                self.skip(format!("claim {name}, since claims could not be read"));
                 return Ok(());
             }
             None if is_generated => return Err(Reason::ClaimAwaited(name)),
@@ -96,7 +71,7 @@ impl<'a> Volumes<'a> {
             self.exclusive.push(key.clone());
         }
         if storage.stored_claim(&key).is_none() {
-            self.doubt(format!("where the storage for claim {name} can be made"));
+            self.skip(format!("where the storage for claim {name} can be made"));
             return Ok(());
         }
         let volume = claim.spec.volume_name.clone();
@@ -118,7 +93,7 @@ impl<'a> Volumes<'a> {
         match (self.storage.volumes.as_ref()).map(|volumes| volumes.get(&name)) {
             Some(Some(volume)) => self.bound.push(volume),
             Some(None) => return Err(Reason::VolumeMissing(name)),
-            None => self.doubt(format!(
+            None => self.skip(format!(
                 "where volume {name} is, since volumes could not be read"
             )),
         }
@@ -136,7 +111,7 @@ impl<'a> Volumes<'a> {
         if !may_wait_for_pod {
             return Err(Reason::ClaimUnbound(name.clone()));
         }
-        self.doubt(format!("where unbound claim {name} can get its storage"));
+        self.skip(format!("where unbound claim {name} can get its storage"));
         Ok(())
     }
 

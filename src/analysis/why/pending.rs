@@ -1,16 +1,13 @@
 //! A pod that has no node.
 
-use super::obstacle::{
-    Obstacle, despite_room, from_scheduler_message, of_preemption, of_reason, of_room,
-    of_unread_claim, untested,
-};
+use super::obstacle;
 use super::placement::{Nearest, Placement};
 use super::{Diagnosis, Facts, SchedulerInputs};
-use crate::analysis::explanation::{Cause, Evidence, Explanation};
-use crate::analysis::scheduler::{self, Cluster, PodFilter, Reason, Unchecked};
+use crate::analysis::explanation::Evidence;
+use crate::analysis::scheduler::{self, PodFilter, Reason};
 use crate::model::owners::Workload;
 use crate::model::placement::Toleration;
-use crate::model::{Action, Event, Message, Pod, ResourceName};
+use crate::model::{Action, Event, Kind, Message, Pod, ResourceName};
 
 const MAX_QUOTED: usize = 2;
 const AUTOSCALERS: [&str; 2] = ["cluster-autoscaler", "karpenter"];
@@ -27,61 +24,62 @@ pub(super) fn explain(pod: &Pod, facts: &Facts, effort: Effort) -> Diagnosis {
     let said = scheduler_message(pod, &events);
     let message = said.as_ref().map(|said| said.message.as_str());
     let blocker = scheduler::blocker(pod, facts.sight.storage());
-    let (obstacle, placement, doubts) = match (&blocker, &facts.sight, effort) {
-        (Some(reason), ..) => (of_reason(reason), None, Vec::new()),
-        (None, SchedulerInputs::Cluster(cluster), Effort::Judge) => judge(pod, cluster, message),
-        (None, ..) => (from_scheduler_message(pod, message), None, Vec::new()),
+    let mut diagnosis = match (&blocker, &facts.sight, effort) {
+        (Some(reason), ..) => obstacle::of_reason(pod, reason),
+        (None, SchedulerInputs::Cluster(cluster), Effort::Judge) => {
+            judge(&PodFilter::new(cluster, pod), message)
+        }
+        (None, ..) => obstacle::from_scheduler_message(pod, message),
     };
-    let mut diagnosis = told(pod, of_preemption(pod).unwrap_or(obstacle), said);
-    let explanation = &mut diagnosis.explanation;
-    explanation.evidence.extend(autoscalers(&events));
-    let nearest = placement.as_ref().and_then(|it| it.nearest.as_ref());
-    match (&blocker, nearest) {
-        (Some(Reason::ClaimUnbound(claim)), _) => add_claim(explanation, pod, claim, facts),
-        (_, Some(nearest)) => explanation.advice.push(Message::offer(
-            "see all that the nearest node holds:",
-            Action::pods_on(nearest.node.as_str()),
-        )),
-        _ => (explanation.advice).push(Message::offer(
-            "see all its events:",
-            Action::describe_pod(&pod.metadata),
-        )),
+    if let Some(nominated) = obstacle::of_preemption(pod) {
+        (diagnosis.explanation, diagnosis.brief) = (nominated.explanation, nominated.brief);
     }
+    let evidence = &mut diagnosis.explanation.evidence;
+    evidence.extend(said.into_iter().chain(autoscalers(&events)));
+    let (meta, placement) = (&pod.metadata, diagnosis.placement.as_ref());
+    let advice = match (&blocker, placement.and_then(|it| it.nearest.as_ref())) {
+        (Some(Reason::ClaimUnbound(name)), _) => {
+            let claim = Workload::new(&meta.namespace, Kind::PersistentVolumeClaim.name(), name);
+            let events = facts.events.of(&claim).into_iter().take(MAX_QUOTED);
+            evidence.extend(events.map(Evidence::from));
+            let describe = Action::describe("pvc", &meta.namespace, name);
+            Message::offer("see the claim:", describe)
+        }
+        (_, Some(nearest)) => {
+            let pods = Action::pods_on(nearest.node.as_str());
+            Message::offer("see all that the nearest node holds:", pods)
+        }
+        _ => Message::offer("see all its events:", Action::describe_pod(meta)),
+    };
+    diagnosis.explanation.advice.push(advice);
+    diagnosis
+}
+
+/// Runs the filters, and compares what they find with the scheduler's `message`.
+fn judge(filter: &PodFilter, message: Option<&str>) -> Diagnosis {
+    let (pod, unchecked) = (filter.pod, filter.unchecked());
+    let notes = unchecked.iter().map(ToString::to_string).collect();
+    if let Some(unread) = message.and_then(|it| obstacle::of_unread_claim(pod, it, &unchecked)) {
+        return Diagnosis { notes, ..unread };
+    }
+    let untested = message.and_then(|it| obstacle::untested(it, &unchecked));
+    let placement = Placement::new(filter, untested.is_some());
+    let diagnosis = match (&placement.fits_on[..], &placement.nearest) {
+        ([], Some(nearest)) => match only_on_closed_nodes(filter, nearest) {
+            Some(reason) => obstacle::of_reason(pod, &reason),
+            None => obstacle::of_room(pod, nearest),
+        },
+        ([], None) => match main_reason(filter) {
+            Some(reason) => obstacle::of_reason(pod, &reason),
+            None => obstacle::because(pod, "the cluster has no nodes", "add one"),
+        },
+        (nodes, _) => obstacle::despite_room(pod, nodes, message, &unchecked),
+    };
     Diagnosis {
-        placement,
-        notes: doubts.iter().map(Unchecked::to_string).collect(),
+        placement: Some(placement),
+        notes,
         ..diagnosis
     }
-}
-
-fn judge(
-    pod: &Pod,
-    cluster: &Cluster,
-    message: Option<&str>,
-) -> (Obstacle, Option<Placement>, Vec<Unchecked>) {
-    let attempt = PodFilter::new(cluster, pod);
-    let doubts = attempt.doubts();
-    if let Some(obstacle) = message.and_then(|it| of_unread_claim(it, &doubts)) {
-        return (obstacle, None, doubts);
-    }
-    let mut placement = Placement::new(cluster, &attempt);
-    placement.is_in_doubt = message.is_some_and(|it| untested(it, &doubts).is_some());
-    let obstacle = match placement.fits_on[..] {
-        [] => of_refusals(pod, cluster, &attempt, placement.nearest.as_ref()),
-        _ => despite_room(pod, &placement, message, &doubts),
-    };
-    (obstacle, Some(placement), doubts)
-}
-
-fn told(pod: &Pod, Obstacle { cause, remedy }: Obstacle, said: Option<Evidence>) -> Diagnosis {
-    let summary = format!(
-        "{} is Pending because {cause}: {remedy}.",
-        pod.metadata.name
-    );
-    Diagnosis::new(
-        Explanation::new(Cause::Pending, summary).shown_by(said),
-        cause,
-    )
 }
 
 fn is_autoscalers(event: &Event) -> bool {
@@ -95,42 +93,12 @@ fn autoscalers(events: &[&Event]) -> impl Iterator<Item = Evidence> {
     })
 }
 
-fn add_claim(explanation: &mut Explanation, pod: &Pod, claim: &str, facts: &Facts) {
-    let claim = Workload::new(&pod.metadata.namespace, "PersistentVolumeClaim", claim);
-    let events = facts.events.of(&claim).into_iter().take(MAX_QUOTED);
-    explanation.evidence.extend(events.map(Evidence::from));
-    let command = Action::describe("pvc", &claim.namespace, &claim.name);
-    explanation
-        .advice
-        .push(Message::offer("see the claim:", command));
-}
-
-fn of_refusals(
-    pod: &Pod,
-    cluster: &Cluster,
-    attempt: &PodFilter,
-    nearest: Option<&Nearest>,
-) -> Obstacle {
-    let reason = match nearest {
-        Some(nearest) => only_on_closed_nodes(pod, cluster, attempt, nearest),
-        None => telling_reason(pod, cluster, attempt),
-    };
-    match (reason, nearest) {
-        (Some(reason), _) => of_reason(&reason),
-        (None, Some(nearest)) => of_room(nearest),
-        (None, None) => Obstacle::new("the cluster has no nodes", "add one"),
-    }
-}
-
 /// The condition has the whole message, and an event the time at which it was last said.
 fn scheduler_message(pod: &Pod, events: &[&Event]) -> Option<Evidence> {
-    let event = events
-        .iter()
-        .find(|event| event.reason == "FailedScheduling" && !is_autoscalers(event));
-    let condition = pod
-        .condition("PodScheduled")
-        .filter(|it| !it.message.is_empty());
-    let Some(condition) = condition else {
+    let is_failure = |it: &&&Event| it.reason == "FailedScheduling" && !is_autoscalers(it);
+    let event = events.iter().find(is_failure);
+    let condition = pod.condition("PodScheduled");
+    let Some(condition) = condition.filter(|it| !it.message.is_empty()) else {
         return event.map(|event| Evidence::from(*event));
     };
     let said = Evidence::of_condition("pod", condition);
@@ -138,81 +106,101 @@ fn scheduler_message(pod: &Pod, events: &[&Event]) -> Option<Evidence> {
     Some(said.at(time).credited_to("scheduler"))
 }
 
-/// The reason that the pod got furthest to meet, on the nodes that have its labels. When those that
-/// it belongs on are tainted or cordoned, the others fail a later filter and hide that.
-fn telling_reason(pod: &Pod, cluster: &Cluster, attempt: &PodFilter) -> Option<Reason> {
-    let nodes = 0..cluster.nodes().len();
-    let refusal = |node| attempt.apart_from_resources(node);
-    let matching = nodes.clone().filter(|node| attempt.has_labels(*node));
-    let Some(furthest) = matching.filter_map(refusal).max() else {
-        return nodes
-            .filter_map(refusal)
-            .max()
-            .map(|furthest| match furthest {
-                Reason::NotNamed => furthest,
-                _ => Reason::Labels(attempt.unmatched()),
-            });
-    };
-    if !matches!(
-        furthest,
-        Reason::Taint { .. } | Reason::VolumeAffinity { .. } | Reason::VolumeZone { .. }
-    ) {
-        return Some(furthest);
+/// The latest filter that refuses the pod, on the nodes that have its labels. A taint or a cordon
+/// on the nodes that would suit it comes first, since the others fail a later filter and hide that.
+fn main_reason(filter: &PodFilter) -> Option<Reason> {
+    let nodes = 0..filter.cluster.nodes().len();
+    let refusal = |node| filter.apart_from_resources(node);
+    let matching = nodes.clone().filter(|node| filter.has_labels(*node));
+    match matching.filter_map(refusal).max() {
+        None => Some(match nodes.filter_map(refusal).max()? {
+            Reason::NotNamed => Reason::NotNamed,
+            _ => Reason::Labels(filter.unmatched()),
+        }),
+        latest @ Some(
+            Reason::Taint { .. } | Reason::VolumeAffinity { .. } | Reason::VolumeZone { .. },
+        ) => taint_or_cordon(filter, |it, node| it.apart_from_resources(node).is_none()).or(latest),
+        latest => latest,
     }
-    let closed = closed_nodes(pod, cluster, attempt, |tolerant, node| {
-        tolerant.apart_from_resources(node).is_none()
-    });
-    closed
-        .into_iter()
-        .min_by_key(is_control_plane)
-        .or(Some(furthest))
 }
 
-/// The tainted or cordoned nodes that pass `test` for a copy of the pod that tolerates everything.
-fn closed_nodes(
-    pod: &Pod,
-    cluster: &Cluster,
-    attempt: &PodFilter,
-    test: fn(&PodFilter, usize) -> bool,
-) -> Vec<Reason> {
-    let mut tolerant = pod.clone();
+/// What closes a node that passes `test` once the pod tolerates everything. The control plane's
+/// taint is named last.
+fn taint_or_cordon(filter: &PodFilter, test: fn(&PodFilter, usize) -> bool) -> Option<Reason> {
+    let mut tolerant = filter.pod.clone();
     tolerant.spec.tolerations.push(Toleration {
         operator: "Exists".into(),
         ..Toleration::default()
     });
-    let tolerant = PodFilter::new(cluster, &tolerant);
-    (0..cluster.nodes().len())
+    let tolerant = PodFilter::new(filter.cluster, &tolerant);
+    (0..filter.cluster.nodes().len())
         .filter(|node| test(&tolerant, *node))
-        .filter_map(|node| attempt.apart_from_resources(node))
-        .collect()
+        .filter_map(|node| filter.apart_from_resources(node))
+        .min_by_key(|it| matches!(it, Reason::Taint { key, .. } if key.starts_with("node-role.")))
 }
 
-fn is_control_plane(reason: &Reason) -> bool {
-    matches!(reason, Reason::Taint { key, .. } if key.starts_with("node-role."))
-}
-
-/// When no open node has the resource at all, as with GPUs, what closes those that do is the cause.
-fn only_on_closed_nodes(
-    pod: &Pod,
-    cluster: &Cluster,
-    attempt: &PodFilter,
-    nearest: &Nearest,
-) -> Option<Reason> {
+/// When only tainted or cordoned nodes have the resource at all, as with GPUs, that is the cause.
+fn only_on_closed_nodes(filter: &PodFilter, nearest: &Nearest) -> Option<Reason> {
     let is_offered = |resource: &ResourceName| {
-        (0..cluster.nodes().len()).any(|node| {
-            cluster.allocatable(node).of(resource) > 0
-                && attempt.apart_from_resources(node).is_none()
+        (0..filter.cluster.nodes().len()).any(|node| {
+            filter.cluster.allocatable(node).of(resource) > 0
+                && filter.apart_from_resources(node).is_none()
         })
     };
-    if nearest
-        .short
-        .iter()
-        .all(|short| is_offered(&short.resource))
-    {
-        return None;
+    nearest.short.iter().find(|it| !is_offered(&it.resource))?;
+    taint_or_cordon(filter, |tolerant, node| tolerant.verdict(node).is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::scheduler::tests::{assert_each_refusal, cluster, node, pod};
+
+    #[test]
+    fn each_reason_has_its_cause_and_its_remedy() {
+        let expected = "\
+            it has scheduling gate g: whatever set the gate must remove it.
+            its node affinity wants two names at once: correct its matchFields.
+            claim missing does not exist: create it, or correct the name.
+            claim p-tmp has not been made yet: if that lasts, check the quota for claims.
+            claim lost has lost volume v: restore the volume, or make a new claim.
+            claim deleted is being deleted: restore the volume, or make a new claim.
+            claim unbound is not bound to a volume: check its storage class and provisioner.
+            volume gone does not exist: restore the volume, or make a new claim.
+            the node that it names does not exist: name another, or delete the pod.
+            the nodes that suit it are cordoned: uncordon one.
+            the node that it names does not exist: name another, or delete the pod.
+            the nodes that suit it have taint db:NoSchedule: tolerate that, or add a node without it.
+            the nodes that suit it have taint node.kubernetes.io/not-ready:NoSchedule: repair one, or add a node.
+            no node matches disk=ssd: label one, or change the pod's selector or affinity.
+            host port 80/TCP is taken on every suitable node: use another, or add a node.
+            no suitable node has 700m cpu free: make room, or add a node that has it.
+            ReadWriteOncePod claim own is in use: end the pod that has it.
+            volume far needs rack, where no node suits it: add a node there.
+            volume zonal is in west, where no node suits it: add a node there.
+            every node refuses it (no label rack to spread over): label the nodes, or change the topologyKey.
+            every node refuses it (spread over zone exceeds maxSkew 1): make room in the emptiest domain, or use ScheduleAnyway.
+            every node refuses it (affinity: no pod with app=db in the same zone): start such a pod, or make the rule preferred.
+            every node refuses it (anti-affinity to a pod with app=web in the same zone): add a node, or make the rule preferred.
+            every node refuses it (a pod of namespace shop in the same zone keeps out app=shy): add a node, or make the rule preferred.";
+        assert_each_refusal(expected, |cluster, pod| {
+            let explanation = judge(&PodFilter::new(&cluster, &pod), None).explanation;
+            explanation.summary.replace("p is Pending because ", "")
+        });
     }
-    let closed = closed_nodes(pod, cluster, attempt, |tolerant, node| {
-        tolerant.verdict(node).is_empty()
-    });
-    closed.into_iter().min_by_key(is_control_plane)
+
+    #[test]
+    fn the_schedulers_message_is_weighed_against_the_room_there_is_now() {
+        let cluster = cluster([node("a", "")], &[]);
+        for (cpu, message, words) in [
+            ("3", None, "ask for 2.0 cpu or less, or make room on a"),
+            ("1", None, "has not looked at it: it would fit on a"),
+            ("1", Some("1 Insufficient cpu."), "its message is stale"),
+            ("1", Some("1 no GPU."), "found 1 no GPU: kres cannot judge"),
+        ] {
+            let diagnosis = judge(&PodFilter::new(&cluster, &pod("p", cpu, "")), message);
+            let summary = diagnosis.explanation.summary;
+            assert!(summary.contains(words), "{summary}");
+        }
+    }
 }

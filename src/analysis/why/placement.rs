@@ -1,14 +1,14 @@
 //! What the scheduler's message leaves out: which nodes refuse a pod, why, and by how much.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use serde::Serialize;
 
-use crate::analysis::scheduler::{Cluster, Miss, PodFilter, Reason};
-use crate::model::requests;
+use crate::analysis::scheduler::{Miss, PodFilter, Reason, Shortfall, group_by_verdict};
+
 use crate::model::units::{need, precise};
-use crate::model::{Amount, Message, ObjectKey, Pod, ResourceName, Resources};
+use crate::model::{Amount, Message, ObjectKey, Pod, ResourceName, Resources, requests};
 
 const MAX_NEIGHBOURS: usize = 5;
 
@@ -41,21 +41,12 @@ pub struct Refused {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Nearest {
     pub node: String,
-    pub short: Vec<Shortage>,
+    pub short: Vec<Shortfall>,
     /// The pods there that request the most of the first short resource.
     pub largest: Vec<Neighbour>,
     /// The requests with which it would take the pod.
     #[serde(skip)]
     pub smaller: Option<Resources>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Shortage {
-    pub resource: ResourceName,
-    pub asked: Amount,
-    /// Negative on an overcommitted node.
-    pub free: Amount,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -68,33 +59,13 @@ pub struct Neighbour {
     pub idle: Option<Amount>,
 }
 
-fn shortages(verdict: &[Reason]) -> impl Iterator<Item = Shortage> {
-    verdict.iter().filter_map(|reason| match reason {
-        Reason::Short {
-            resource,
-            asked,
-            free,
-        } => Some(Shortage {
-            resource: resource.clone(),
-            asked: *asked,
-            free: *free,
-        }),
-        _ => None,
-    })
-}
-
 impl Placement {
-    pub(super) fn new(cluster: &Cluster, attempt: &PodFilter) -> Self {
-        let nodes = 0..cluster.nodes().len();
-        let verdicts: Vec<Vec<Reason>> = nodes.map(|node| attempt.verdict(node)).collect();
-        let misses: Vec<Miss> = (0..verdicts.len()).map(|node| attempt.miss(node)).collect();
-        let name = |node: usize| cluster.nodes()[node].name().to_owned();
-        let mut groups: BTreeMap<Vec<String>, Vec<usize>> = BTreeMap::new();
-        for (node, verdict) in verdicts.iter().enumerate() {
-            let key = verdict.iter().map(Reason::summary).collect();
-            groups.entry(key).or_default().push(node);
-        }
-        let fitting = groups.remove(&Vec::new()).unwrap_or_default();
+    pub(super) fn new(filter: &PodFilter, is_in_doubt: bool) -> Self {
+        let nodes = 0..filter.cluster.nodes().len();
+        let verdicts = Vec::from_iter(nodes.clone().map(|node| filter.verdict(node)));
+        let misses = Vec::from_iter(nodes.clone().map(|node| filter.miss(node)));
+        let name = |node: usize| filter.cluster.nodes()[node].name().to_owned();
+        let (fitting, refusing): (Vec<_>, Vec<_>) = nodes.partition(|it| verdicts[*it].is_empty());
         let describe = |mut nodes: Vec<usize>| {
             nodes.sort_by_key(|node| misses[*node].rank());
             let group: Vec<&[Reason]> = nodes.iter().map(|node| &verdicts[*node][..]).collect();
@@ -104,45 +75,46 @@ impl Placement {
                 nodes: nodes.into_iter().map(name).collect(),
             }
         };
-        let mut refused: Vec<Refused> = groups.into_values().map(describe).collect();
-        refused.sort_by_key(|group| Reverse(group.nodes.len()));
-        let lacks_only_room = |miss: &Miss| {
-            fitting.is_empty()
-                && (miss.obstacles.iter()).all(|it| matches!(it, Reason::Short { .. }))
-        };
-        let nearest = misses
-            .into_iter()
-            .filter(lacks_only_room)
-            .min_by_key(Miss::rank);
+        let groups = group_by_verdict(refusing, |node| &verdicts[*node]);
+        let candidates = misses.iter().filter(|_| fitting.is_empty());
+        let short_of_room = candidates.filter_map(|miss| Some((miss, only_shortfalls(miss)?)));
+        let nearest = short_of_room.min_by_key(|(miss, _)| miss.rank());
         Self {
-            nearest: nearest.map(|miss| Nearest {
+            nearest: nearest.map(|(miss, short)| Nearest {
                 node: name(miss.node),
-                short: shortages(&miss.obstacles).collect(),
+                short,
                 largest: Vec::new(),
-                smaller: miss.smaller,
+                smaller: miss.smaller.clone(),
             }),
-            is_in_doubt: false,
+            is_in_doubt,
             fits_on: fitting.into_iter().map(name).collect(),
-            refused,
+            refused: groups.into_iter().map(describe).collect(),
         }
     }
 }
 
+/// `None` if the node lacks anything but room.
+fn only_shortfalls(miss: &Miss) -> Option<Vec<Shortfall>> {
+    let shortfall = |reason: &Reason| match reason {
+        Reason::Insufficient(it) => Some(it.clone()),
+        _ => None,
+    };
+    miss.obstacles.iter().map(shortfall).collect()
+}
+
 /// The verdicts of a group have the same reasons in the same order, and differ in amounts.
 fn detail(group: &[&[Reason]]) -> String {
-    let describe = |(at, reason): (usize, &Reason)| match reason.gap() {
-        Some((resource, _)) => {
-            let gaps = group.iter().filter_map(|verdict| verdict[at].gap());
-            let gaps: Vec<Amount> = gaps.map(|(_, gap)| gap).collect();
-            let ends = [gaps.iter().min(), gaps.iter().max()].into_iter().flatten();
-            let mut ends: Vec<String> = ends.map(|gap| need(resource, *gap)).collect();
-            ends.dedup();
-            format!("short of {resource} by {}", ends.join(" to "))
-        }
-        None => reason.summary(),
+    let describe = |(at, reason): (usize, &Reason)| {
+        let Some(Shortfall { resource, .. }) = reason.shortfall() else {
+            return reason.summary();
+        };
+        let gaps = (group.iter()).filter_map(|verdict| Some(verdict[at].shortfall()?.gap()));
+        let ends = [gaps.clone().min(), gaps.max()].into_iter().flatten();
+        let mut ends = Vec::from_iter(ends.map(|gap| need(resource, gap)));
+        ends.dedup();
+        format!("short of {resource} by {}", ends.join(" to "))
     };
-    let parts: Vec<String> = group[0].iter().enumerate().map(describe).collect();
-    parts.join(", ")
+    Vec::from_iter(group[0].iter().enumerate().map(describe)).join(", ")
 }
 
 impl Nearest {
@@ -152,7 +124,7 @@ impl Nearest {
         resources.find(|resource| **resource != ResourceName::Pods)
     }
 
-    /// Takes the pods on the node.
+    /// Keeps the largest of the node's pods.
     pub fn rank(&mut self, pods: &[Pod]) {
         let Some(resource) = self.resource() else {
             return;
@@ -175,15 +147,12 @@ impl Nearest {
     pub fn measure(&mut self, usage: &HashMap<ObjectKey, Resources>) -> Option<Message> {
         let resource = self.resource()?.clone();
         for neighbour in &mut self.largest {
-            neighbour.used = usage
-                .get(&neighbour.pod)
-                .and_then(|used| used.get(&resource));
-            neighbour.idle = neighbour
-                .used
-                .map(|used| (neighbour.requests - used).max(0));
+            let used = usage.get(&neighbour.pod).and_then(|it| it.get(&resource));
+            neighbour.used = used;
+            neighbour.idle = used.map(|used| (neighbour.requests - used).max(0));
         }
         let [only] = &self.short[..] else { return None };
-        let gap = only.asked - only.free;
+        let gap = only.gap();
         let idlest = self.largest.iter().max_by_key(|neighbour| neighbour.idle)?;
         idlest.idle.filter(|idle| *idle >= gap).map(|idle| {
             let [idle, gap] = [idle, gap].map(|it| precise(&resource, it));

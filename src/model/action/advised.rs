@@ -134,6 +134,10 @@ impl Action {
         Self::logs(pod, container).args(&["--previous"])
     }
 
+    pub fn explain_field(field: &'static str) -> Self {
+        Self::kubectl(&["explain", field])
+    }
+
     pub fn taint_out_of_service(node: &str) -> Self {
         let taint = Self::kubectl(&["taint", "node"]).operand(node);
         taint.args(&["node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"])

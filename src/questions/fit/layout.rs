@@ -1,11 +1,10 @@
 //! Yes or no, then the nodes; or for several workloads, a row for each.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use crate::analysis::finding::FindingKind;
 use crate::analysis::fit::{Fit, FitAnswer, Limit, NodeFit, Standing};
-use crate::analysis::scheduler::Reason;
+use crate::analysis::scheduler::{Reason, group_by_verdict, summarize};
 use crate::model::text::count;
 use crate::model::units::{need, precise, room, sizes};
 use crate::model::{ResourceName, Resources};
@@ -25,17 +24,11 @@ impl Layout for Fit {
         let answer = &self.deciding;
         if !self.workloads.is_empty() {
             let workloads = count(self.workloads.len(), "workload");
-            return format!(
-                "{workloads} placed in order on {}",
-                count(answer.nodes.len(), "node")
-            );
+            let nodes = count(answer.nodes.len(), "node");
+            return format!("{workloads} placed in order on {nodes}");
         }
-        format!(
-            "namespace {}, {} asking for {}",
-            answer.namespace,
-            answer.label,
-            sizes(&answer.requests, precise)
-        )
+        let (label, size) = (answer.label(), sizes(&answer.requests, precise));
+        format!("namespace {}, {label} asking for {size}", answer.namespace)
     }
 
     fn draw(&self, page: &mut Page) {
@@ -83,59 +76,33 @@ impl Fit {
 }
 
 fn total(answer: &FitAnswer) -> String {
-    format!(
-        "{}{}",
-        if answer.estimate { "~" } else { "" },
-        answer.replicas
-    )
+    let mark = if answer.estimate { "~" } else { "" };
+    format!("{mark}{}", answer.replicas)
 }
 
 fn verdict(answer: &FitAnswer) -> String {
     let (word, wanted) = (if answer.fits { "yes" } else { "no" }, answer.wanted);
-    let more = if answer.standing == Standing::Running {
-        " more"
-    } else {
-        ""
-    };
-    let fitting = answer
-        .nodes
-        .iter()
-        .filter(|node| node.fits || node.replicas > 0)
-        .count();
+    let is_running = answer.standing == Standing::Running;
+    let (more, total) = (if is_running { "more " } else { "" }, total(answer));
+    let usable = answer.nodes.iter().filter(|it| it.is_usable()).count();
     let all_nodes = count(answer.nodes.len(), "node");
-    let sentence = match (answer.is_daemon, answer.replicas) {
+    let sentence = match (answer.is_daemon_set(), answer.replicas) {
         _ if answer.nodes.is_empty() => "there are no nodes".to_owned(),
-        (true, _) if wanted == 0 && more.is_empty() => {
-            "but no node is eligible, so it would make no pods".to_owned()
-        }
-        (true, _) if wanted == 0 => "every eligible node has its pod".to_owned(),
+        (true, _) if wanted == 0 && is_running => "every eligible node has its pod".to_owned(),
+        (true, _) if wanted == 0 => "but no node is eligible, so it would make no pods".to_owned(),
         (_, 0) if answer.room > 0 => {
             "the nodes have room, but the API server would refuse it".to_owned()
         }
-        (true, _) => format!(
-            "it fits on {} of {}",
-            total(answer),
-            count(
-                wanted,
-                if more.is_empty() {
-                    "eligible node"
-                } else {
-                    "more eligible node"
-                }
-            )
-        ),
+        (true, _) => {
+            let eligible = count(wanted, &format!("{more}eligible node"));
+            format!("it fits on {total} of {eligible}")
+        }
         (false, 0) => format!("it fits on 0 of {all_nodes}"),
         (false, replicas) => {
-            let of_wanted = if wanted > 1 {
-                format!(" ({wanted} wanted)")
-            } else {
-                String::new()
-            };
             let noun = if replicas == 1 { "replica" } else { "replicas" };
-            format!(
-                "room for {}{more} {noun}{of_wanted}, on {fitting} of {all_nodes}",
-                total(answer)
-            )
+            let wanted = (wanted > 1).then(|| format!(" ({wanted} wanted)"));
+            let wanted = wanted.unwrap_or_default();
+            format!("room for {total} {more}{noun}{wanted}, on {usable} of {all_nodes}")
         }
     };
     match (answer.runs_out_first.as_ref()).filter(|_| answer.replicas > 0) {
@@ -158,94 +125,61 @@ fn draw_nodes(answer: &FitAnswer, page: &mut Page) {
     let resources: Vec<&ResourceName> = (first.free.iter().map(|entry| &entry.name))
         .filter(|name| **name != ResourceName::Pods || page.is_wide())
         .collect();
-    let free = resources
-        .iter()
-        .map(|name| Column::new(&format!("{} free", short_title(name))));
-    let mut table = Table::new(
-        (["NODE", "FITS"].map(Column::new).into_iter())
-            .chain(free)
-            .chain([Column::new("LIMIT")]),
-    );
+    let free = (resources.iter()).map(|name| Column::new(&format!("{} free", short_title(name))));
+    let columns = ["NODE", "FITS"].map(Column::new).into_iter().chain(free);
+    let mut table = Table::new(columns.chain([Column::new("LIMIT")]));
+    // A row that sums several nodes has no free figures.
+    let cells = |name: String, replicas: String, free: Option<&Resources>, limit: String| {
+        let free =
+            (resources.iter()).map(|it| free.map_or(String::new(), |free| room(it, free.of(it))));
+        let texts = [name, replicas].into_iter().chain(free).chain([limit]);
+        Vec::from_iter(texts.map(Cell::from))
+    };
     let row = |node: &NodeFit| {
-        let free = (resources.iter()).map(|name| Cell::from(room(name, node.free.of(name))));
-        let (replicas, limit) = match node.replicas {
-            0 if !node.fits => (NONE.to_owned(), short_details(node)),
-            replicas => (replicas.to_string(), limits(node, ", ")),
+        let (replicas, limit) = match node.is_usable() {
+            true => (node.replicas.to_string(), limits(node, ", ")),
+            false => (NONE.to_owned(), short_details(node)),
         };
-        let start = [Cell::from(node.name.as_str()), replicas.into()];
-        start
-            .into_iter()
-            .chain(free)
-            .chain([limit.into()])
-            .collect::<Vec<_>>()
+        cells(node.name.clone(), replicas, Some(&node.free), limit)
     };
-    let sum_row = |name: String, replicas: String, limit: &str| {
-        let blanks = resources.iter().map(|_| Cell::default());
-        let start = [Cell::from(name), replicas.into()];
-        start
-            .into_iter()
-            .chain(blanks)
-            .chain([limit.into()])
-            .collect::<Vec<_>>()
-    };
+    let refusing = |nodes, limit| cells(count(nodes, "node"), NONE.into(), None, limit);
     if page.is_wide() || answer.nodes.len() <= MAX_NODES {
         answer.nodes.iter().for_each(|node| table.row(row(node)));
         return page.table(table);
     }
 
-    let (mut open, closed): (Vec<&NodeFit>, Vec<&NodeFit>) =
-        (answer.nodes.iter()).partition(|node| node.fits || node.replicas > 0);
-    open.sort_by_key(|node| Reverse(node.replicas));
-    let (shown, rest) = open.split_at(open.len().min(MAX_OF_EACH));
+    let (mut usable, others): (Vec<_>, Vec<_>) = answer.nodes.iter().partition(|it| it.is_usable());
+    usable.sort_by_key(|node| Reverse(node.replicas));
+    let (shown, rest) = usable.split_at(usable.len().min(MAX_OF_EACH));
     shown.iter().for_each(|node| table.row(row(node)));
     if !rest.is_empty() {
         let replicas: usize = rest.iter().map(|node| node.replicas).sum();
-        table.row(sum_row(
-            count(rest.len(), "more node"),
-            replicas.to_string(),
-            "",
-        ));
+        let nodes = count(rest.len(), "more node");
+        table.row(cells(nodes, replicas.to_string(), None, String::new()));
     }
-    let groups = by_reason(closed);
+    let groups = group_by_verdict(others, |node| &node.verdict);
     let (shown, rest) = groups.split_at(groups.len().min(MAX_OF_EACH));
     for nodes in shown {
         table.row(match nodes[..] {
             [only] => row(only),
-            _ => sum_row(count(nodes.len(), "node"), NONE.into(), &nodes[0].summary()),
+            _ => refusing(nodes.len(), summarize(&nodes[0].verdict)),
         });
     }
     if !rest.is_empty() {
-        let nodes = count(rest.iter().map(Vec::len).sum(), "node");
-        table.row(sum_row(
-            nodes,
-            NONE.into(),
-            &count(rest.len(), "other reason"),
-        ));
+        let nodes = rest.iter().map(Vec::len).sum();
+        table.row(refusing(nodes, count(rest.len(), "other reason")));
     }
     page.table(table);
     page.remark("-o wide lists every node");
 }
 
-/// What is free has columns of its own.
+/// Leaves out what is free, which has columns of its own.
 fn short_details(node: &NodeFit) -> String {
-    let gaps = node.verdict.iter().map(Reason::gap);
-    let gaps: Option<Resources> = gaps
-        .map(|gap| gap.map(|(name, gap)| (name.clone(), gap)))
-        .collect();
-    gaps.map_or_else(
-        || node.summary(),
-        |gaps| format!("short of {}", sizes(&gaps, need)),
-    )
-}
-
-fn by_reason(nodes: Vec<&NodeFit>) -> Vec<Vec<&NodeFit>> {
-    let mut groups: BTreeMap<String, Vec<&NodeFit>> = BTreeMap::new();
-    for node in nodes {
-        groups.entry(node.summary()).or_default().push(node);
+    let gap = |reason: &Reason| reason.shortfall().map(|it| (it.resource.clone(), it.gap()));
+    match node.verdict.iter().map(gap).collect() {
+        Some(gaps) => format!("short of {}", sizes(&gaps, need)),
+        None => summarize(&node.verdict),
     }
-    let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_key(|nodes| Reverse(nodes.len()));
-    groups
 }
 
 fn draw_workloads(answers: &[FitAnswer], page: &mut Page) {
@@ -260,25 +194,22 @@ fn draw_workloads(answers: &[FitAnswer], page: &mut Page) {
     ];
     let mut table = Table::new(titles.map(Column::new));
     let one_namespace = answers
-        .iter()
-        .all(|it| it.namespace == answers[0].namespace);
+        .windows(2)
+        .all(|it| it[0].namespace == it[1].namespace);
     for answer in answers {
+        let limit = answer.runs_out_first.as_ref();
         let size = |resource| amount_cell(resource, stated(answer.requests.of(resource)));
         table.row([
             match one_namespace {
-                true => answer.label.as_str().into(),
-                false => format!("{}/{}", answer.namespace, answer.label).into(),
+                true => answer.label().into(),
+                false => format!("{}/{}", answer.namespace, answer.label()).into(),
             },
             size(&ResourceName::Cpu),
             size(&ResourceName::Memory),
             answer.wanted.to_string().into(),
             total(answer).into(),
             Cell::from(if answer.fits { "yes" } else { "no" }).flagged_if(!answer.fits),
-            answer
-                .runs_out_first
-                .as_ref()
-                .map_or("", Limit::as_str)
-                .into(),
+            limit.map_or("", Limit::as_str).into(),
         ]);
     }
     page.table(table);

@@ -102,13 +102,10 @@ impl FitArgs {
             None if !self.filename.is_empty() => return Ok(Proposal::Manifests(self.filename)),
             None => {}
         }
-        let usual = [
-            (ResourceName::Cpu, self.cpu),
-            (ResourceName::Memory, self.mem),
-        ];
-        let usual = (usual.into_iter()).filter_map(|(name, amount)| Some((name, amount?)));
+        let cpu = self.cpu.map(|amount| (ResourceName::Cpu, amount));
+        let memory = self.mem.map(|amount| (ResourceName::Memory, amount));
         let mut requests = ResourceList::default();
-        for (name, amount) in usual.chain(self.request) {
+        for (name, amount) in cpu.into_iter().chain(memory).chain(self.request) {
             if requests.get(&name).is_some() {
                 return Err(Error::usage(format!("{name} is asked for twice")));
             }

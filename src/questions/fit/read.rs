@@ -3,23 +3,19 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::analysis::report::Report;
-use crate::questions::question::Question;
-use crate::session::{Reader, Session, lookup, scheduling};
-
 use crate::analysis::fit::{
-    self, Fit, FitSubject, NodeRows, Policies, WEBHOOKS, Wanted, WorkloadPods,
+    self, Fit, FitSubject, NodeRows, Policies, Wanted, WorkloadPods, manifest,
 };
+use crate::analysis::report::Report;
 use crate::analysis::scheduler::Cluster;
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::owners::Workload;
 use crate::model::text::join_and;
-use crate::model::{Action, Message};
 use crate::model::{
-    Kind, Namespace, Object, ObjectKey, ObjectMeta, PodSet, ResourceList, Target,
-    with_workload_type,
+    Action, Kind, Message, Namespace, Object, PodSet, ResourceList, Target, with_workload_type,
 };
-use crate::source::{Manifest, ManifestWorkload, PendingRead, Query};
+use crate::questions::question::Question;
+use crate::session::{Reader, Session, lookup, scheduling};
+use crate::source::{PendingRead, Query, read_manifest};
 
 pub struct FitQuestion {
     pub proposal: Proposal,
@@ -38,9 +34,9 @@ impl Question for FitQuestion {
     type Body = Fit;
 
     fn read(&self, session: &Session) -> Result<Report<Fit>> {
-        let manifest = match &self.proposal {
-            Proposal::Manifests(paths) => Manifest::read(paths)?,
-            _ => Manifest::default(),
+        let planned = match &self.proposal {
+            Proposal::Manifests(paths) => read_manifest(paths)?,
+            _ => Default::default(),
         };
         let reader = session.reader()?;
         let namespace = reader.namespace_or_default();
@@ -51,7 +47,11 @@ impl Question for FitQuestion {
                 let (cluster, ()) = scheduling::read(reader, (), |(), _| {})?;
                 (cluster, vec![FitSubject::sized(home, requests.clone())])
             }
-            Proposal::Manifests(_) => from_manifest(reader, &manifest, home)?,
+            Proposal::Manifests(_) => {
+                let running = manifest::running_pods(&planned);
+                let (cluster, running) = scheduling::read(reader, running, WorkloadPods::add)?;
+                (cluster, manifest::subjects(&planned, home, &running))
+            }
             Proposal::MoreOf(target) => from_cluster(reader, target, namespace.as_deref())?,
         };
         set_replicas(&mut subjects, self.replicas)?;
@@ -62,56 +62,12 @@ impl Question for FitQuestion {
         let pods: Vec<_> = subjects.iter().map(|subject| &subject.pod).collect();
         scheduling::complete(reader, &mut cluster, &pods);
         if matches!(self.proposal, Proposal::Manifests(_)) {
-            session.account.note(WEBHOOKS);
-            let unknown = |object| format!("not judged: {object}, whose kind kres does not know.");
-            session.account.notes(manifest.unknown.iter().map(unknown));
-            add_planned(manifest, home, &mut cluster, &mut policies);
+            session.account.notes(manifest::notes(&planned));
+            manifest::apply(planned, home, &mut cluster.storage, &mut policies);
         }
         fit::report(cluster, policies, subjects, reader.origin(), self.node_rows)
             .ok_or_else(|| Error::unreadable("the manifest's objects only own each other"))
     }
-}
-
-fn at_home(meta: &mut ObjectMeta, home: &str) {
-    if meta.namespace.is_empty() {
-        meta.namespace = home.to_owned();
-    }
-}
-
-fn from_manifest(
-    reader: Reader,
-    manifest: &Manifest,
-    home: &str,
-) -> Result<(Cluster, Vec<FitSubject>)> {
-    let planned = (manifest.planned.iter()).filter(|it| !manifest.is_derived(it));
-    let names = planned.clone().map(|it| it.meta().name.clone());
-    let names = names.filter(|name| !name.is_empty()).collect();
-    let (cluster, workload_pods) =
-        scheduling::read(reader, WorkloadPods::new(names), WorkloadPods::add)?;
-    let subject = |planned: &ManifestWorkload| {
-        let mut subject = match planned {
-            ManifestWorkload::Pod(pod) => FitSubject::of_pod((**pod).clone()),
-            ManifestWorkload::Set(set) => FitSubject::of_set((**set).clone()),
-        };
-        at_home(&mut subject.pod.metadata, home);
-        if let Some(workload) = &mut subject.workload {
-            workload.namespace = subject.pod.metadata.namespace.clone();
-            if let Some(running) = workload_pods.seen.get(workload) {
-                subject.note_overlap(running);
-            }
-        }
-        let scaler = manifest.autoscalers.iter().find(|it| {
-            let namespace = if it.namespace.is_empty() {
-                home
-            } else {
-                &it.namespace
-            };
-            subject.workload == Some(Workload::new(namespace, &it.kind, &it.name))
-        });
-        subject.scale_to_at_least(scaler.map_or(0, |it| it.least));
-        subject
-    };
-    Ok((cluster, planned.map(subject).collect()))
 }
 
 /// With no namespace at all, as in saved files, the name has to be unique.
@@ -125,29 +81,18 @@ fn from_cluster(
     let sets = with_workload_type!(target.kind, T => {
         reader.fold(query, Vec::new(), |sets, owner: T| sets.push(PodSet::from(owner)))
     });
-    let workload_pods = WorkloadPods::new(vec![target.name.clone()]);
-    let (cluster, workload_pods) = scheduling::read(reader, workload_pods, WorkloadPods::add)?;
-    let seen = (workload_pods.seen.iter()).filter(|(it, _)| it.kind == target.kind.name());
-    let here = (seen.clone()).filter(|(it, _)| namespace.is_none_or(|name| name == it.namespace));
-    let subjects: Vec<FitSubject> = match sets.map(PendingRead::wait) {
-        None => here
-            .map(|(_, it)| FitSubject::of_live_pod(it.newest.clone()))
-            .collect(),
-        Some(Ok(sets)) => {
-            let more = |set: PodSet| {
-                let own = seen
-                    .clone()
-                    .find(|(it, _)| it.namespace == set.metadata.namespace);
-                FitSubject::more_of(set, own.map(|(_, running)| running))
-            };
-            sets.into_iter().map(more).collect()
+    let running = WorkloadPods::new(vec![target.name.clone()]);
+    let (cluster, running) = scheduling::read(reader, running, WorkloadPods::add)?;
+    let has_pods = running.of_kind(target.kind, namespace).next().is_some();
+    let sets = match sets.map(PendingRead::wait) {
+        Some(Err(error))
+            if error.kind != ErrorKind::NotFound && !(error.is_withheld() && has_pods) =>
+        {
+            return Err(error);
         }
-        Some(Err(error)) if error.is_withheld() && here.clone().count() > 0 => here
-            .map(|(workload, it)| FitSubject::more_like(workload, it))
-            .collect(),
-        Some(Err(error)) if error.kind == ErrorKind::NotFound => Vec::new(),
-        Some(Err(error)) => return Err(error),
+        sets => sets.and_then(|sets| reader.unnoted(target.kind, sets)),
     };
+    let subjects = running.one_more(target.kind, namespace, sets);
     let homes: Vec<&str> = (subjects.iter().map(|it| it.pod.metadata.namespace.as_str())).collect();
     lookup::refuse_ambiguity(target, &homes).map_err(|mut error| {
         error.kind = ErrorKind::Usage;
@@ -165,34 +110,24 @@ fn from_cluster(
         false => lookup::no_such_pod(reader, &target),
     };
     let fit = |(workload, _)| Action::kres(&["fit"]).operand(workload);
-    let commands = seen.take(10).map(|it| Message::offer("try:", fit(it)));
+    let elsewhere = running.of_kind(target.kind, None);
+    let commands = elsewhere.take(10).map(|it| Message::offer("try:", fit(it)));
     Err(commands.fold(error, Error::hint))
 }
 
 fn set_replicas(subjects: &mut [FitSubject], replicas: Option<usize>) -> Result<()> {
-    match (subjects, replicas) {
-        (
-            [
-                FitSubject {
-                    wanted: Wanted::Replicas(wanted),
-                    ..
-                },
-            ],
-            _,
-        ) => {
-            // Of a workload that is scaled to zero, the useful question is whether one fits.
-            *wanted = replicas.unwrap_or(*wanted).max(1);
-            Ok(())
-        }
-        (_, None) => Ok(()),
-        ([_], Some(_)) => Err(Error::usage(
-            "a DaemonSet is one pod to a node, so it takes no --replicas",
-        )),
-        (several, Some(_)) => Err(Error::usage(format!(
-            "--replicas is for one workload, and the manifest has {}",
-            several.len()
-        ))),
+    if let [only] = subjects
+        && let Wanted::Replicas(wanted) = &mut only.wanted
+    {
+        // Of a workload that is scaled to zero, the useful question is whether one fits.
+        *wanted = replicas.unwrap_or(*wanted).max(1);
+        return Ok(());
     }
+    Err(Error::usage(match subjects.len() {
+        _ if replicas.is_none() => return Ok(()),
+        1 => "a DaemonSet is one pod to a node, so it takes no --replicas".to_owned(),
+        many => format!("--replicas is for one workload, and the manifest has {many}"),
+    }))
 }
 
 /// A wrong namespace has no quota and no LimitRange, and so turns a no into a yes.
@@ -204,15 +139,10 @@ fn namespace_note(reader: Reader, subjects: &[FitSubject]) -> Option<String> {
             "-n is passed over where a workload names its namespace, here {other}."
         ));
     }
-    let found = reader
-        .list::<Namespace>(Query::named(asked))
-        .wait_briefly()
-        .ok()?;
-    (found.is_empty()).then(|| {
-        format!(
-            "there is no namespace {asked}. If that is a typing mistake, its quotas are missed."
-        )
-    })
+    let found = reader.list::<Namespace>(Query::named(asked)).wait_briefly();
+    let is_missing = reader.unnoted(Kind::Namespace, found)?.is_empty();
+    let risk = "If that is a typing mistake, its quotas are missed";
+    is_missing.then(|| format!("there is no namespace {asked}. {risk}."))
 }
 
 fn read_policies(reader: Reader, subjects: &[FitSubject]) -> Result<Policies> {
@@ -233,20 +163,16 @@ fn read_policies(reader: Reader, subjects: &[FitSubject]) -> Result<Policies> {
     };
     let kinds = [Kind::LimitRange, Kind::ResourceQuota].into_iter();
     let unread = kinds.filter(|kind| reader.account().is_unread(*kind));
-    let (plurals, settings) = (
-        Vec::from_iter(unread.map(Kind::plural)),
-        &reader.session.settings,
-    );
+    let plurals = join_and(&Vec::from_iter(unread.map(Kind::plural)));
+    let settings = &reader.session.settings;
     // A sample is a whole cluster, so what it lacks does not exist.
     if !plurals.is_empty() && !settings.is_sample() {
         let cause = match settings.is_live() {
             true => "this account could not read",
             false => "the saved files do not hold",
         };
-        reader.account().note(format!(
-            "not judged: {}, which {cause}.",
-            join_and(&plurals)
-        ));
+        let note = format!("not judged: {plurals}, which {cause}.");
+        reader.account().note(note);
     }
     Ok(policies)
 }
@@ -260,33 +186,4 @@ fn gathered<T: Object>(reader: Reader, readings: Vec<PendingRead<Vec<T>>>) -> Re
         }
     }
     Ok(all)
-}
-
-/// What the manifest would create along with its pods.
-fn add_planned(manifest: Manifest, home: &str, cluster: &mut Cluster, policies: &mut Policies) {
-    let key = |meta: &mut ObjectMeta| -> ObjectKey {
-        at_home(meta, home);
-        meta.key()
-    };
-    for mut claim in manifest.claims {
-        let key = key(&mut claim.metadata);
-        cluster.storage.planned.insert(key, claim);
-    }
-    for mut range in manifest.limit_ranges {
-        let key = key(&mut range.metadata);
-        (policies.limit_ranges).retain(|old| old.metadata.key() != key);
-        policies.limit_ranges.push(range);
-    }
-    for mut quota in manifest.quotas {
-        let key = key(&mut quota.metadata);
-        // The controller will copy the new limits to the status, and leave the use as it is.
-        quota.status.hard.clear();
-        match (policies.quotas.iter_mut()).find(|old| old.metadata.key() == key) {
-            Some(old) => (old.spec, old.status.hard) = (quota.spec, quota.status.hard),
-            None => policies.quotas.push(quota),
-        }
-    }
-    if !manifest.runtime_classes.is_empty() {
-        (policies.runtime_classes.get_or_insert_default()).splice(0..0, manifest.runtime_classes);
-    }
 }

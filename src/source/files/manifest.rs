@@ -1,4 +1,4 @@
-//! Manifests: objects that no server has seen yet.
+//! Reads manifests from files, folders and standard input.
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -10,11 +10,9 @@ use super::identify;
 use super::split::{RawObject, Visitor, split};
 use crate::error::{Error, Result};
 use crate::input::{self, name_of};
-use crate::model::{Action, Message};
-use crate::model::{
-    Kind, LimitRange, Object, ObjectMeta, PersistentVolumeClaim, Pod, PodSet, ResourceQuota,
-    RuntimeClass, with_workload_type,
-};
+use crate::model::manifest::{Autoscaler, Manifest, ManifestWorkload};
+use crate::model::owners::Workload;
+use crate::model::{Action, Kind, Message, Object, PodSet, with_workload_type};
 use crate::source::decode::json::fields;
 use crate::source::decode::{Encoded, decode};
 
@@ -22,92 +20,28 @@ use crate::source::decode::{Encoded, decode};
 const MAX_WORKLOADS: usize = 1000;
 
 #[derive(Default)]
-pub struct Manifest {
-    /// In the order of the text.
-    pub planned: Vec<ManifestWorkload>,
-    pub claims: Vec<PersistentVolumeClaim>,
-    pub limit_ranges: Vec<LimitRange>,
-    pub quotas: Vec<ResourceQuota>,
-    pub runtime_classes: Vec<RuntimeClass>,
-    pub autoscalers: Vec<Autoscaler>,
-    /// `Kind/name` of objects that have containers, but are of no kind that kres knows.
-    pub unknown: Vec<String>,
-    /// How many of `planned` are from files before the one being read.
-    planned_earlier: usize,
+struct ManifestReader {
+    manifest: Manifest,
+    /// How many workloads are from files before the one being read.
+    earlier_workloads: usize,
     is_template: bool,
 }
 
-/// The workload that a HorizontalPodAutoscaler scales, and its `minReplicas`.
-pub struct Autoscaler {
-    /// Empty where the manifest names none.
-    pub namespace: String,
-    pub kind: String,
-    pub name: String,
-    pub least: usize,
+/// Each path is a file, a folder of files, or `-`.
+pub fn read_manifest(paths: &[PathBuf]) -> Result<Manifest> {
+    let mut reader = ManifestReader::default();
+    paths.iter().try_for_each(|path| reader.read_path(path))?;
+    if !reader.manifest.workloads.is_empty() {
+        return Ok(reader.manifest);
+    }
+    let names = Vec::from_iter(paths.iter().map(|path| name_of(path))).join(", ");
+    let error = Error::unreadable(format!("{names} holds no Pod and no workload"));
+    let unknown = reader.manifest.unknown.iter().take(1);
+    let hints = unknown.map(|object| format!("kres does not know how {object} makes its pods"));
+    Err(hints.fold(error, Error::hint))
 }
 
-impl Autoscaler {
-    fn of(document: &RawObject) -> Self {
-        let object = field(document, "");
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let (spec, target) = (&object["spec"], &object["spec"]["scaleTargetRef"]);
-        let least = spec["minReplicas"].as_u64();
-        Self {
-            namespace: text(&object["metadata"]["namespace"]),
-            kind: text(&target["kind"]),
-            name: text(&target["name"]),
-            least: least.and_then(|it| u32::try_from(it).ok()).unwrap_or(1) as usize,
-        }
-    }
-}
-
-pub enum ManifestWorkload {
-    Pod(Box<Pod>),
-    Set(Box<PodSet>),
-}
-
-impl ManifestWorkload {
-    pub fn kind(&self) -> Kind {
-        match self {
-            Self::Pod(_) => Kind::Pod,
-            Self::Set(set) => set.kind,
-        }
-    }
-
-    pub fn meta(&self) -> &ObjectMeta {
-        match self {
-            Self::Pod(pod) => &pod.metadata,
-            Self::Set(set) => &set.metadata,
-        }
-    }
-
-    fn is(&self, kind: &str, namespace: &str, name: &str) -> bool {
-        let meta = self.meta();
-        self.kind().name() == kind && meta.namespace == namespace && meta.name == name
-    }
-}
-
-impl Manifest {
-    /// Each path is a file, a folder of files, or `-`.
-    pub fn read(paths: &[PathBuf]) -> Result<Self> {
-        let mut manifest = Self::default();
-        for path in paths {
-            manifest.read_path(path)?;
-        }
-        if manifest.planned.is_empty() {
-            let names: Vec<String> = paths.iter().map(|path| name_of(path)).collect();
-            let error =
-                Error::unreadable(format!("{} holds no Pod and no workload", names.join(", ")));
-            return Err(match manifest.unknown.first() {
-                Some(object) => {
-                    error.hint(format!("kres does not know how {object} makes its pods"))
-                }
-                None => error,
-            });
-        }
-        Ok(manifest)
-    }
-
+impl ManifestReader {
     fn read_path(&mut self, path: &Path) -> Result<()> {
         let failed = |cause| cannot_read(path, cause);
         if input::is_stdin(path) {
@@ -128,7 +62,7 @@ impl Manifest {
     }
 
     fn read_text(&mut self, path: &Path, text: impl Read) -> Result<()> {
-        self.planned_earlier = self.planned.len();
+        self.earlier_workloads = self.manifest.workloads.len();
         split(text, self).map_err(|cause| {
             let error = cannot_read(path, &cause);
             match self.is_template || cause.excerpt.contains("{{") {
@@ -150,21 +84,13 @@ impl Manifest {
             let problem = format!("{kind} {name} has no containers; check its indentation");
             return Err(problem);
         }
-        if self.planned.len() == MAX_WORKLOADS {
+        if self.manifest.workloads.len() == MAX_WORKLOADS {
             return Err(format!("there are more than {MAX_WORKLOADS} workloads"));
         }
-        self.planned
-            .retain(|old| meta.name.is_empty() || !old.is(kind, &meta.namespace, &meta.name));
-        self.planned.push(new);
+        let workloads = &mut self.manifest.workloads;
+        workloads.retain(|old| meta.name.is_empty() || !old.is(kind, &meta.namespace, &meta.name));
+        workloads.push(new);
         Ok(())
-    }
-
-    /// Whether another object here makes this one, as in the output of `kubectl get all`.
-    pub fn is_derived(&self, planned: &ManifestWorkload) -> bool {
-        let meta = planned.meta();
-        let mut all = self.planned.iter();
-        meta.controller()
-            .is_some_and(|owner| all.any(|it| it.is(&owner.kind, &meta.namespace, &owner.name)))
     }
 
     fn other_kind(&mut self, document: &RawObject) -> Result<(), String> {
@@ -176,32 +102,41 @@ impl Manifest {
         // A repeated key starts another document. A file of a chart's values has no kind either.
         let is_objects = |key: &[u8]| matches!(key, br#""spec""# | br#""metadata""#);
         if kind.is_empty()
-            && self.planned.len() > self.planned_earlier
+            && self.manifest.workloads.len() > self.earlier_workloads
             && fields(document.json).any(|(key, _)| is_objects(key))
         {
             return Err("this has no kind, or repeats a key of the object above".to_owned());
         }
         if kind == "HorizontalPodAutoscaler" {
-            self.autoscalers.push(Autoscaler::of(document));
+            self.manifest.autoscalers.push(autoscaler(document));
         }
         if has_containers && kind != "CustomResourceDefinition" {
             let name = field(document, "/metadata/name");
             let name = name.as_str().unwrap_or_default();
-            self.unknown.push(format!("{kind}/{name}"));
+            self.manifest.unknown.push(format!("{kind}/{name}"));
         }
         Ok(())
     }
 }
 
-fn render_first() -> Message {
-    let render = Action::local(&["helm", "template"]).placeholder("CHART");
-    Message::offer(
-        "if this is a template, render it:",
-        render.pipe(Action::kres(&["fit", "-f", "-"])),
-    )
+fn autoscaler(document: &RawObject) -> Autoscaler {
+    let object = field(document, "");
+    let text = |path| object.pointer(path).and_then(Value::as_str).unwrap_or("");
+    let (kind, name) = ("/spec/scaleTargetRef/kind", "/spec/scaleTargetRef/name");
+    let min = object["spec"]["minReplicas"].as_u64();
+    Autoscaler {
+        target: Workload::new(text("/metadata/namespace"), text(kind), text(name)),
+        min_replicas: min.and_then(|it| u32::try_from(it).ok()).unwrap_or(1) as usize,
+    }
 }
 
-impl Visitor for Manifest {
+fn render_first() -> Message {
+    let render = Action::local(&["helm", "template"]).placeholder("CHART");
+    let fit = render.pipe(Action::kres(&["fit", "-f", "-"]));
+    Message::offer("if this is a template, render it:", fit)
+}
+
+impl Visitor for ManifestReader {
     fn object(&mut self, document: RawObject) -> Result<(), String> {
         let Some(kind) = identify::by_type(&document.declared) else {
             return self.other_kind(&document);
@@ -216,10 +151,10 @@ impl Visitor for Manifest {
         }
         match kind {
             Kind::Pod => self.plan(ManifestWorkload::Pod(Box::new(parsed(&document)?)))?,
-            Kind::PersistentVolumeClaim => self.claims.push(parsed(&document)?),
-            Kind::LimitRange => self.limit_ranges.push(parsed(&document)?),
-            Kind::ResourceQuota => self.quotas.push(parsed(&document)?),
-            Kind::RuntimeClass => self.runtime_classes.push(parsed(&document)?),
+            Kind::PersistentVolumeClaim => self.manifest.claims.push(parsed(&document)?),
+            Kind::LimitRange => self.manifest.limit_ranges.push(parsed(&document)?),
+            Kind::ResourceQuota => self.manifest.quotas.push(parsed(&document)?),
+            Kind::RuntimeClass => self.manifest.runtime_classes.push(parsed(&document)?),
             _ => {}
         }
         Ok(())

@@ -23,7 +23,7 @@ use jiff::Timestamp;
 pub use self::coverage::SnapshotHeader;
 use self::entry::SavedFile;
 use self::load::Loader;
-pub use self::manifest::{Manifest, ManifestWorkload};
+pub use self::manifest::read_manifest;
 use self::store::ObjectStore;
 use super::backend::{Backend, Sink};
 use super::query::Query;

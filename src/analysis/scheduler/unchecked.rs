@@ -22,29 +22,29 @@ pub enum Unchecked {
 }
 
 impl Unchecked {
-    /// All but those about storage.
+    /// The volume filter adds those about storage.
     pub(super) fn all(cluster: &Cluster, pod: &Pod) -> Vec<Self> {
-        let (spec, mut doubts) = (&pod.spec, Vec::new());
+        let (spec, mut unchecked) = (&pod.spec, Vec::new());
         if let Some(node) = pod.node() {
-            doubts.push(Self::SkipsScheduler(node.to_owned()));
+            unchecked.push(Self::SkipsScheduler(node.to_owned()));
         } else if !matches!(spec.scheduler_name.as_str(), "" | "default-scheduler") {
-            doubts.push(Self::OtherScheduler(spec.scheduler_name.clone()));
+            unchecked.push(Self::OtherScheduler(spec.scheduler_name.clone()));
         }
         if !spec.resource_claims.is_empty() {
             let names = spec.resource_claims.iter().map(|claim| claim.name.clone());
-            doubts.push(Self::Devices(names.collect()));
+            unchecked.push(Self::Devices(names.collect()));
         }
         let outranks = (cluster.occupancy.lowest_priority)
             .is_some_and(|lowest| spec.priority.unwrap_or(0) > lowest);
         if spec.priority.is_none() && !spec.priority_class_name.is_empty() {
-            doubts.push(Self::PriorityClass(spec.priority_class_name.clone()));
+            unchecked.push(Self::PriorityClass(spec.priority_class_name.clone()));
         } else if outranks {
-            doubts.push(Self::Preemption);
+            unchecked.push(Self::Preemption);
         }
         if cluster.namespaces.is_none() && cluster.needs_namespaces(pod) {
-            doubts.push(Self::Namespaces);
+            unchecked.push(Self::Namespaces);
         }
-        doubts
+        unchecked
     }
 
     /// Whether one of the scheduler's reasons may hold though the filters here do not find it.
@@ -62,11 +62,8 @@ impl fmt::Display for Unchecked {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let what = match self {
             Self::SkipsScheduler(node) => {
-                let fate = "fails a pod that does not fit";
-                return write!(
-                    out,
-                    "nodeName skips the scheduler: the kubelet on {node} {fate}."
-                );
+                let kubelet = format!("the kubelet on {node} fails a pod that does not fit");
+                return write!(out, "nodeName skips the scheduler: {kubelet}.");
             }
             Self::OtherScheduler(name) => {
                 &format!("the rules of scheduler {name}. These are the default scheduler's")

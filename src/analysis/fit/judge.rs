@@ -1,0 +1,121 @@
+//! The answer for one workload, and the findings that say why it does not fit.
+
+use super::admission::Rejection;
+use super::advice::{self, ask_for};
+use super::answer::{FitAnswer, NearestMiss};
+use super::resize::FitInputs;
+use super::{Limit, NodeFit, Standing};
+use crate::analysis::finding::Finding;
+use crate::analysis::finding::FindingKind::{FitNoRoom, FitRefused};
+use crate::analysis::quota::Allowance;
+use crate::analysis::scheduler::Reason;
+use crate::model::owners::Workload;
+use crate::model::text::{count, join_and};
+use crate::model::{Action, ResourceName};
+
+/// `invalid` refuses even one pod. Among `several` workloads, each finding names its own.
+pub(super) fn judge(
+    inputs: &FitInputs,
+    invalid: Vec<Rejection>,
+    several: bool,
+) -> (FitAnswer, Vec<Finding>) {
+    let (subject, targets, start) = (inputs.subject, inputs.targets, inputs.start);
+    let namespace = subject.pod.metadata.namespace.as_str();
+    let (full, wanted) = (targets.fill(start, usize::MAX), targets.wanted);
+    let row = |node| NodeFit::new(node, start, &full.filter, targets);
+    let nodes = Vec::from_iter((0..start.cluster.nodes().len()).map(row));
+    let allowance = Allowance::of(&inputs.policies.quotas, &subject.pod);
+    let charged = usize::from(subject.standing == Standing::Pending);
+    let quota = allowance.pods().map(|pods| pods.saturating_add(charged));
+    let (replicas, runs_out_first) = match quota {
+        _ if !invalid.is_empty() => (0, None),
+        Some(admitted) if admitted < full.replicas => (admitted, Some(Limit::Quota)),
+        _ => (full.replicas, Limit::commonest(&nodes)),
+    };
+    let (fits, estimate) = (replicas >= wanted, full.is_estimate && invalid.is_empty());
+    let mut rejections = if wanted > 0 { invalid } else { Vec::new() };
+    for refusal in allowance.refusals(wanted.saturating_sub(charged)) {
+        rejections.push(Rejection(
+            refusal.to_string(),
+            Action::quota(Some(namespace)),
+        ));
+    }
+    let (smaller, miss) = match start.blocker() {
+        None if !fits => advice::advise(inputs, &full),
+        _ => (None, None),
+    };
+    let (nearest_miss, about_miss): (Option<NearestMiss>, _) = miss.unzip();
+    let mut requests = start.asked().clone();
+    requests.retain(|entry| entry.name != ResourceName::Pods);
+    let answer = FitAnswer {
+        workload: subject.workload.clone(),
+        namespace: namespace.to_owned(),
+        requests,
+        fits,
+        wanted,
+        replicas,
+        estimate,
+        room: full.replicas,
+        quota,
+        runs_out_first,
+        refusals: rejections.iter().map(|it| it.0.clone()).collect(),
+        requests_that_fit: smaller,
+        nearest_miss,
+        nodes,
+        standing: subject.standing,
+    };
+    let findings = findings(&answer, rejections, start.blocker(), about_miss, several);
+    (answer, findings)
+}
+
+fn findings(
+    answer: &FitAnswer,
+    rejections: Vec<Rejection>,
+    blocker: Option<&Reason>,
+    about_miss: Option<Action>,
+    several: bool,
+) -> Vec<Finding> {
+    let subject = (answer.workload.as_ref()).map_or(answer.namespace.clone(), Workload::to_string);
+    let finding = |kind, line: String| match several {
+        true => Finding::new(kind, &subject, format!("{}: {line}", answer.label())),
+        false => Finding::new(kind, &subject, line),
+    };
+    let goal = match (&answer.requests_that_fit, answer.wanted) {
+        (Some(_), 2..) => format!("To fit {}", count(answer.wanted, "replica")),
+        (None, 2..) => "To fit one".to_owned(),
+        _ => "To fit".to_owned(),
+    };
+    // Without a nearest miss, the first rejection gives the size that fits.
+    let mut smaller = (answer.requests_that_fit.as_ref()).filter(|_| answer.nearest_miss.is_none());
+    let mut findings = Vec::new();
+    for Rejection(line, action) in rejections {
+        let rejected = match smaller.take().map(ask_for) {
+            Some(change) => finding(FitRefused, line + ".").then(format!("{goal}, {change}")),
+            None => finding(FitRefused, line),
+        };
+        findings.push(rejected.see(action));
+    }
+    if let Some(blocker) = blocker.filter(|_| !answer.fits) {
+        let line = format!("no node is tried: {}", blocker.detail());
+        findings.push(finding(FitNoRoom, line).see(about_blocker(blocker, &answer.namespace)));
+    }
+    if let Some((miss, action)) = answer.nearest_miss.as_ref().zip(about_miss) {
+        let which = if answer.room > 0 { " for the next" } else { "" };
+        let obstacles = join_and(&miss.obstacles);
+        let line = format!("nearest miss{which} is {}: {obstacles}.", miss.node);
+        let missed = finding(FitNoRoom, line).then(format!("{goal}, {}", miss.change));
+        findings.push(missed.see(action));
+    }
+    findings
+}
+
+fn about_blocker(blocker: &Reason, namespace: &str) -> Action {
+    match blocker {
+        Reason::Gated(_) => Action::explain_field("pod.spec.schedulingGates"),
+        Reason::NodeNamesConflict => Action::explain_field("pod.spec.affinity.nodeAffinity"),
+        Reason::ClaimUnbound(claim)
+        | Reason::ClaimDeleted(claim)
+        | Reason::ClaimLost { claim, .. } => Action::describe("pvc", namespace, claim),
+        _ => Action::kubectl(&["get", "pvc"]).in_namespace(namespace),
+    }
+}

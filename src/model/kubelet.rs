@@ -129,14 +129,9 @@ lenient! {
 
 fn usage(cpu: &CpuStats, memory: &MemoryStats) -> Resources {
     let millicores = cpu.usage_nano_cores.map(|nanos| nanos.div_ceil(1_000_000));
-    let figures = [
-        (ResourceName::Cpu, millicores),
-        (ResourceName::Memory, memory.working_set_bytes),
-    ];
-    let known = figures
-        .into_iter()
-        .filter_map(|(name, used)| Some((name, used?.into())));
-    known.collect()
+    let cpu = millicores.map(|it| (ResourceName::Cpu, it.into()));
+    let memory = (memory.working_set_bytes).map(|it| (ResourceName::Memory, it.into()));
+    cpu.into_iter().chain(memory).collect()
 }
 
 impl NodeStats {
@@ -145,9 +140,7 @@ impl NodeStats {
     }
 
     pub fn group(&self, name: &str) -> Option<&GroupStats> {
-        self.system_containers
-            .iter()
-            .find(|group| group.name == name)
+        self.system_containers.iter().find(|it| it.name == name)
     }
 }
 

@@ -137,20 +137,21 @@ impl Requirement {
     /// For a sentence: a long list of values is cut to its first few.
     pub fn abridged(&self) -> String {
         const MAX_LETTERS: usize = 40;
-        let mut short = self.clone();
-        if let LabelTest::In(values) | LabelTest::NotIn(values) = &mut short.test {
-            let mut letters = 0;
-            let fitting = values.iter().take_while(|value| {
-                letters += value.len() + 1;
-                letters <= MAX_LETTERS
-            });
-            let shown = fitting.count().max(1);
-            if values.len() > shown + 1 {
-                let rest = format!("and {} more", values.len() - shown);
-                values.splice(shown.., [rest]);
-            }
+        let (operator, values) = match &self.test {
+            LabelTest::In(values) => ("in", values),
+            LabelTest::NotIn(values) => ("notin", values),
+            _ => return self.to_string(),
+        };
+        let mut letters = 0;
+        let fitting = values.iter().take_while(|value| {
+            letters += value.len() + 1;
+            letters <= MAX_LETTERS
+        });
+        let (shown, rest) = values.split_at(fitting.count().max(1).min(values.len()));
+        match (shown.join(","), rest.len()) {
+            (_, 0 | 1) => self.to_string(),
+            (shown, rest) => format!("{} {operator} ({shown} and {rest} more)", self.key),
         }
-        short.to_string().replace(",and ", " and ")
     }
 }
 

@@ -26,21 +26,14 @@ pub enum LabelTest {
 
 impl Selector {
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.0.iter().all(|requirement| {
-            requirement
-                .test
-                .passes(labels.get(&requirement.key).map(String::as_str))
-        })
+        let value = |key| labels.get(key).map(String::as_str);
+        self.0.iter().all(|it| it.test.passes(value(&it.key)))
     }
 }
 
 impl LabelTest {
     pub fn passes(&self, value: Option<&str>) -> bool {
-        let is_among = |values: &[String]| {
-            values
-                .iter()
-                .any(|candidate| Some(candidate.as_str()) == value)
-        };
+        let is_among = |values: &[String]| values.iter().any(|it| Some(it.as_str()) == value);
         let number = || value.and_then(|text| text.parse::<i64>().ok());
         match self {
             Self::In(values) => is_among(values),
@@ -80,31 +73,21 @@ fn requirement(text: &str) -> Option<Requirement> {
     let (key, test) = match text.strip_prefix('!') {
         Some(key) => (key.trim_start(), LabelTest::DoesNotExist),
         None => {
-            let (key, rest) = text.split_at(
-                text.find(|c: char| c.is_whitespace() || "=!<>".contains(c))
-                    .unwrap_or(text.len()),
-            );
+            let end = text.find(|c: char| c.is_whitespace() || "=!<>".contains(c));
+            let (key, rest) = text.split_at(end.unwrap_or(text.len()));
             (key, label_test(rest.trim_start())?)
         }
     };
-    let is_key = key
-        .splitn(2, '/')
-        .all(|part| !part.is_empty() && is_label_text(part));
-    is_key.then(|| Requirement {
-        key: key.to_owned(),
-        test,
-    })
+    let is_key = (key.splitn(2, '/')).all(|part| !part.is_empty() && is_label_text(part));
+    let key = key.to_owned();
+    is_key.then_some(Requirement { key, test })
 }
 
 fn label_test(text: &str) -> Option<LabelTest> {
     let value = |text: &str| Some(text.trim().to_owned()).filter(|value| is_label_text(value));
     let set = |text: &str| {
-        text.trim_start()
-            .strip_prefix('(')?
-            .strip_suffix(')')?
-            .split(',')
-            .map(value)
-            .collect::<Option<_>>()
+        let list = text.trim_start().strip_prefix('(')?.strip_suffix(')')?;
+        list.split(',').map(value).collect::<Option<_>>()
     };
     Some(if text.is_empty() {
         LabelTest::Exists
@@ -135,10 +118,7 @@ mod tests {
     #[test]
     fn every_operator_matches_as_in_kubernetes() {
         let labels = [("zone", "a"), ("example.com/cores", "8"), ("role", "")];
-        let labels = labels
-            .into_iter()
-            .map(|(key, value)| (key.into(), value.into()))
-            .collect();
+        let labels = labels.map(|(key, value)| (key.into(), value.into())).into();
         for (text, expected) in [
             ("", true),
             ("zone=a", true),
@@ -157,11 +137,8 @@ mod tests {
             ("example.com/cores>8", false),
             ("zone>1", false),
         ] {
-            assert_eq!(
-                text.parse::<Selector>().unwrap().matches(&labels),
-                expected,
-                "{text}"
-            );
+            let selector: Selector = text.parse().unwrap();
+            assert_eq!(selector.matches(&labels), expected, "{text}");
         }
     }
 

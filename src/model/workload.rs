@@ -178,19 +178,15 @@ impl PodSet {
 
 impl From<Deployment> for PodSet {
     fn from(owner: Deployment) -> Self {
-        let conditions = owner
-            .status
-            .conditions
-            .into_iter()
-            .map(|it| ReplicaSetCondition {
-                kind: it.kind,
-                status: it.status,
-                last_transition_time: it.last_transition_time,
-                reason: it.reason,
-                message: it.message,
-            });
+        let condition = |it: DeploymentCondition| ReplicaSetCondition {
+            kind: it.kind,
+            status: it.status,
+            last_transition_time: it.last_transition_time,
+            reason: it.reason,
+            message: it.message,
+        };
         Self {
-            conditions: conditions.collect(),
+            conditions: owner.status.conditions.into_iter().map(condition).collect(),
             counted: owner.status.replicas,
             ..Self::replicated(Kind::Deployment, owner.metadata, owner.spec)
         }

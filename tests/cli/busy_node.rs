@@ -1,4 +1,4 @@
-//! `kres why node/NAME`, and the flag for usage outside pods.
+//! `kres why node/NAME`, and the finding for usage outside pods.
 
 use serde_json::{Value, json};
 
@@ -44,7 +44,7 @@ fn why(objects: Vec<Value>) -> Value {
         .json()
 }
 
-fn flags_outside(ran: &Ran) -> Vec<Value> {
+fn outside_findings(ran: &Ran) -> Vec<Value> {
     let findings = ran.json()["findings"].as_array().unwrap().clone();
     let outside = findings
         .into_iter()
@@ -75,7 +75,7 @@ fn the_tables_flag_usage_outside_pods_from_half_of_allocatable() {
     ] {
         let sandbox = Sandbox::with_dump(cluster(cpu));
         let flags =
-            |view| flags_outside(&sandbox.kres(&format!("{view} --from dump -o json"))).len();
+            |view| outside_findings(&sandbox.kres(&format!("{view} --from dump -o json"))).len();
         assert_eq!(
             (flags("--pods a"), flags("")),
             (in_pod_table, in_node_table),
@@ -94,7 +94,7 @@ fn a_pod_without_a_sample_is_never_blamed_on_the_host() {
         let sandbox = Sandbox::with_dump(objects.clone());
         for view in ["", "--pods a", "why node/a"] {
             let ran = sandbox.kres(&format!("{view} --from dump -o json"));
-            assert_eq!(flags_outside(&ran), [""; 0], "{view}");
+            assert_eq!(outside_findings(&ran), [""; 0], "{view}");
         }
         let report = why(objects);
         assert_eq!(report["cpu"]["outsidePods"], Value::Null);
@@ -352,7 +352,35 @@ fn the_node_table_looks_into_no_calm_node_and_only_the_three_busiest() {
             ]
         });
         let server = server(objects.collect(), |request| panic!("{}", request.address));
-        assert_eq!(flags_outside(&server.kres("-o json")), flagged);
+        assert_eq!(outside_findings(&server.kres("-o json")), flagged);
         assert_eq!(server.requests("/").len(), 3 + 2 * flagged.len());
+    }
+}
+
+#[test]
+fn the_node_table_and_why_agree_on_what_is_pressure() {
+    for (condition, is_fault) in [
+        ("MemoryPressure", true),
+        ("FDPressure", true),
+        ("OutOfDisk", true),
+        ("NetworkUnavailable", true),
+        ("KernelDeadlock", false),
+    ] {
+        let conditions = ["Ready", condition].map(|it| json!({"type": it, "status": "True"}));
+        let status = json!({"status": {"conditions": conditions}});
+        let sandbox = Sandbox::with_dump([
+            merged(node("a", "2", "4Gi"), status),
+            pod("shop/web", "a", "500m", "512Mi"),
+        ]);
+        let [table, why] =
+            ["", "why node/a "].map(|it| sandbox.kres(&format!("{it}--from dump -o json")).json());
+        let reported = format!("a reports {condition}");
+        let says = |text: &Value| text.as_str().unwrap().starts_with(&reported);
+        for report in [&table, &why] {
+            let mut findings = report["findings"].as_array().unwrap().iter();
+            let found = findings.any(|it| it["kind"] == "node-pressure" && says(&it["message"]));
+            assert_eq!(found, is_fault, "{condition}: {report}");
+        }
+        assert_eq!(says(&why["summary"]), is_fault, "{condition}: {why}");
     }
 }

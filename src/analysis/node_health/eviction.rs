@@ -1,14 +1,14 @@
-//! When the kubelet would start to evict for memory.
+//! When the kubelet would start to evict for memory. Follows `pkg/kubelet/eviction/helpers.go`.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{NodeFacts, Split};
+use super::NodeFacts;
+use super::usage::{DEFAULT_MEMORY_THRESHOLD, Split};
 use crate::model::Amount;
 use crate::model::kubelet::threshold;
 
-pub const DEFAULT_MEMORY_THRESHOLD: Amount = 100 << 20;
 const SIGNAL: &str = "memory.available";
 
 #[derive(Debug, Default, Serialize)]
@@ -49,9 +49,8 @@ impl EvictionThreshold {
         let node = Pool::of_node(facts, memory);
         // Only the hard threshold applies to the pods' cgroup too.
         let pods = Pool::of_pods(facts, memory).filter(|_| node.available.is_some());
-        let all = [hard(node), pods.and_then(hard), soft(node)]
-            .into_iter()
-            .flatten();
+        let all = [hard(node), pods.and_then(hard), soft(node)];
+        let all = all.into_iter().flatten();
         let first = match node.available {
             Some(_) => all.min_by_key(|it| it.room),
             None => all.max_by_key(|it| (it.threshold, !it.soft)),
@@ -80,12 +79,8 @@ impl Pool {
 
     /// Its limit leaves out what is reserved. `None` if it has no limit, or its usage is not known.
     fn of_pods(facts: &NodeFacts, memory: &Split) -> Option<Self> {
-        let is_limited = (facts.config).is_none_or(|config| {
-            config
-                .enforce_node_allocatable
-                .iter()
-                .any(|it| it == "pods")
-        });
+        let enforced = facts.config.map(|it| &it.enforce_node_allocatable);
+        let is_limited = enforced.is_none_or(|all| all.iter().any(|it| it == "pods"));
         let used = memory.pods.filter(|_| is_limited)?;
         let stated = (facts.summary).and_then(|it| it.node.group("pods")?.memory.available_bytes);
         let available = stated.map_or(memory.capacity - memory.reserved - used, Amount::from);

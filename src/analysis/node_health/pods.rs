@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::NodeFacts;
 use crate::model::ResourceName::{self, Cpu, Memory};
-use crate::model::requests;
-use crate::model::{Amount, ObjectKey, Pod};
+
+use crate::model::{Amount, Kind, ObjectKey, Pod, requests};
 
 const CRITICAL_PRIORITY: i32 = 2_000_000_000;
 
@@ -57,33 +57,26 @@ pub fn rows(facts: &NodeFacts, order: &ResourceName) -> Vec<NodePod> {
     rows
 }
 
-/// The kubelet's keys: no figures, then over the request, then low priority, then how far over.
+/// No usage first, then over the request, then low priority, then how far over. Follows
+/// `rankMemoryPressure` in `pkg/kubelet/eviction/helpers.go`.
 fn rank(row: &NodePod, pod: &Pod, facts: &NodeFacts) -> impl Ord + use<> {
     // To the kubelet, a pod in its summary with no working set uses nothing.
     let used = (facts.samples.contains_key(&row.key)).then(|| row.memory.used.unwrap_or(0));
     let excess = used.map(|used| used - requests::for_eviction(pod, &Memory));
-    (
-        excess.map(|excess| excess <= 0),
-        row.priority,
-        Reverse(excess),
-    )
+    let is_within = excess.map(|excess| excess <= 0);
+    (is_within, row.priority, Reverse(excess))
 }
 
 fn row(pod: &Pod, facts: &NodeFacts) -> NodePod {
     let (key, requests) = (pod.metadata.key(), requests::requests(pod).rounded());
     let figures = |resource: &ResourceName| RequestAndUse {
         requests: requests.of(resource),
-        used: facts
-            .samples
-            .get(&key)
-            .and_then(|usage| usage.get(resource)),
+        used: facts.samples.get(&key).and_then(|it| it.get(resource)),
     };
     let priority = pod.spec.priority.unwrap_or(0);
-    let is_static = pod.metadata.config_hash().is_some()
-        || pod
-            .metadata
-            .controller()
-            .is_some_and(|owner| owner.kind == "Node");
+    // Follows `IsCriticalPod` in `pkg/kubelet/types/pod_update.go`.
+    let is_mirror = (pod.metadata.controller()).is_some_and(|it| it.kind == Kind::Node.name());
+    let is_static = is_mirror || pod.metadata.config_hash().is_some();
     NodePod {
         cpu: figures(&Cpu),
         memory: figures(&Memory),

@@ -3,10 +3,13 @@
 use serde::Serialize;
 
 use super::NodeFacts;
-use super::eviction::DEFAULT_MEMORY_THRESHOLD;
+
 use crate::analysis::outside_pods::{Coverage, is_running, of_all_pods};
 use crate::model::units::Share;
 use crate::model::{Amount, ObjectKey, ResourceName};
+
+/// From `pkg/kubelet/eviction/defaults_linux.go`.
+pub const DEFAULT_MEMORY_THRESHOLD: Amount = 100 << 20;
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -35,10 +38,7 @@ impl Split {
         };
         // The cgroup that holds all pods misses none, sampled or not.
         let all_pods = group("pods").or_else(summed);
-        let sampled = facts
-            .samples
-            .values()
-            .filter_map(|usage| usage.get(resource));
+        let sampled = facts.samples.values().filter_map(|it| it.get(resource));
         let pods = all_pods.or_else(|| sampled.reduce(|sum, used| sum + used));
         let used = facts.usage.get(resource);
         // Samples are seconds apart, so the pods can seem to use more than their node.

@@ -2,17 +2,15 @@
 
 use serde::Serialize;
 
-use super::{NodeCondition, NodeFacts, NodeHealth, Split};
-use crate::analysis::explanation::{Cause, Evidence, EvidenceSource};
-use crate::analysis::node_state::NETWORK_UNAVAILABLE;
+use super::{NodeFacts, NodeFigures, Split};
+use crate::analysis::explanation::{Cause, Evidence, EvidenceSource, Explanation};
+use crate::analysis::node_state::{self, NETWORK_UNAVAILABLE};
 use crate::analysis::outside_pods::LARGE_PERCENT;
-use crate::model::Action;
-use crate::model::Amount;
-use crate::model::Message;
-use crate::model::ResourceName::{self, Cpu};
+use crate::model::ResourceName::{self, Cpu, Memory};
 use crate::model::action::PS_IN_DEBUG_POD;
 use crate::model::text::join_and;
 use crate::model::units::{Share, amount, span};
+use crate::model::{Action, Amount, Message};
 
 const BUSY_PERCENT: Amount = 90;
 
@@ -44,79 +42,73 @@ impl NextStep {
 }
 
 /// The resource that the node is shortest of, if it is short of any or the host takes half of one.
-pub fn busiest(health: &NodeHealth) -> Option<(&'static ResourceName, &Split)> {
+pub fn busiest(figures: &NodeFigures) -> Option<(&'static ResourceName, &Split)> {
     let is_busy = |(_, split): &(_, &Split)| {
-        let outside = split
-            .outside_pods
-            .and_then(|it| Share::new(it, split.allocatable));
-        split
-            .share()
-            .is_some_and(|share| share.reaches(BUSY_PERCENT))
-            || outside.is_some_and(|share| share.reaches(LARGE_PERCENT))
+        let share = |used: Option<Amount>| Share::new(used?, split.allocatable);
+        share(split.used).is_some_and(|it| it.reaches(BUSY_PERCENT))
+            || share(split.outside_pods).is_some_and(|it| it.reaches(LARGE_PERCENT))
     };
-    health
-        .splits()
-        .into_iter()
-        .filter(is_busy)
-        .max_by_key(|(_, split)| split.share())
+    let busy = figures.splits().into_iter().filter(is_busy);
+    busy.max_by_key(|(_, split)| split.share())
 }
 
-pub fn decide(health: &NodeHealth) -> (Option<Cause>, String, NextStep) {
-    let name = &health.node;
-    let not_ready = health.ready().filter(|ready| ready.status != "True");
-    let pressures = health.pressures();
-    let (cause, state, next) = match (not_ready, busiest(health)) {
-        (Some(ready), _) if ready.status == "Unknown" => lost(health, ready),
-        (Some(ready), _) if ready.message.contains("shutting down") => (
-            Some(Cause::NodeShutdown),
-            "is shutting down".to_owned(),
-            pods_by(health, &Cpu),
-        ),
-        (_, Some((resource, split))) => busy(health, resource, split),
-        _ if !pressures.is_empty() => {
-            let state = format!(
-                "reports {}, so its kubelet may evict pods",
-                join_and(&pressures)
-            );
-            (Some(Cause::Busy), state, relieve(health, pressures[0]))
-        }
-        (Some(ready), _) => {
-            let state = format!(
-                "is NotReady, and its kubelet says: {}",
-                ready.message.trim_end_matches('.')
-            );
-            (Some(Cause::Unknown), state, kubelet_log(name))
-        }
-        _ if health.lacks_network() => no_network(name),
-        _ => calm(health),
-    };
-    (cause, format!("{name} {state}."), next)
-}
-
+/// A cause, the words that follow the node's name, and the next step.
 type Verdict = (Option<Cause>, String, NextStep);
 
-fn lost(health: &NodeHealth, ready: &NodeCondition) -> Verdict {
-    let ago = ready
-        .since
-        .map(|since| format!(" {} ago", span(health.now.duration_since(since))));
-    let state = format!(
-        "stopped reporting{}: the machine is down, cut off or too starved to answer",
-        ago.unwrap_or_default()
-    );
-    (Some(Cause::NodeLost), state, kubelet_log(&health.node))
+pub fn decide(facts: &NodeFacts, figures: &NodeFigures) -> (Explanation, NextStep) {
+    let node = facts.node.name();
+    let not_ready = facts.node.condition("Ready").filter(|it| !it.is_true());
+    let (network, pressures): (Vec<_>, Vec<_>) =
+        (node_state::faults(facts.node).into_iter()).partition(|it| it == NETWORK_UNAVAILABLE);
+    let (cause, state, next) = match (not_ready, busiest(figures)) {
+        (Some(ready), _) if ready.status == "Unknown" => {
+            let since = ready.last_transition_time.get();
+            let ago = since.map(|since| format!(" {} ago", span(facts.now.duration_since(since))));
+            let why = "the machine is down, cut off or too starved to answer";
+            let state = format!("stopped reporting{}: {why}", ago.unwrap_or_default());
+            (Some(Cause::NodeLost), state, kubelet_log(node))
+        }
+        (Some(ready), _) if ready.message.contains("shutting down") => {
+            let next = pods_by(node, figures, &Cpu);
+            (Some(Cause::NodeShutdown), "is shutting down".into(), next)
+        }
+        (_, Some((resource, split))) => busy(facts, figures, resource, split),
+        _ if !pressures.is_empty() => {
+            let all = join_and(&pressures);
+            let state = format!("reports {all}, so its kubelet may evict pods");
+            (
+                Some(Cause::Busy),
+                state,
+                relieve(node, figures, &pressures[0]),
+            )
+        }
+        (Some(ready), _) => {
+            let message = ready.message.trim_end_matches('.');
+            let state = format!("is NotReady, and its kubelet says: {message}");
+            (Some(Cause::Unknown), state, kubelet_log(node))
+        }
+        _ if !network.is_empty() => no_network(node),
+        _ => not_busy(node, figures),
+    };
+    let explanation = Explanation::new(cause, format!("{node} {state}."));
+    (explanation.shown_by(evidence(facts, figures)), next)
 }
 
-fn busy(health: &NodeHealth, resource: &ResourceName, split: &Split) -> Verdict {
-    let spell = |figure: Option<Amount>| amount(resource, figure.unwrap_or(0));
-    let (used, pods) = (spell(split.used), spell(split.pods));
+fn busy(
+    facts: &NodeFacts,
+    figures: &NodeFigures,
+    resource: &ResourceName,
+    split: &Split,
+) -> Verdict {
+    let [used, pods] = [split.used, split.pods].map(|it| amount(resource, it.unwrap_or(0)));
     let mostly_pods = 2 * split.pods.unwrap_or(0) >= split.used.unwrap_or(0);
-    let blame = match split.outside_pods {
-        _ if mostly_pods => format!(
-            "mostly in pods: {pods} of {used}{}",
-            heaviest(health, resource)
-        ),
+    let (heaviest, proviso) = (
+        heaviest(figures, resource),
+        facts.usage_coverage().proviso(),
+    );
+    let blame = match split.outside_pods.map(|it| amount(resource, it)) {
+        _ if mostly_pods => format!("mostly in pods: {pods} of {used}{heaviest}"),
         Some(outside) => {
-            let (outside, proviso) = (amount(resource, outside), health.coverage.proviso());
             format!("mostly outside pods: {outside} of {used}, while the pods use {pods}{proviso}")
         }
         None => {
@@ -126,15 +118,17 @@ fn busy(health: &NodeHealth, resource: &ResourceName, split: &Split) -> Verdict 
     };
     let percent = split.share().map_or(0, Share::percent);
     let state = format!("uses {percent}% of its {resource}, {blame}");
-    let next = if mostly_pods { pods_by } else { processes_by };
-    (Some(Cause::Busy), state, next(health, resource))
+    let next = match mostly_pods {
+        true => pods_by(facts.node.name(), figures, resource),
+        false => processes_by(facts.node.name(), resource),
+    };
+    (Some(Cause::Busy), state, next)
 }
 
-fn heaviest(health: &NodeHealth, resource: &ResourceName) -> String {
-    let usage = (health.pods.iter()).filter_map(|pod| Some((pod.used(resource)?, &pod.key)));
-    usage.max().map_or(String::new(), |(used, pod)| {
-        format!(", led by {pod} with {}", amount(resource, used))
-    })
+fn heaviest(figures: &NodeFigures, resource: &ResourceName) -> String {
+    let usage = (figures.pods.iter()).filter_map(|pod| Some((pod.used(resource)?, &pod.key)));
+    let led_by = |(used, pod)| format!(", led by {pod} with {}", amount(resource, used));
+    usage.max().map_or(String::new(), led_by)
 }
 
 fn no_network(node: &str) -> Verdict {
@@ -145,65 +139,60 @@ fn no_network(node: &str) -> Verdict {
     (Some(Cause::Unknown), state, next)
 }
 
-fn calm(health: &NodeHealth) -> Verdict {
-    let state = match [&health.cpu, &health.memory].map(Split::share) {
-        [Some(cpu), Some(memory)] => format!(
-            "is not busy now, at {}% of its cpu and {}% of its memory",
-            cpu.percent(),
-            memory.percent()
-        ),
+fn not_busy(node: &str, figures: &NodeFigures) -> Verdict {
+    let state = match [&figures.cpu, &figures.memory].map(|it| it.share().map(Share::percent)) {
+        [Some(cpu), Some(memory)] => {
+            format!("is not busy now, at {cpu}% of its cpu and {memory}% of its memory")
+        }
         _ => "reports no pressure, and its usage is not known".to_owned(),
     };
-    if health.timed_out_checks().is_empty() {
-        return (None, state, pods_by(health, &Cpu));
+    if figures.timed_out_checks().is_empty() {
+        return (None, state, pods_by(node, figures, &Cpu));
     }
     let state = state + ". Its health checks have timed out, so it may have been starved then";
-    (Some(Cause::Unknown), state, processes_by(health, &Cpu))
+    (Some(Cause::Unknown), state, processes_by(node, &Cpu))
 }
 
-fn pods_by(health: &NodeHealth, resource: &ResourceName) -> NextStep {
-    let is_measured = health.pods.iter().any(|pod| pod.used(resource).is_some());
-    let pods = Action::pods_on(health.node.as_str());
-    let pods = pods.sorted_by_usage(is_measured.then_some(resource));
+fn pods_by(node: &str, figures: &NodeFigures, resource: &ResourceName) -> NextStep {
+    let is_measured = figures.pods.iter().any(|pod| pod.used(resource).is_some());
+    let pods = Action::pods_on(node).sorted_by_usage(is_measured.then_some(resource));
     NextStep::new("compare each pod with its requests", pods)
 }
 
-fn processes_by(health: &NodeHealth, resource: &ResourceName) -> NextStep {
-    let ps = Action::on_node(&health.node, Action::ps(resource));
-    on_node(health, "find the process, while the node is busy", ps).way(PS_IN_DEBUG_POD)
+fn processes_by(node: &str, resource: &ResourceName) -> NextStep {
+    let ps = Action::on_node(node, Action::ps(resource));
+    on_node(node, "find the process, while the node is busy", ps).way(PS_IN_DEBUG_POD)
 }
 
-fn relieve(health: &NodeHealth, pressure: &str) -> NextStep {
+fn relieve(node: &str, figures: &NodeFigures, pressure: &str) -> NextStep {
     match pressure {
-        "MemoryPressure" => pods_by(health, &ResourceName::Memory),
-        "PIDPressure" => processes_by(health, &Cpu),
+        "MemoryPressure" => pods_by(node, figures, &Memory),
+        "PIDPressure" => processes_by(node, &Cpu),
         _ => on_node(
-            health,
+            node,
             "find what fills the disk",
-            Action::find_disk_use(&health.node),
+            Action::find_disk_use(node),
         )
         .way("in that pod, run chroot /host first"),
     }
 }
 
-fn on_node(health: &NodeHealth, purpose: &'static str, action: Action) -> NextStep {
+fn on_node(node: &str, purpose: &'static str, action: Action) -> NextStep {
     NextStep::new(purpose, action)
         .way("get to the node by ssh, or start a pod there and delete it afterwards:")
-        .way(Action::debug_node(&health.node))
+        .way(Action::debug_node(node))
 }
 
 fn kubelet_log(node: &str) -> NextStep {
-    NextStep::new(
-        "read the end of the kubelet's log",
-        Action::kubelet_log(node),
-    )
-    .way(format!(
-        "on {node}: by ssh or its console, since no pod can start there"
-    ))
+    let way = format!("on {node}: by ssh or its console, since no pod can start there");
+    let log = Action::kubelet_log(node);
+    NextStep::new("read the end of the kubelet's log", log).way(way)
 }
 
-pub fn evidence(health: &NodeHealth, facts: &NodeFacts) -> Vec<Evidence> {
-    let usage = health.splits().into_iter().filter_map(|(resource, split)| {
+fn evidence(facts: &NodeFacts, figures: &NodeFigures) -> Vec<Evidence> {
+    let time = facts.summary.and_then(|it| it.node.cpu.time.get());
+    let source = facts.summary.map_or("metrics API", |_| "kubelet summary");
+    let usage = figures.splits().map(|(resource, split)| {
         let parts = [
             ("the node uses", Some(split.used?)),
             ("pods", split.pods),
@@ -211,29 +200,15 @@ pub fn evidence(health: &NodeHealth, facts: &NodeFacts) -> Vec<Evidence> {
             ("unattributed", split.unattributed),
         ];
         let parts = parts.map(|(who, used)| Some(format!("{who} {}", amount(resource, used?))));
-        Some(Evidence {
-            time: facts
-                .summary
-                .and_then(|summary| summary.node.cpu.time.get()),
-            source: facts
-                .summary
-                .map_or("metrics API", |_| "kubelet summary")
-                .into(),
-            message: format!(
-                "{resource}: {}",
-                Vec::from_iter(parts.into_iter().flatten()).join(", ")
-            ),
-        })
+        let parts = Vec::from_iter(parts.into_iter().flatten()).join(", ");
+        Some(Evidence::new(time, source, format!("{resource}: {parts}")))
     });
-    let conditions = (health.conditions.iter())
+    let conditions = (figures.conditions.iter())
         .filter_map(|it| facts.node.condition(&it.kind))
         .map(|it| Evidence::of_condition(None, it));
-    let events = health.events.iter().map(|it| {
-        Evidence::new(
-            it.last,
-            EvidenceSource::Event(it.reason.to_string()),
-            &it.message,
-        )
+    let events = figures.events.iter().map(|it| {
+        let source = EvidenceSource::Event(it.reason.clone());
+        Evidence::new(it.last, source, &it.message)
     });
-    usage.chain(conditions).chain(events).collect()
+    Vec::from_iter(usage.into_iter().flatten().chain(conditions).chain(events))
 }

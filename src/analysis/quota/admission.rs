@@ -1,10 +1,11 @@
 //! How many more pods a namespace's quotas admit. Like admission, this trusts the recorded use.
+//! Follows `pkg/admission/plugin/resourcequota/controller.go` in `k8s.io/apiserver`.
 
 use std::fmt;
 
 use serde::Serialize;
 
-use super::rules::{self, Charge, Hold, Measure};
+use super::rules::{self, Charge, ChargeLevel, Measure};
 use crate::model::text::join_and;
 use crate::model::{Amount, Pod, Quantity, Requirements, ResourceName, ResourceQuota};
 
@@ -73,7 +74,7 @@ impl Allowance {
         for quota in quotas.iter().filter(|quota| rules::covers(quota, pod)) {
             let name = &quota.metadata.name;
             allowance.unspecified.extend(unspecified(quota, pod));
-            for cost in &charge.against(quota, Hold::Full) {
+            for cost in &charge.against(quota, ChargeLevel::Full) {
                 match quota.status.used.get(&cost.name) {
                     Some(used) => allowance.bounds.push(Bound {
                         quota: name.clone(),
@@ -93,10 +94,9 @@ impl Allowance {
 
     /// How many are admitted, or `None` when no quota limits them.
     pub fn pods(&self) -> Option<usize> {
-        if self.unspecified.is_empty() {
-            self.bounds.first().map(Bound::pods)
-        } else {
-            Some(0)
+        match self.unspecified[..] {
+            [] => self.bounds.first().map(Bound::pods),
+            _ => Some(0),
         }
     }
 
@@ -122,12 +122,9 @@ impl Allowance {
 pub fn charge(quotas: &mut [ResourceQuota], pod: &Pod, pods: usize) {
     let charge = Charge::of(pod);
     for quota in quotas.iter_mut().filter(|quota| rules::covers(quota, pod)) {
-        for cost in &charge.against(quota, Hold::Full) {
+        for cost in &charge.against(quota, ChargeLevel::Full) {
             if quota.status.used.get(&cost.name).is_some() {
-                quota
-                    .status
-                    .used
-                    .add_one(&cost.name, cost.value.times(pods));
+                (quota.status.used).add_one(&cost.name, cost.value.times(pods));
             }
         }
     }
@@ -164,7 +161,7 @@ fn unspecified(quota: &ResourceQuota, pod: &Pod) -> Vec<Refusal> {
 
 /// A clause with no capital and no full stop.
 impl fmt::Display for Refusal {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::MustSpecify {
                 quota,
@@ -176,10 +173,7 @@ impl fmt::Display for Refusal {
                     1 => format!("container {}", containers[0]),
                     _ => format!("containers {}", join_and(containers)),
                 };
-                write!(
-                    formatter,
-                    "quota {quota} says that {who} must specify {key}"
-                )
+                write!(out, "quota {quota} says that {who} must specify {key}")
             }
             Self::Exceeded {
                 quota,
@@ -188,14 +182,15 @@ impl fmt::Display for Refusal {
                 used,
                 requested,
                 over,
-            } => write!(
-                formatter,
-                "quota {quota} is {} short of {key} ({} wanted, {} of {} left)",
-                rules::unit(key).need(*over),
-                rules::unit(key).precise(*requested),
-                rules::unit(key).room(hard - used),
-                rules::unit(key).precise(*hard),
-            ),
+            } => {
+                let unit = rules::unit(key);
+                let (over, wanted) = (unit.need(*over), unit.precise(*requested));
+                let left = format!("{} of {} left", unit.room(hard - used), unit.precise(*hard));
+                write!(
+                    out,
+                    "quota {quota} is {over} short of {key} ({wanted} wanted, {left})"
+                )
+            }
         }
     }
 }

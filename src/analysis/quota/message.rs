@@ -1,4 +1,5 @@
-//! Reads the API server's own words for a quota's refusal.
+//! Reads the API server's own words for a quota's refusal, which are in the upstream files that
+//! `admission.rs` and `rules.rs` follow.
 
 use super::admission::{Allowance, Bound, Refusal};
 use crate::model::{ResourceList, ResourceQuota};
@@ -38,12 +39,11 @@ impl Allowance {
 /// `pods=1,requests.cpu=500m`.
 fn figures(list: &str) -> Option<ResourceList> {
     let pairs = list.split_whitespace().next()?.split(',');
-    pairs
-        .map(|pair| {
-            let (key, quantity) = pair.split_once('=')?;
-            Some((key.into(), quantity.parse().ok()?))
-        })
-        .collect()
+    let figure = |pair: &str| {
+        let (key, quantity) = pair.split_once('=')?;
+        Some((key.into(), quantity.parse().ok()?))
+    };
+    pairs.map(figure).collect()
 }
 
 /// `Q: must specify limits.cpu for: a,b; cpu for: a`. Older servers list the keys alone.
@@ -54,10 +54,7 @@ fn unspecified(text: &str) -> Option<Allowance> {
         keys.split(',').map(move |key| Refusal::MustSpecify {
             quota: quota.to_owned(),
             key: key.into(),
-            containers: containers
-                .split_terminator(',')
-                .map(str::to_owned)
-                .collect(),
+            containers: Vec::from_iter(containers.split_terminator(',').map(str::to_owned)),
         })
     });
     Some(Allowance {

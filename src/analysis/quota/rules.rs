@@ -1,4 +1,4 @@
-//! What the quota controller charges for a pod.
+//! What the quota controller charges for a pod. Follows `pkg/quota/v1/evaluator/core/pods.go`.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -57,19 +57,18 @@ pub fn spell(key: &ResourceName, amount: Amount) -> String {
 
 /// How much of its cost a pod is charged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hold {
+pub enum ChargeLevel {
     Full,
     /// It counts for `count/pods` alone.
     Released,
 }
 
-impl Hold {
-    /// Apart from any deletion.
+impl ChargeLevel {
+    /// [`QuotaClock::charge_level`] also allows for a deletion.
     pub fn of(pod: &Pod) -> Self {
-        if pod.is_finished() {
-            Self::Released
-        } else {
-            Self::Full
+        match pod.is_finished() {
+            true => Self::Released,
+            false => Self::Full,
         }
     }
 }
@@ -89,10 +88,10 @@ impl Charge {
     }
 
     /// The quota's keys that the pod adds to.
-    pub fn against(&self, quota: &ResourceQuota, hold: Hold) -> ResourceList {
+    pub fn against(&self, quota: &ResourceQuota, level: ChargeLevel) -> ResourceList {
         let cost = |key: &ResourceName| match Measure::of(key)? {
             Measure::StoredPods => Some(Quantity::ONE),
-            _ if hold == Hold::Released => None,
+            _ if level == ChargeLevel::Released => None,
             Measure::Pods => Some(Quantity::ONE),
             Measure::Requests(resource) => self.requests.get(&resource),
             Measure::Limits(resource) => self.limits.get(&resource),
@@ -104,7 +103,7 @@ impl Charge {
     }
 }
 
-/// When the controller lets go of pods that are being deleted.
+/// When the controller stops charging for pods that are being deleted.
 #[derive(Clone, Copy)]
 pub struct QuotaClock {
     pub now: Timestamp,
@@ -128,10 +127,10 @@ impl QuotaClock {
         time.ok().filter(|_| !self.never_releases())
     }
 
-    pub fn hold(&self, pod: &Pod) -> Hold {
+    pub fn charge_level(&self, pod: &Pod) -> ChargeLevel {
         match self.release_time(pod) {
-            Some(time) if time < self.now => Hold::Released,
-            _ => Hold::of(pod),
+            Some(time) if time < self.now => ChargeLevel::Released,
+            _ => ChargeLevel::of(pod),
         }
     }
 }

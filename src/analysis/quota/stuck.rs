@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::rules::{self, Charge, Hold, Measure, QuotaClock};
-
+use super::rules::{self, Charge, ChargeLevel, Measure, QuotaClock};
 use crate::model::{Action, Message, Node, Pod, ResourceQuota, Resources, Version, units};
 
 /// From here on the `out-of-service` taint works without a feature gate.
@@ -44,13 +43,8 @@ impl NodeState {
 
     /// What follows the node's name in a sentence.
     pub fn phrase(self, since: Option<Timestamp>, now: Timestamp) -> String {
-        match (self, since) {
-            (Self::NotReady, Some(since)) => {
-                format!(
-                    "has been NotReady for {}",
-                    units::span(now.duration_since(since))
-                )
-            }
+        match (self, since.map(|it| units::span(now.duration_since(it)))) {
+            (Self::NotReady, Some(span)) => format!("has been NotReady for {span}"),
             (Self::NotReady, None) => "is NotReady".into(),
             (Self::Gone, _) => "no longer exists".into(),
             (Self::Unread, _) => "seems lost (inferred from its pods)".into(),
@@ -122,15 +116,16 @@ impl StuckPod {
             return None;
         }
         let charge = Charge::of(pod);
-        let cost = |hold| -> Resources {
-            (charge.against(quota, hold).iter())
+        let cost = |level| -> Resources {
+            (charge.against(quota, level).iter())
                 .map(|it| (it.name.clone(), rules::rounded(&it.name, it.value)))
                 .collect()
         };
-        let (holds, mut releasable) = (cost(clock.hold(pod)), cost(Hold::of(pod)));
+        let (holds, mut releasable) = (cost(clock.charge_level(pod)), cost(ChargeLevel::of(pod)));
         releasable.retain(|entry| Measure::of(&entry.name) != Some(Measure::StoredPods));
-        let is_released = !releasable.is_empty() && clock.hold(pod) == Hold::Released;
-        (!cost(Hold::Full).is_empty()).then(|| Self {
+        let is_released =
+            !releasable.is_empty() && clock.charge_level(pod) == ChargeLevel::Released;
+        (!cost(ChargeLevel::Full).is_empty()).then(|| Self {
             holds_quota: !holds.is_empty() && !is_released,
             released_at: clock.release_time(pod).filter(|_| !releasable.is_empty()),
             released: if is_released {
@@ -168,18 +163,13 @@ impl WayOut {
             if !clock.is_before(OUT_OF_SERVICE) {
                 node_commands.push(Action::taint_out_of_service(&first.node).into());
             }
-            node_commands.push(
-                Action::kubectl(&["delete", "node"])
-                    .operand(&first.node)
-                    .into(),
-            );
+            let delete = Action::kubectl(&["delete", "node"]).operand(&first.node);
+            node_commands.push(delete.into());
         }
         let mut by_namespace: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         for pod in pods {
-            by_namespace
-                .entry(&pod.namespace)
-                .or_default()
-                .push(&pod.name);
+            let names = by_namespace.entry(&pod.namespace).or_default();
+            names.push(&pod.name);
         }
         let mut pod_commands = Vec::new();
         for (namespace, names) in by_namespace {

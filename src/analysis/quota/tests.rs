@@ -1,26 +1,24 @@
-use serde_json::{Value, json};
-
+use super::rules::Measure;
 use super::*;
+use crate::analysis::scheduler::tests::yaml;
 use crate::model::ResourceQuota;
-use crate::testing::object;
 
-fn quota(hard: Value, used: Value) -> [ResourceQuota; 1] {
-    let status = json!({"hard": hard, "used": used});
-    [object(json!({"metadata": {"name": "q"}, "status": status}))]
+fn quota(hard: &str, used: &str) -> [ResourceQuota; 1] {
+    let status = format!("hard: {{{hard}}}, used: {{{used}}}");
+    [yaml(&format!(
+        "metadata: {{name: q}}, status: {{{status}}}"
+    ))]
 }
 
-fn pod(requests: Value) -> Pod {
-    let app = json!({"name": "app", "resources": {"requests": requests}});
-    object(json!({"spec": {"containers": [app]}}))
+fn pod(requests: &str) -> Pod {
+    let app = format!("name: app, resources: {{requests: {{{requests}}}}}");
+    yaml(&format!("spec: {{containers: [{{{app}}}]}}"))
 }
 
 #[test]
 fn the_tightest_key_decides_and_equality_fits() {
-    let mut quotas = quota(
-        json!({"pods": 9, "cpu": 2}),
-        json!({"pods": 1, "cpu": "500m"}),
-    );
-    let pod = pod(json!({"cpu": "500m"}));
+    let mut quotas = quota("pods: 9, cpu: 2", "pods: 1, cpu: 500m");
+    let pod = pod("cpu: 500m");
     let allowance = Allowance::of(&quotas, &pod);
     assert_eq!((allowance.pods(), allowance.refusals(3)), (Some(3), vec![]));
     assert_eq!(
@@ -33,9 +31,9 @@ fn the_tightest_key_decides_and_equality_fits() {
 
 #[test]
 fn a_stated_zero_passes_a_full_quota_and_an_unstated_figure_does_not() {
-    let quotas = quota(json!({"cpu": 1}), json!({"cpu": 2}));
-    assert_eq!(Allowance::of(&quotas, &pod(json!({"cpu": 0}))).pods(), None);
-    let unstated = Allowance::of(&quotas, &pod(json!({})));
+    let quotas = quota("cpu: 1", "cpu: 2");
+    assert_eq!(Allowance::of(&quotas, &pod("cpu: 0")).pods(), None);
+    let unstated = Allowance::of(&quotas, &pod(""));
     assert_eq!(unstated.pods(), Some(0));
     assert_eq!(
         unstated.refusals(1)[0].to_string(),
@@ -45,11 +43,9 @@ fn a_stated_zero_passes_a_full_quota_and_an_unstated_figure_does_not() {
 
 #[test]
 fn a_quota_with_no_recorded_use_is_named_and_not_judged() {
-    let allowance = Allowance::of(&quota(json!({"pods": 0}), json!({})), &pod(json!({})));
-    assert_eq!(
-        (allowance.pods(), allowance.unjudged),
-        (None, vec!["q".to_owned()])
-    );
+    let allowance = Allowance::of(&quota("pods: 0", ""), &pod(""));
+    assert_eq!(allowance.pods(), None);
+    assert_eq!(allowance.unjudged, ["q"]);
 }
 
 #[test]

@@ -26,10 +26,7 @@ impl Layout for Quotas {
     const MAX_FINDINGS_OF_A_KIND: usize = 3;
 
     fn heading(&self) -> String {
-        let scope = self
-            .namespace
-            .as_ref()
-            .map(|name| format!("namespace {name}, "));
+        let scope = (self.namespace.as_ref()).map(|name| format!("namespace {name}, "));
         scope.unwrap_or_default() + &count(self.quotas.len(), "quota")
     }
 
@@ -58,14 +55,10 @@ impl Layout for Quotas {
     }
 
     fn csv(&self) -> CsvTable {
-        let rows: Vec<_> = (self.quotas.iter())
-            .flat_map(|quota| {
-                quota
-                    .resources
-                    .iter()
-                    .map(move |(key, it)| (quota, key, it))
-            })
-            .collect();
+        let mut rows = Vec::new();
+        for quota in &self.quotas {
+            rows.extend(quota.resources.iter().map(|(key, it)| (quota, key, it)));
+        }
         CsvTable::of(&rows)
             .text("namespace", |(quota, ..)| Some(&quota.namespace))
             .text("name", |(quota, ..)| Some(&quota.name))
@@ -86,6 +79,11 @@ impl Quotas {
         }
     }
 
+    fn stuck_pods(&self) -> impl Iterator<Item = &StuckPod> {
+        let counted = self.quotas.iter().flat_map(|quota| &quota.stuck_pods);
+        counted.chain(&self.other_stuck_pods)
+    }
+
     fn add_keys(&self, quota: &QuotaRow, table: &mut Table, page: &Page) {
         let name = self.name(&quota.namespace, &quota.name);
         if quota.resources.is_empty() {
@@ -97,15 +95,14 @@ impl Quotas {
                 (Some(used), None) => spell(key, used),
                 (None, _) => NONE.to_owned(),
             };
+            let computed = figures.computed.map(|sum| spell(key, sum));
             let is_high = page.is_flagged(FindingKind::QuotaHigh, &quota.label(), Some(key));
             table.row([
                 Cell::from(&name),
                 key.as_str().into(),
                 spell(key, figures.hard).into(),
                 Cell::from(recorded).flagged_if(is_high),
-                figures
-                    .computed
-                    .map_or(NONE.into(), |sum| spell(key, sum).into()),
+                computed.map_or(NONE.into(), Cell::from),
                 holders(key, figures, page.limit(2)).into(),
             ]);
         }
@@ -114,11 +111,9 @@ impl Quotas {
     /// A pod that several quotas count has one row.
     fn draw_stuck_pods(&self, page: &mut Page) {
         let mut pods: BTreeMap<String, Vec<&StuckPod>> = BTreeMap::new();
-        let counted = self.quotas.iter().flat_map(|quota| &quota.stuck_pods);
-        for pod in counted.chain(&self.other_stuck_pods) {
-            pods.entry(self.name(&pod.namespace, &pod.name))
-                .or_default()
-                .push(pod);
+        for pod in self.stuck_pods() {
+            let name = self.name(&pod.namespace, &pod.name);
+            pods.entry(name).or_default().push(pod);
         }
         if pods.is_empty() {
             return;
@@ -136,10 +131,8 @@ impl Quotas {
         page.gap();
         page.table(table);
         if pods.len() > most {
-            page.remark(format!(
-                "and {} more, -o wide lists them all",
-                pods.len() - most
-            ));
+            let rest = pods.len() - most;
+            page.remark(format!("and {rest} more, -o wide lists them all"));
         }
     }
 
@@ -147,11 +140,7 @@ impl Quotas {
         let Some(first) = self.ways_out.first().filter(|_| !page.is_quiet()) else {
             return;
         };
-        let (nodes, commands) = if page.is_wide() {
-            (usize::MAX, usize::MAX)
-        } else {
-            (1, MAX_POD_COMMANDS)
-        };
+        let (nodes, commands) = (page.limit(1), page.limit(MAX_POD_COMMANDS));
         page.gap();
         for way in self.ways_out.iter().take(nodes) {
             draw_way_out(way, commands, page);
@@ -160,8 +149,7 @@ impl Quotas {
             page.line_after("  ", "-o wide has the commands for the other stuck pods");
         }
         page.paragraph("", first.risk);
-        let counted = self.quotas.iter().flat_map(|quota| &quota.stuck_pods);
-        if (counted.chain(&self.other_stuck_pods)).any(|pod| !pod.finalizers.is_empty()) {
+        if self.stuck_pods().any(|pod| !pod.finalizers.is_empty()) {
             page.line("None of them removes a finalizer, and a pod stays until it has none.");
         }
         page.gap();
@@ -206,13 +194,10 @@ fn release(views: &[&StuckPod], now: Timestamp) -> String {
 fn holdings(views: &[&StuckPod]) -> String {
     let mut held = Resources::default();
     views.iter().for_each(|view| held.raise_to(&view.holds));
-    held.sort_by(|a, b| a.name.cmp(&b.name));
-    let parts: Vec<String> = (held.iter())
-        .map(|entry| format!("{} {}", entry.name, spell(&entry.name, entry.value)))
-        .collect();
-    if parts.is_empty() {
-        "no quota".to_owned()
-    } else {
-        parts.join(", ")
+    if held.is_empty() {
+        return "no quota".to_owned();
     }
+    held.sort_by(|a, b| a.name.cmp(&b.name));
+    let parts = (held.iter()).map(|it| format!("{} {}", it.name, spell(&it.name, it.value)));
+    Vec::from_iter(parts).join(", ")
 }

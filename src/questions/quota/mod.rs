@@ -69,9 +69,9 @@ impl Question for QuotaArgs {
             .filter(|it| !has_pods || reader.pod_coverage(Some(it)) != Coverage::Whole)
             .map(str::to_owned)
             .collect();
-        let version = (!ledger.leaving.is_empty()).then(|| reader.server_version());
-        let nodes = reader.known_nodes_of(&ledger.leaving)?;
-        let setting = QuotaInputs {
+        let version = (!ledger.deleting.is_empty()).then(|| reader.server_version());
+        let nodes = reader.known_nodes_of(&ledger.deleting)?;
+        let inputs = QuotaInputs {
             origin: reader.origin(),
             namespace,
             clock: QuotaClock {
@@ -82,6 +82,6 @@ impl Question for QuotaArgs {
             owners: &owners.map(|wait| wait()).unwrap_or_default(),
             unread: &unread,
         };
-        Ok(quota::report(ledger, &setting))
+        Ok(quota::report(ledger, &inputs))
     }
 }

@@ -26,30 +26,28 @@ impl Question for WhyNode {
             true => session.reader_if_configured(),
             false => Ok(session.reader()?),
         };
-        reader
-            .and_then(|reader| explain(reader, name))
-            .map_err(|error| {
-                let lead = match error.kind {
-                    _ if has_past => "this needs the node as it is now. For its past, run",
-                    ErrorKind::NotFound => "if it was deleted, see its past",
-                    _ => return error,
-                };
-                error.hint(Message::offer(
-                    format!("{lead}:"),
-                    Action::kres(&["history"]).operand(name),
-                ))
-            })
+        let report = reader.and_then(|reader| explain(reader, name));
+        report.map_err(|error| {
+            let lead = match error.kind {
+                _ if has_past => "this needs the node as it is now. For its past, run:",
+                ErrorKind::NotFound => "if it was deleted, see its past:",
+                _ => return error,
+            };
+            let history = Action::kres(&["history"]).operand(name);
+            error.hint(Message::offer(lead, history))
+        })
     }
 }
 
 fn explain(reader: Reader, name: &str) -> Result<Report<NodeHealth>> {
     let node = reader.list::<Node>(Query::named(name));
     let pods = reader.active_pods_on(name);
-    let about_node = Query::all().with(Field::InvolvedKind, "Node");
+    let about_node = Query::all().with(Field::InvolvedKind, Kind::Node.name());
     let events = reader.list::<Event>(about_node.with(Field::InvolvedName, name));
     let Some(node) = node.wait()?.pop() else {
         let error = lookup::no_such_node(reader, name);
-        return Err(match pods.wait().map_or(0, |pods| pods.len()) {
+        let pods = reader.unnoted(Kind::Pod, pods.wait());
+        return Err(match pods.map_or(0, |pods| pods.len()) {
             0 => error,
             bound => {
                 let gone = format!("it is gone, with {} still bound to it", count(bound, "pod"));
@@ -67,23 +65,16 @@ fn explain(reader: Reader, name: &str) -> Result<Report<NodeHealth>> {
     let (pods, coverage) = pods.map_or((Vec::new(), Coverage::Unread), |pods| (pods, coverage));
     let events = reader.optional(Kind::Event, events.wait(), left_out("events"))?;
     let events = events.unwrap_or_default();
-    let (summary, config) = (
-        kubelet.wait(summary).and_then(with_usage),
-        kubelet.wait(config),
-    );
-    reader
-        .account()
-        .notes(kubelet_notes(&summary, &config, name, reader));
+    let summary = kubelet.wait(summary).and_then(with_usage);
+    let config = kubelet.wait(config);
+    let notes = kubelet_notes(&summary, &config, name, reader);
+    reader.account().notes(notes);
     let summary = summary.ok();
     let (usage, samples) = match &summary {
-        Some(summary) => (
-            summary.node.usage(),
-            summary
-                .pods
-                .iter()
-                .map(|pod| (pod.key(), pod.usage()))
-                .collect(),
-        ),
+        Some(summary) => {
+            let samples = summary.pods.iter().map(|pod| (pod.key(), pod.usage()));
+            (summary.node.usage(), samples.collect())
+        }
         None => sampled_usage(&node, &pods, reader)?,
     };
 
@@ -101,7 +92,7 @@ fn explain(reader: Reader, name: &str) -> Result<Report<NodeHealth>> {
     Ok(node_health::report(reader.origin(), &facts))
 }
 
-/// A kubelet that has just started has none yet.
+/// A kubelet that has just started has no usage yet.
 fn with_usage(summary: Summary) -> Result<Summary> {
     match summary.node.usage()[..] {
         [_, _] => Ok(summary),
@@ -115,12 +106,8 @@ fn sampled_usage(node: &Node, pods: &[Pod], reader: Reader) -> Result<(Resources
     let keys: Vec<_> = pods.iter().map(|pod| pod.metadata.key()).collect();
     let usage = reader.node_usage(Some(node.name()));
     let samples = (!pods.is_empty()).then(|| reader.pod_totals(Query::only(keys.clone())));
-    let usage = usage.wait_briefly().and_then(|usage| {
-        usage
-            .of(node)
-            .cloned()
-            .ok_or_else(|| Error::not_found("it has no sample"))
-    });
+    let no_sample = || Error::not_found("it has no sample");
+    let usage = (usage.wait_briefly()).and_then(|it| it.of(node).cloned().ok_or_else(no_sample));
     if let (Err(error), Some(_)) = (&usage, &reader.session.settings.prometheus) {
         let sources = UsageSources::open(reader, None)?;
         let usage = sources.node_usage(Err(error.clone()))?;

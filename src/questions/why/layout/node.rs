@@ -5,12 +5,13 @@ use std::cmp::Reverse;
 use jiff::Timestamp;
 
 use crate::analysis::finding::FindingKind;
-use crate::analysis::node_health::{EventGroup, Kubelet, NodeHealth, NodePod, Split, Utilization};
-use crate::model::Amount;
-use crate::model::Message;
+use crate::analysis::node_health::{
+    EventGroup, Kubelet, NodeFigures, NodeHealth, NodePod, Split, Utilization,
+};
 use crate::model::ResourceName::{Cpu, Memory};
 use crate::model::text::{count, join_some};
 use crate::model::units::{Share, amount, room, span};
+use crate::model::{Amount, Message};
 use crate::render::cells::{amount_cell, stated};
 use crate::render::{Cell, Column, CsvTable, Layout, NONE, Page, Table};
 
@@ -30,26 +31,28 @@ impl Layout for NodeHealth {
     ];
 
     fn heading(&self) -> String {
-        match self.pods_were_read {
-            true => format!("node {}, {}", self.node, count(self.pods.len(), "pod")),
+        let pods = count(self.figures.pods.len(), "pod");
+        match self.figures.pods_were_read {
+            true => format!("node {}, {pods}", self.node),
             false => format!("node {}", self.node),
         }
     }
 
     fn draw(&self, page: &mut Page) {
+        let figures = &self.figures;
         page.paragraph("", &self.explanation.summary);
         page.gap();
-        page.table(usage_table(self));
-        draw_pods(self, page);
+        page.table(usage_table(figures));
+        draw_pods(figures, page);
         page.gap();
-        if self.memory.used.is_some() {
-            page.paragraph("eviction:   ", eviction(self));
+        if figures.memory.used.is_some() {
+            page.paragraph("eviction:   ", eviction(figures));
         }
-        if let Some(kubelet) = &self.kubelet {
+        if let Some(kubelet) = &figures.kubelet {
             draw_kubelet(kubelet, page);
         }
-        page.paragraph("conditions: ", conditions(self));
-        draw_events(self, page);
+        page.paragraph("conditions: ", conditions(figures));
+        draw_events(figures, page);
     }
 
     fn draw_ending(&self, page: &mut Page) {
@@ -63,7 +66,7 @@ impl Layout for NodeHealth {
     }
 
     fn csv(&self) -> CsvTable {
-        CsvTable::of(&self.pods)
+        CsvTable::of(&self.figures.pods)
             .text("namespace", |pod| Some(&pod.key.namespace))
             .text("name", |pod| Some(&pod.key.name))
             .figure(&Cpu, "requests", |pod| pod.cpu.requests)
@@ -77,10 +80,10 @@ impl Layout for NodeHealth {
     }
 }
 
-fn usage_table(health: &NodeHealth) -> Table {
+fn usage_table(figures: &NodeFigures) -> Table {
     let mut table = Table::new(["USED BY", "CPU", "MEMORY"].map(Column::new));
     let mut row = |label: &str, figure: fn(&Split) -> Option<Amount>, always: bool| {
-        let cells = health.splits().map(|(resource, split)| {
+        let cells = figures.splits().map(|(resource, split)| {
             let figure = figure(split)?;
             let share =
                 Share::new(figure, split.allocatable).map(|it| format!(" {}%", it.percent()));
@@ -98,36 +101,30 @@ fn usage_table(health: &NodeHealth) -> Table {
     row("    kubelet", |it| it.kubelet, false);
     row("    runtime", |it| it.runtime, false);
     row("    the rest", Split::other, false);
-    let reserved = health.splits().map(|(resource, split)| {
+    let reserved = figures.splits().map(|(resource, split)| {
         stated(split.reserved).map_or("none".to_owned(), |it| amount(resource, it))
     });
-    let label = if health.assumed {
-        "reserved (assumed)"
-    } else {
-        "reserved for the system"
+    let label = match figures.assumed {
+        true => "reserved (assumed)",
+        false => "reserved for the system",
     };
     table.row([label.into()].into_iter().chain(reserved.map(Cell::from)));
     table
 }
 
-fn draw_pods(health: &NodeHealth, page: &mut Page) {
+fn draw_pods(figures: &NodeFigures, page: &mut Page) {
     let heaviest = |used: fn(&NodePod) -> Option<Amount>| {
-        let mut pods: Vec<&NodePod> = health
-            .pods
-            .iter()
-            .filter(|pod| used(pod).is_some())
-            .collect();
+        let mut pods = Vec::from_iter(figures.pods.iter().filter(|pod| used(pod).is_some()));
         pods.sort_by_key(|pod| Reverse(used(pod)));
         pods.into_iter().take(PODS_OF_A_KIND).map(|pod| &pod.key)
     };
-    let heavy: Vec<_> = heaviest(|pod| pod.cpu.used)
-        .chain(heaviest(|pod| pod.memory.used))
-        .collect();
+    let heavy = heaviest(|pod| pod.cpu.used).chain(heaviest(|pod| pod.memory.used));
+    let heavy = Vec::from_iter(heavy);
     let is_shown = |pod: &&NodePod| {
         let goes_early = pod.eviction_rank.is_some_and(|rank| rank <= PODS_OF_A_KIND);
         page.is_wide() || goes_early || heavy.contains(&&pod.key)
     };
-    let shown: Vec<&NodePod> = health.pods.iter().filter(is_shown).collect();
+    let shown: Vec<&NodePod> = figures.pods.iter().filter(is_shown).collect();
     if shown.is_empty() {
         return;
     }
@@ -154,13 +151,9 @@ fn draw_pods(health: &NodeHealth, page: &mut Page) {
     }
     page.gap();
     page.table(table);
-    draw_rest(health.pods.len() - shown.len(), page);
-    if !health.unsampled_pods.is_empty() {
-        let names: Vec<String> = health
-            .unsampled_pods
-            .iter()
-            .map(ToString::to_string)
-            .collect();
+    draw_rest(figures.pods.len() - shown.len(), page);
+    if !figures.unsampled_pods.is_empty() {
+        let names = Vec::from_iter(figures.unsampled_pods.iter().map(ToString::to_string));
         page.paragraph("no sample of ", join_some(&names, 3));
     }
 }
@@ -171,100 +164,74 @@ fn draw_rest(rest: usize, page: &mut Page) {
     }
 }
 
-fn eviction(health: &NodeHealth) -> String {
-    let Some(threshold) = health.eviction.threshold else {
+fn eviction(figures: &NodeFigures) -> String {
+    let Some(threshold) = figures.eviction.threshold else {
         return "the kubelet has no memory threshold, so the kernel's OOM killer acts instead"
             .into();
     };
-    let sort = match (health.assumed, health.eviction.soft) {
+    let sort = match (figures.assumed, figures.eviction.soft) {
         (true, _) => "an assumed",
         (_, true) => "a soft",
         _ => "a hard",
     };
-    let threshold = format!(
-        "{sort} threshold of {} available",
-        amount(&Memory, threshold)
-    );
-    match health.eviction.room {
-        Some(0) => format!("due now: memory is past {threshold}"),
-        Some(left) => format!(
-            "starts after {} more memory, at {threshold}",
-            room(&Memory, left)
-        ),
+    let threshold = amount(&Memory, threshold);
+    let threshold = format!("{sort} threshold of {threshold} available");
+    match figures
+        .eviction
+        .room
+        .map(|left| (left, room(&Memory, left)))
+    {
+        Some((0, _)) => format!("due now: memory is past {threshold}"),
+        Some((_, left)) => format!("starts after {left} more memory, at {threshold}"),
         None => format!("starts at {threshold} memory"),
     }
 }
 
 fn draw_kubelet(kubelet: &Kubelet, page: &mut Page) {
     let bytes = |name: &str, gauge: Option<Utilization>| {
-        gauge.map(|it| {
-            format!(
-                "{name} {}% of {}",
-                it.percent(),
-                amount(&Memory, it.capacity)
-            )
-        })
+        let (percent, capacity) = (gauge?.percent(), amount(&Memory, gauge?.capacity));
+        Some(format!("{name} {percent}% of {capacity}"))
     };
     let gauges = [
         bytes("disk", kubelet.disk),
         bytes("image disk", kubelet.image_disk),
         kubelet.inodes.map(|it| format!("inodes {}%", it.percent())),
-        kubelet
-            .pids
-            .map(|it| format!("pids {} of {}", it.used, it.capacity)),
+        (kubelet.pids).map(|it| format!("pids {} of {}", it.used, it.capacity)),
     ];
     let gauges: Vec<String> = gauges.into_iter().flatten().collect();
     if !gauges.is_empty() {
         page.paragraph("in use:     ", gauges.join(", "));
     }
-    let stalls = kubelet
-        .stalls
-        .iter()
-        .map(|(name, share)| format!("{name} {share:.0}%"));
-    let stalls = stalls.collect::<Vec<_>>().join(", ");
+    let stalls = (kubelet.stalls.iter()).map(|(name, share)| format!("{name} {share:.0}%"));
+    let stalls = Vec::from_iter(stalls).join(", ");
     if !stalls.is_empty() {
-        page.paragraph(
-            "stalls:     ",
-            format!("tasks waited for {stalls} of the last minute"),
-        );
+        let waits = format!("tasks waited for {stalls} of the last minute");
+        page.paragraph("stalls:     ", waits);
     }
 }
 
-fn conditions(health: &NodeHealth) -> String {
-    let conditions = health.conditions.iter().map(|it| {
-        let status = if it.status == "True" {
-            String::new()
-        } else {
-            format!("={}", it.status)
-        };
-        let since = it
-            .since
-            .map(|since| format!(" for {}", span(health.now.duration_since(since))));
-        format!("{}{status}{}", it.kind, since.unwrap_or_default())
+fn conditions(figures: &NodeFigures) -> String {
+    let conditions = figures.conditions.iter().map(|it| {
+        let status = (it.status != "True").then(|| format!("={}", it.status));
+        let since = (it.since).map(|it| format!(" for {}", span(figures.now.duration_since(it))));
+        it.kind.clone() + &status.unwrap_or_default() + &since.unwrap_or_default()
     });
-    let states: Vec<String> = conditions
-        .chain(health.cordoned.then(|| "cordoned".into()))
-        .collect();
-    if states.is_empty() {
-        "none reported".to_owned()
-    } else {
-        states.join(", ")
+    let states = Vec::from_iter(conditions.chain(figures.cordoned.then(|| "cordoned".into())));
+    match states.is_empty() {
+        true => "none reported".to_owned(),
+        false => states.join(", "),
     }
 }
 
-fn draw_events(health: &NodeHealth, page: &mut Page) {
-    if health.events.is_empty() {
+fn draw_events(figures: &NodeFigures, page: &mut Page) {
+    if figures.events.is_empty() {
         return;
     }
     let most = page.limit(MAX_EVENTS);
     let mut table = Table::new(["EVENT", "LAST", "COUNT", "MESSAGE"].map(Column::new));
-    for group in health.events.iter().take(most) {
-        let ago = |last: Timestamp| format!("{} ago", span(health.now.duration_since(last)));
-        let mut message = group
-            .message
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ");
+    for group in figures.events.iter().take(most) {
+        let ago = |last: Timestamp| format!("{} ago", span(figures.now.duration_since(last)));
+        let mut message = Vec::from_iter(group.message.split_whitespace()).join(" ");
         if let Some((end, _)) = message.char_indices().nth(MAX_MESSAGE_CHARACTERS)
             && !page.is_wide()
         {
@@ -275,16 +242,14 @@ fn draw_events(health: &NodeHealth, page: &mut Page) {
     }
     page.gap();
     page.table(table);
-    draw_rest(health.events.len().saturating_sub(most), page);
+    draw_rest(figures.events.len().saturating_sub(most), page);
 }
 
 fn repeats(group: &EventGroup) -> String {
-    match group
-        .first
-        .zip(group.last)
-        .filter(|(first, last)| first < last)
-    {
-        Some((first, last)) => format!("{} over {}", group.count, span(last.duration_since(first))),
-        None => group.count.to_string(),
+    match group.first.zip(group.last) {
+        Some((first, last)) if first < last => {
+            format!("{} over {}", group.count, span(last.duration_since(first)))
+        }
+        _ => group.count.to_string(),
     }
 }

@@ -10,7 +10,7 @@ use crate::model::kubelet::{DiskStats, NodeStats};
 use crate::model::units::Share;
 use crate::model::{Amount, Event, Node};
 
-/// node-problem-detector's words for a check that it gave up on.
+/// From node-problem-detector's `pkg/custompluginmonitor/plugin/plugin.go`.
 const CHECK_TIMEOUT: &str = "Timeout when running plugin";
 
 #[derive(Debug, Serialize)]
@@ -21,8 +21,6 @@ pub struct NodeCondition {
     pub status: String,
     pub since: Option<Timestamp>,
     pub message: String,
-    #[serde(skip)]
-    pub is_pressure: bool,
 }
 
 /// The events that share a reason.
@@ -100,23 +98,16 @@ impl Kubelet {
     }
 }
 
-/// Ready first, then those that are not at rest. Most rest at False, and those named Ready at True.
+/// Ready first, then the abnormal ones. Most are normally False, and those named Ready are True.
 pub fn conditions(node: &Node) -> Vec<NodeCondition> {
+    let normal = |is_readiness| if is_readiness { "True" } else { "False" };
     let mut conditions: Vec<NodeCondition> = (node.status.conditions.iter())
-        .filter(|it| {
-            let at_rest = if it.kind.ends_with("Ready") {
-                "True"
-            } else {
-                "False"
-            };
-            it.kind == "Ready" || it.status != at_rest
-        })
+        .filter(|it| it.kind == "Ready" || it.status != normal(it.kind.ends_with("Ready")))
         .map(|it| NodeCondition {
             kind: it.kind.clone(),
             status: it.status.clone(),
             since: it.last_transition_time.get(),
             message: it.message.clone(),
-            is_pressure: it.is_pressure(),
         })
         .collect();
     conditions.sort_by_key(|it| it.kind != "Ready");
@@ -130,21 +121,19 @@ pub fn event_groups(events: &[Event]) -> Vec<EventGroup> {
         let key = (event.reason.as_str(), event.message.contains(CHECK_TIMEOUT));
         alike.entry(key).or_default().push(event);
     }
-    let groups = alike
-        .into_iter()
-        .filter_map(|((reason, is_check_timeout), events)| {
-            let latest = events.iter().max_by_key(|event| event.last_seen())?;
-            Some(EventGroup {
-                reason: reason.to_owned(),
-                is_warning: events.iter().any(|event| event.severity == "Warning"),
-                is_check_timeout,
-                count: events.iter().map(|event| event.occurrences()).sum(),
-                first: events.iter().filter_map(|event| event.first_seen()).min(),
-                last: latest.last_seen(),
-                message: latest.message.clone(),
-            })
-        });
-    let mut groups: Vec<_> = groups.collect();
+    let group = |((reason, is_check_timeout), events): ((&str, bool), Vec<&Event>)| {
+        let latest = events.iter().max_by_key(|event| event.last_seen())?;
+        Some(EventGroup {
+            reason: reason.to_owned(),
+            is_warning: events.iter().any(|event| event.severity == "Warning"),
+            is_check_timeout,
+            count: events.iter().map(|event| event.occurrences()).sum(),
+            first: events.iter().filter_map(|event| event.first_seen()).min(),
+            last: latest.last_seen(),
+            message: latest.message.clone(),
+        })
+    };
+    let mut groups = Vec::from_iter(alike.into_iter().filter_map(group));
     groups.sort_by_key(|group| Reverse((group.is_warning, group.last)));
     groups
 }

@@ -33,7 +33,7 @@ fn each_reason_has_its_change_and_its_command() {
         no node is tried: claim deleted is being deleted, see kubectl describe pvc -n shop deleted
         no node is tried: claim unbound is not bound to a volume, see kubectl describe pvc -n shop unbound
         no node is tried: volume gone does not exist, see kubectl get pvc -n shop
-        not named by its node affinity. To fit, name another node, see kubectl describe node a
+        not named by its node affinity and does not match metadata.name=b. To fit, name another node and make it match metadata.name=b or drop that rule, see kubectl describe node a
         cordoned. To fit, uncordon it, see kubectl describe node a
         nodeName is b. To fit, name another node, see kubectl describe node a
         taint db:NoSchedule. To fit, tolerate db, see kubectl describe node a

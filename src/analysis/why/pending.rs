@@ -184,7 +184,9 @@ mod tests {
             every node refuses it (anti-affinity to a pod with app=web in the same zone): add a node, or make the rule preferred.
             every node refuses it (a pod of namespace shop in the same zone keeps out app=shy): add a node, or make the rule preferred.";
         assert_each_refusal(expected, |cluster, pod| {
-            let explanation = judge(&PodFilter::new(&cluster, &pod), None).explanation;
+            let filter = PodFilter::new(&cluster, &pod);
+            let blocked = filter.blocker().map(|it| obstacle::of_reason(&pod, it));
+            let explanation = blocked.unwrap_or_else(|| judge(&filter, None)).explanation;
             explanation.summary.replace("p is Pending because ", "")
         });
     }

@@ -12,17 +12,17 @@ use super::grid::PromQuery;
 use super::promql::Matchers;
 use super::settings::{Address, PrometheusSettings};
 use crate::error::{Error, Result};
-use crate::model::Origin;
-use crate::model::{Action, Message};
+use crate::model::{Action, Message, Origin};
 use crate::source::access::redact::{hide, quote};
 use crate::source::access::{Console, KubectlOptions, lock, percent_encoded};
 use crate::source::api::HttpServer;
-use crate::source::backend::Backend;
+use crate::source::handle::Source;
 use crate::source::raw_request::{RawRequest, RawRequestError};
-use crate::source::{Source, SourceSettings};
+use crate::source::settings::SourceSettings;
 
 const MAX_ANSWER_BYTES: usize = 256 << 20;
 const PROBE: &str = "/api/v1/query?query=1";
+const CHECK_SERVICE: &str = "check the Service and its port with:";
 const ASK_FOR_LESS: &str = "ask for a shorter time, or for one namespace with -n";
 
 pub struct Prometheus {
@@ -38,12 +38,8 @@ pub struct Prometheus {
 
 enum Endpoint {
     Direct(Box<HttpServer>),
-    Proxy {
-        backend: Arc<dyn Backend>,
-        root: String,
-        /// Keeps a cluster open that the command itself does not read.
-        _opened: Option<Source>,
-    },
+    /// The cluster, and the path under which its API server proxies the Service.
+    Proxy(Source, String),
 }
 
 impl Prometheus {
@@ -63,34 +59,21 @@ impl Prometheus {
                     }
                     (timeout, _) => timeout,
                 };
-                let authority = settings.ca_file.as_deref();
-                let site = HttpServer::open(
-                    url.clone(),
-                    authority,
-                    headers,
-                    secrets.clone(),
-                    timeout,
-                    console.clone(),
-                )?;
-                (Endpoint::Direct(Box::new(site)), secrets)
+                let (url, authority, hidden) =
+                    (url.clone(), settings.ca_file.as_deref(), secrets.clone());
+                let server =
+                    HttpServer::open(url, authority, headers, hidden, timeout, console.clone())?;
+                (Endpoint::Direct(Box::new(server)), secrets)
             }
             Address::Service {
                 namespace,
                 service,
                 prefix,
             } => {
-                let (backend, _opened) = match source {
-                    Some(source) => (source.backend.clone(), None),
-                    None => Source::open(cluster).map(|it| (it.backend.clone(), Some(it)))?,
-                };
-                let endpoint = Endpoint::Proxy {
-                    backend,
-                    root: format!(
-                        "/api/v1/namespaces/{namespace}/services/{service}/proxy{prefix}"
-                    ),
-                    _opened,
-                };
-                (endpoint, Vec::new())
+                let source = source.cloned().map_or_else(|| Source::open(cluster), Ok)?;
+                let root =
+                    format!("/api/v1/namespaces/{namespace}/services/{service}/proxy{prefix}");
+                (Endpoint::Proxy(source, root), Vec::new())
             }
         };
         Ok(Self {
@@ -157,11 +140,7 @@ impl Prometheus {
         let promql = percent_encoded(&query.promql);
         let address = format!("/api/v1/{}?query={promql}&{}", query.path, query.times);
         let results: Option<Results> = self.get(&address)?;
-        let empty = || {
-            self.explain(RawRequestError::Other(
-                "sent an answer with no data".to_owned(),
-            ))
-        };
+        let empty = || self.failure("sent an answer with no data".to_owned());
         let mut series = results.ok_or_else(empty)?.result;
         series.retain(|series| !series.points.is_empty());
         Ok(series)
@@ -171,12 +150,12 @@ impl Prometheus {
     pub(super) fn look_up(
         &self,
         path: &str,
-        selector: &str,
+        series: &str,
         times: &str,
     ) -> Result<BTreeSet<String>> {
         self.console
-            .explain(&format!("+ prometheus {path} {selector}"));
-        let selector = percent_encoded(selector);
+            .explain(&format!("+ prometheus {path} {series}"));
+        let selector = percent_encoded(series);
         let found = self.get(&format!("/api/v1/{path}?match%5B%5D={selector}&{times}"))?;
         Ok(found.unwrap_or_default())
     }
@@ -188,14 +167,12 @@ impl Prometheus {
             max_bytes: MAX_ANSWER_BYTES,
         };
         let json = match &self.endpoint {
-            Endpoint::Direct(site) => site.document(&under("")),
-            Endpoint::Proxy { backend, root, .. } => backend.document(&under(root)),
+            Endpoint::Direct(server) => server.document(&under("")),
+            Endpoint::Proxy(source, root) => source.backend.document(&under(root)),
         };
         let json = json.map_err(|failure| self.explain(failure))?;
-        let fault = |what: &str, said: &str| {
-            let said = quote(said, &self.secrets);
-            self.explain(RawRequestError::Other(format!("{what}: {said}")))
-        };
+        let fault =
+            |what, said: &str| self.failure(format!("{what}: {}", quote(said, &self.secrets)));
         let envelope: Envelope<Data> = serde_json::from_slice(&json)
             .map_err(|error| fault("sent an answer that cannot be read", &error.to_string()))?;
         if envelope.status != "success" {
@@ -209,28 +186,28 @@ impl Prometheus {
         Ok(envelope.data)
     }
 
+    fn failure(&self, what: String) -> Error {
+        self.explain(RawRequestError::Other(what))
+    }
+
     fn explain(&self, failure: RawRequestError) -> Error {
         let message = format!("Prometheus at {} {failure}", self.address);
         let error = Error::unreadable(hide(&message, &self.secrets));
+        use RawRequestError::{Late, Refused, Tls, TooLarge, WebPage};
         let hint = match (&failure, self.address.needs_cluster()) {
-            (RawRequestError::Refused(403, _), true) => "the account needs get on services/proxy",
-            (RawRequestError::TooLarge(_) | RawRequestError::Refused(422, _), _) => ASK_FOR_LESS,
-            (RawRequestError::Late(_), true) => "wait longer with --request-timeout 5m",
-            (RawRequestError::Late(_), false) => "wait longer with --prometheus-timeout 5m",
+            (Refused(403, _), true) => "the account needs get on services/proxy",
+            (TooLarge(_) | Refused(422, _), _) => ASK_FOR_LESS,
+            (Late(_), true) => "wait longer with --request-timeout 5m",
+            (Late(_), false) => "wait longer with --prometheus-timeout 5m",
             (_, true) => {
                 let services = Action::kubectl(&["get", "services", "-A"]);
-                return error.hint(Message::offer(
-                    "check the Service and its port with:",
-                    services,
-                ));
+                return error.hint(Message::offer(CHECK_SERVICE, services));
             }
-            (RawRequestError::WebPage | RawRequestError::Refused(300..=399 | 401 | 403, _), _) => {
+            (WebPage | Refused(300..=399 | 401 | 403, _), _) => {
                 "log in with --prometheus-token-file, --prometheus-basic-auth or --prometheus-header"
             }
-            (RawRequestError::Tls(_), _) => {
-                "name its certificate authority with --prometheus-ca-file"
-            }
-            (RawRequestError::Refused(429 | 500.., _), _) => "try again, or ask for a shorter time",
+            (Tls(_), _) => "name its certificate authority with --prometheus-ca-file",
+            (Refused(429 | 500.., _), _) => "try again, or ask for a shorter time",
             _ => "check the address, and any path prefix: kres adds /api/v1/query to it",
         };
         error.hint(hint)

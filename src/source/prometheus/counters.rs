@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 
-use super::Prometheus;
 use super::answer::Series;
 use super::grid::{Grid, MAX_POINTS};
 use super::promql::{any_of, quoted};
@@ -23,81 +22,57 @@ const MAX_COUNTER_POINTS: i64 = 500_000;
 /// The steps at which to test whether a cAdvisor was being scraped. Each test reads all its series.
 const SCRAPE_PROBES: i64 = 200;
 
-impl Prometheus {
-    pub(super) fn limit_hits(
-        &self,
-        scope: &MetricScope,
-        filter: &Filter,
-        since: Timestamp,
-    ) -> Result<Vec<LimitHits>> {
-        let grid = Grid::back(
-            self.now.duration_since(since).as_secs(),
-            self.now,
-            MAX_POINTS,
-        );
-        let (grid, counters) = counters(scope, FAILCNT, filter, grid)?;
-        let mut totals: BTreeMap<(ObjectKey, String), (f64, i64)> = BTreeMap::new();
-        for series in counters {
-            let ContainerKey {
-                pod,
-                name: container,
-                ..
-            } = scope.container(&series);
-            for (second, rise) in rises(&series.points) {
-                let total = totals.entry((pod.clone(), container.clone())).or_default();
-                *total = (total.0 + rise, total.1.max(second));
-            }
+/// The containers whose memory reached its limit, the most often first.
+pub fn limit_hits(
+    scope: &MetricScope,
+    filter: &Filter,
+    since: Timestamp,
+) -> Result<Vec<LimitHits>> {
+    let now = scope.prometheus.now;
+    let grid = Grid::back(now.duration_since(since).as_secs(), now, MAX_POINTS);
+    let (grid, counters) = counters(&scope.with_grid(grid), FAILCNT, filter)?;
+    let mut totals: BTreeMap<(ObjectKey, String), (f64, i64)> = BTreeMap::new();
+    for series in counters {
+        let ContainerKey { pod, name, .. } = scope.container(&series);
+        for (second, rise) in rises(&series.points) {
+            let total = totals.entry((pod.clone(), name.clone())).or_default();
+            *total = (total.0 + rise, total.1.max(second));
         }
-        let mut totals = Vec::from_iter(totals);
-        totals.sort_by(|(_, one), (_, other)| other.0.total_cmp(&one.0));
-        let hits = totals
-            .into_iter()
-            .map(|((pod, container), (times, last))| LimitHits {
-                namespace: pod.namespace,
-                pod: pod.name,
-                container,
-                times: times as u64,
-                last: grid.time(last),
-            });
-        Ok(hits.collect())
     }
+    let mut totals = Vec::from_iter(totals);
+    totals.sort_by(|(_, one), (_, other)| other.0.total_cmp(&one.0));
+    let hits = (totals.into_iter()).map(|((pod, container), (times, last))| LimitHits {
+        namespace: pod.namespace,
+        pod: pod.name,
+        container,
+        times: times as u64,
+        last: grid.time(last),
+    });
+    Ok(hits.collect())
 }
 
 /// A series for each cgroup, of the pods in which the counter was ever above zero, and its steps.
-fn counters(
-    scope: &MetricScope,
-    metric: &str,
-    filter: &Filter,
-    grid: Grid,
-) -> Result<(Grid, Vec<Series>)> {
-    let suspects = scope.ever_positive(metric, &filter.clone().containers(), grid)?;
+fn counters(scope: &MetricScope, metric: &str, filter: &Filter) -> Result<(Grid, Vec<Series>)> {
+    let suspects = scope.ever_positive(metric, &filter.clone().containers())?;
     if suspects.is_empty() {
-        return Ok((grid, Vec::new()));
+        return Ok((scope.grid, Vec::new()));
     }
     let points = MAX_POINTS.min(MAX_COUNTER_POINTS / suspects.len() as i64);
-    let grid = Grid::back(grid.now - grid.start, scope.prometheus.now, points);
+    let scope = scope.with_grid(scope.grid.with_points(points));
     let keys: Vec<ObjectKey> = suspects.into_iter().map(|it| it.pod).collect();
-    let values = scope.over(
-        "last_over_time",
-        metric,
-        &Filter::pods(keys.iter()).containers(),
-        grid.step,
-    );
+    let containers = Filter::pods(keys.iter()).containers();
+    let values = scope.per_step("last_over_time", metric, &containers);
     let promql = format!("max by ({},id) ({values})", scope.by(&CONTAINER));
-    let mut series = scope.prometheus.query(grid.each_step(promql))?;
+    let mut series = scope.prometheus.query(scope.grid.each_step(promql))?;
     series.retain(|it| keys.contains(&scope.key(it)));
-    start_new_from_zero(scope, metric, &mut series, grid)?;
-    Ok((grid, series))
+    start_new_from_zero(&scope, metric, &mut series)?;
+    Ok((scope.grid, series))
 }
 
 /// Each run of a container is a new series, whose first value is a rise too. But a series also
 /// begins when scraping does, so it is new only if its cAdvisor was seen without it before.
-fn start_new_from_zero(
-    scope: &MetricScope,
-    metric: &str,
-    all: &mut [Series],
-    grid: Grid,
-) -> Result<()> {
+fn start_new_from_zero(scope: &MetricScope, metric: &str, all: &mut [Series]) -> Result<()> {
+    let grid = scope.grid;
     let begins_late = |series: &&mut Series| {
         (series.points.first()).is_some_and(|&(second, value)| second > grid.start && value > 0.0)
     };
@@ -106,15 +81,14 @@ fn start_new_from_zero(
         return Ok(());
     }
     let keys: Vec<ObjectKey> = late.iter().map(|it| scope.key(it)).collect();
-    let places = scope.latest(metric, &Filter::pods(keys.iter()), "id,instance", grid);
+    let places = scope.latest(metric, &Filter::pods(keys.iter()), "id,instance");
     let places = scope.prometheus.query(places)?;
     let instances = quoted(&any_of(places.iter().map(|it| it.label("instance"))));
     let filter = Filter::default().and(&format!("instance=~{instances}"));
     let scraped = scope.over("count_over_time", metric, &filter, grid.step);
-    let probes = Grid::back(grid.now - grid.start, scope.prometheus.now, SCRAPE_PROBES);
-    let firsts = scope
-        .prometheus
-        .query(probes.first(&format!("max by (instance) ({scraped})")))?;
+    let probes = grid.with_points(SCRAPE_PROBES);
+    let firsts = probes.first(&format!("max by (instance) ({scraped})"));
+    let firsts = scope.prometheus.query(firsts)?;
     let first_scrapes: HashMap<&str, i64> = (firsts.iter())
         .filter_map(|it| Some((it.label("instance"), it.value()? as i64)))
         .collect();
@@ -135,11 +109,7 @@ fn start_new_from_zero(
 fn rises(points: &[(i64, f64)]) -> impl Iterator<Item = (i64, f64)> {
     points.windows(2).filter_map(|pair| {
         let ((_, before), (second, after)) = (pair[0], pair[1]);
-        let rise = if after < before {
-            after
-        } else {
-            after - before
-        };
+        let rise = after - if after < before { 0.0 } else { before };
         (rise > 0.0).then_some((second, rise))
     })
 }
@@ -149,21 +119,16 @@ pub fn add_counted(
     kills: &mut Vec<SampledKill>,
     scope: &MetricScope,
     filter: &Filter,
-    grid: Grid,
 ) -> Result<()> {
-    let (grid, counters) = counters(scope, OOM_EVENTS, filter, grid)?;
+    let (grid, counters) = counters(scope, OOM_EVENTS, filter)?;
     for series in counters {
-        let ContainerKey {
-            pod,
-            name: container,
-            ..
-        } = scope.container(&series);
+        let ContainerKey { pod, name, .. } = scope.container(&series);
         let id = Cgroup::parse(series.label("id")).ids.container;
         for (second, _) in rises(&series.points) {
             let time = grid.time(second);
             let apart = |kill: &SampledKill| kill.time.duration_since(time).as_secs().abs();
             let same = kills.iter_mut().filter(|kill| {
-                (&kill.pod, &kill.container) == (&pod, &container)
+                (&kill.pod, &kill.container) == (&pod, &name)
                     && !kill.in_cgroup_counter
                     && apart(kill) <= MAX_EXPORTER_SKEW + grid.step
             });
@@ -175,7 +140,7 @@ pub fn add_counted(
                 None => kills.push(SampledKill {
                     container_id: id.clone(),
                     in_cgroup_counter: true,
-                    ..SampledKill::new(pod.clone(), container.clone(), time)
+                    ..SampledKill::new(pod.clone(), name.clone(), time)
                 }),
             }
         }
@@ -190,9 +155,7 @@ mod tests {
     #[test]
     fn a_counter_that_falls_has_started_again() {
         let points = [(0, 5.0), (1, 5.0), (2, 7.0), (3, 0.0), (4, 4.0), (5, 1.0)];
-        assert_eq!(
-            Vec::from_iter(rises(&points)),
-            [(2, 2.0), (4, 4.0), (5, 1.0)]
-        );
+        let rises = Vec::from_iter(rises(&points));
+        assert_eq!(rises, [(2, 2.0), (4, 4.0), (5, 1.0)]);
     }
 }

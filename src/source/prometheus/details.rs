@@ -6,20 +6,22 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 
 use super::answer::Series;
-use super::grid::Grid;
+
 use super::promql::{any_of, quoted};
 use super::scope::{CONTAINER, Filter, Label, MetricScope, POD, POD_INFO};
 use super::scrapes::Scrapes;
 use crate::error::Result;
+use crate::model::ResourceName::{Cpu, Memory};
 use crate::model::owners::deployment_of;
 use crate::model::{
-    Condition, Container, ContainerId, ContainerRun, ContainerStatus, ObjectKey, OwnerReference,
-    Pod, Quantity, ResourceName, Stay, Terminated,
+    Condition, Container, ContainerId, ContainerRun, ContainerStatus, Kind, ObjectKey,
+    OwnerReference, Pod, Quantity, Stay, Terminated,
 };
 
 const REQUESTS: &str = "kube_pod_container_resource_requests";
 const DETAILS: &str = "kube_pod_(owner|created|(start|completion)_time|deletion_timestamp|overhead_.*|status_(disruption_)?reason|(init_)?container_(info|resource_(requests|limits).*|status_terminated_reason))";
-const DETAIL_LABELS: &str = "__name__,resource,reason,container_id,restart_policy,owner_kind,owner_name,owner_is_controller";
+const DETAIL_LABELS: &str = "__name__,resource,reason,container_id,restart_policy";
+const OWNER_LABELS: &str = "owner_kind,owner_name,owner_is_controller";
 /// What old versions of kube-state-metrics put where a pod has no owner.
 const NO_OWNER: &str = "<none>";
 
@@ -38,38 +40,23 @@ fn set_owner(pod: &mut Pod, series: &Series) {
         ("owner_kind", "owner_name"),
         ("created_by_kind", "created_by_name"),
     ];
-    let mut owners = spellings
-        .into_iter()
-        .map(|(kind, name)| (series.label(kind), series.label(name)));
-    let owner = owners.find(|(kind, _)| !["", NO_OWNER].contains(kind));
+    let owners = spellings.map(|(kind, name)| (series.label(kind), series.label(name)));
+    let owner = (owners.into_iter()).find(|(kind, _)| !["", NO_OWNER].contains(kind));
     if let Some((kind, name)) = owner.filter(|_| series.label("owner_is_controller") != "false") {
         pod.metadata.owner_references = vec![OwnerReference::controller(kind, name, "")];
     }
 }
 
-pub fn owned_pods(scope: &MetricScope, filter: &Filter, grid: Grid) -> Result<Vec<Pod>> {
-    let query = |metric, labels| {
-        scope.latest(
-            metric,
-            filter,
-            &format!("{},{labels}", scope.by(&POD)),
-            grid,
-        )
-    };
+pub fn owned_pods(scope: &MetricScope, filter: &Filter) -> Result<Vec<Pod>> {
+    let pod = scope.by(&POD);
+    let query = |metric, labels| scope.latest(metric, filter, &format!("{pod},{labels}"));
     let answers = scope.prometheus.query_all([
         query(POD_INFO, "created_by_kind,created_by_name"),
-        query(
-            "kube_pod_owner",
-            "owner_kind,owner_name,owner_is_controller",
-        ),
+        query("kube_pod_owner", OWNER_LABELS),
     ])?;
-    let mut pods: Vec<Pod> = answers
-        .iter()
-        .flatten()
-        .map(|it| pod_of(scope, it))
-        .collect();
+    let mut pods = Vec::from_iter(answers.iter().flatten().map(|it| pod_of(scope, it)));
     pods.retain(|pod| pod.metadata.controller().is_some());
-    add_deployments(scope, pods.iter_mut(), grid)?;
+    add_deployments(scope, pods.iter_mut())?;
     Ok(pods)
 }
 
@@ -87,16 +74,10 @@ pub fn fill(scope: &MetricScope, stays: &mut [Stay], scrapes: &Scrapes) -> Resul
     let details = scope.over("last_over_time", "", &details, grid.length() + grid.step);
     let ended = filter.and(r#"phase=~"Failed|Succeeded""#);
     let ended = scope.over("max_over_time", "kube_pod_status_phase", &ended, grid.step);
-    let [details, ends] = scope.prometheus.query_all([
-        grid.at_end(format!(
-            "max by ({},{uid},{DETAIL_LABELS}) ({details})",
-            scope.by(&CONTAINER)
-        )),
-        grid.first(&format!(
-            "max by ({},{uid},phase) ({ended} == 1)",
-            scope.by(&POD)
-        )),
-    ])?;
+    let [container, pod] = [&CONTAINER[..], &POD].map(|labels| scope.by(labels));
+    let details = format!("max by ({container},{uid},{DETAIL_LABELS},{OWNER_LABELS}) ({details})");
+    let ends = grid.first(&format!("max by ({pod},{uid},phase) ({ended} == 1)"));
+    let [details, ends] = scope.prometheus.query_all([grid.at_end(details), ends])?;
 
     let mut by_name: HashMap<&ObjectKey, Vec<usize>> = HashMap::new();
     keys.iter()
@@ -106,9 +87,7 @@ pub fn fill(scope: &MetricScope, stays: &mut [Stay], scrapes: &Scrapes) -> Resul
     let mut own_series: Vec<Vec<&Series>> = vec![Vec::new(); stays.len()];
     for series in ends.iter().chain(&details) {
         let uid = scope.get(series, Label::Uid);
-        let same_name = by_name
-            .get(&scope.key(series))
-            .map_or(&[][..], Vec::as_slice);
+        let same_name = by_name.get(&scope.key(series)).map_or(&[][..], |it| it);
         // A series with no UID is about the newest pod of its name, but all of them share its
         // requests.
         let is_shared = series.label("__name__").contains("_resource_");
@@ -130,7 +109,7 @@ pub fn fill(scope: &MetricScope, stays: &mut [Stay], scrapes: &Scrapes) -> Resul
             stay.pod.spec.containers.clear();
         }
     }
-    add_deployments(scope, stays.iter_mut().map(|it| &mut it.pod), grid)
+    add_deployments(scope, stays.iter_mut().map(|it| &mut it.pod))
 }
 
 /// The phase's series has no name, and its value is the step at which the pod finished.
@@ -160,11 +139,8 @@ fn apply_series(scope: &MetricScope, stay: &mut Stay, series: &Series, scrapes: 
             reason,
             ..Condition::default()
         }),
-        "overhead_cpu_cores" => pod.spec.overhead.set(&ResourceName::Cpu, quantity(value)),
-        "overhead_memory_bytes" => pod
-            .spec
-            .overhead
-            .set(&ResourceName::Memory, quantity(value)),
+        "overhead_cpu_cores" => pod.spec.overhead.set(&Cpu, quantity(value)),
+        "overhead_memory_bytes" => pod.spec.overhead.set(&Memory, quantity(value)),
         metric => apply_container_series(stay, metric, scope.get(series, Label::Container), series),
     }
 }
@@ -194,8 +170,8 @@ fn apply_container_series(stay: &mut Stay, metric: &str, name: &str, series: &Se
         return;
     };
     let resource = match (suffix, series.label("resource")) {
-        ("_cpu_cores", _) | ("", "cpu") => ResourceName::Cpu,
-        ("_memory_bytes", _) | ("", "memory") => ResourceName::Memory,
+        ("_cpu_cores", _) | ("", "cpu") => Cpu,
+        ("_memory_bytes", _) | ("", "memory") => Memory,
         _ => return,
     };
     amounts.set(&resource, quantity(series.value().unwrap_or_default()));
@@ -262,14 +238,10 @@ fn quantity(value: f64) -> Quantity {
 
 /// Pod labels are rarely exported, so a ReplicaSet's Deployment comes from `kube_replicaset_owner`,
 /// or from its name where that has no series.
-fn add_deployments<'a>(
-    scope: &MetricScope,
-    pods: impl Iterator<Item = &'a mut Pod>,
-    grid: Grid,
-) -> Result<()> {
+fn add_deployments<'a>(scope: &MetricScope, pods: impl Iterator<Item = &'a mut Pod>) -> Result<()> {
     let sets = pods.filter_map(|pod| {
         let owner = pod.metadata.owner_references.first_mut()?;
-        (owner.kind == "ReplicaSet").then_some((pod.metadata.namespace.as_str(), owner))
+        (owner.kind == Kind::ReplicaSet.name()).then_some((&*pod.metadata.namespace, owner))
     });
     let sets: Vec<(&str, &mut OwnerReference)> = sets.collect();
     if sets.is_empty() {
@@ -278,15 +250,13 @@ fn add_deployments<'a>(
     let names = quoted(&any_of(sets.iter().map(|(_, set)| set.name.as_str())));
     let filter = Filter::default().and(&format!("replicaset=~{names}"));
     let by = format!("{},replicaset,owner_kind", scope.by(&[Label::Namespace]));
-    let query = scope.latest("kube_replicaset_owner", &filter, &by, grid);
+    let query = scope.latest("kube_replicaset_owner", &filter, &by);
     let owners = scope.prometheus.query(query)?;
     let mut is_deployed: HashMap<(&str, &str), bool> = HashMap::new();
     for series in &owners {
-        let set = (
-            scope.get(series, Label::Namespace),
-            series.label("replicaset"),
-        );
-        *is_deployed.entry(set).or_default() |= series.label("owner_kind") == "Deployment";
+        let namespace = scope.get(series, Label::Namespace);
+        let set = is_deployed.entry((namespace, series.label("replicaset")));
+        *set.or_default() |= series.label("owner_kind") == Kind::Deployment.name();
     }
     for (namespace, set) in sets {
         let deployment = match is_deployed.get(&(namespace, set.name.as_str())) {

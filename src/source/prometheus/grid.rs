@@ -47,6 +47,11 @@ impl Grid {
         Self::back(seconds.unwrap_or(DEFAULT_LOOKBACK) + LEAD, now, MAX_POINTS)
     }
 
+    /// The same time, in at most about this many steps.
+    pub fn with_points(self, points: i64) -> Self {
+        Self::back(self.now - self.start, self.time(self.now), points)
+    }
+
     pub fn length(self) -> i64 {
         (self.end - self.start).max(self.step)
     }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::counters::{FAILCNT, OOM_EVENTS, add_counted};
+use super::counters::{FAILCNT, OOM_EVENTS, add_counted, limit_hits};
 use super::grid::{Grid, MAX_POINTS};
 use super::scope::{Exporter, Filter, MetricScope, POD_INFO};
 use super::terminations::{self, LAST_REASON, OOM, REASON, RESTARTS};
@@ -26,17 +26,15 @@ impl Prometheus {
         node: Option<&str>,
         since: Timestamp,
     ) -> Result<OomEvidence> {
-        let (grid, filter) = (
-            Grid::since(Some(since), self.now),
-            Filter::namespace(namespace),
-        );
+        let grid = Grid::since(Some(since), self.now);
+        let filter = Filter::namespace(namespace);
         let states = self.scope(Exporter::KubeState, grid)?;
         let cgroups = self.scope(Exporter::Cadvisor, grid)?;
         require_some(&states, &cgroups)?;
-        let mut kills = terminations::oom_kills(&states, &filter, grid)?;
-        add_counted(&mut kills, &cgroups, &filter, grid)?;
+        let mut kills = terminations::oom_kills(&states, &filter)?;
+        add_counted(&mut kills, &cgroups, &filter)?;
         kills.retain(|kill| kill.time >= since);
-        let mut limit_hits = self.limit_hits(&cgroups, &filter, since)?;
+        let mut limit_hits = limit_hits(&cgroups, &filter, since)?;
 
         let key = |hits: &LimitHits| ObjectKey {
             namespace: hits.namespace.clone(),
@@ -44,31 +42,22 @@ impl Prometheus {
         };
         let placed = limit_hits.iter().filter(|_| node.is_some()).map(key);
         let keys = Vec::from_iter(kills.iter().map(|kill| kill.pod.clone()).chain(placed));
-        let (scrapes, mut stays) =
-            stays::read(&states, &Filter::pods(keys.iter()), grid, (None, None))?;
+        let (scrapes, mut stays) = stays::read(&states, &Filter::pods(keys.iter()), (None, None))?;
         terminations::join(&mut kills, &mut stays);
         if let Some(node) = node {
             states.require(&[POD_INFO])?;
             kills.retain(|kill| kill.node.as_deref() == Some(node));
-            limit_hits.retain(|hits| {
-                stays
-                    .iter()
-                    .any(|it| it.node() == node && it.key() == key(hits))
-            });
+            stays.retain(|stay| stay.node() == node);
+            limit_hits.retain(|hits| stays.iter().any(|stay| stay.key() == key(hits)));
         }
-        let first = scrapes.covered().map_or(self.now, |covered| covered.from);
-        let before = Some(Gap {
-            from: since,
-            to: first,
-        });
+        let mut gaps = scrapes.gaps();
+        let to = scrapes.covered().map_or(self.now, |covered| covered.from);
+        gaps.insert(0, Gap { from: since, to });
+        gaps.retain(|gap| gap.to > since);
         Ok(OomEvidence {
             kills,
             limit_hits,
-            gaps: before
-                .into_iter()
-                .chain(scrapes.gaps())
-                .filter(|gap| gap.to > since)
-                .collect(),
+            gaps,
             resolution_seconds: scrapes.resolution,
         })
     }
@@ -79,10 +68,8 @@ impl Prometheus {
         namespace: Option<&str>,
         seconds: i64,
     ) -> Result<Vec<(ObjectKey, String)>> {
-        let (grid, filter) = (
-            Grid::back(seconds, self.now, MAX_POINTS),
-            Filter::namespace(namespace),
-        );
+        let grid = Grid::back(seconds, self.now, MAX_POINTS);
+        let filter = Filter::namespace(namespace);
         let states = self.scope(Exporter::KubeState, grid)?;
         let cgroups = self.scope(Exporter::Cadvisor, grid)?;
         states.note_if_missing(&[LAST_REASON], "a suggestion may overlook an OOM kill");
@@ -93,7 +80,7 @@ impl Prometheus {
             (&states, REASON, filter.and(OOM)),
             (&cgroups, OOM_EVENTS, counted),
         ] {
-            let found = scope.ever_positive(metric, &filter, grid)?;
+            let found = scope.ever_positive(metric, &filter)?;
             killed.extend(found.into_iter().map(|it| (it.pod, it.name)));
         }
         Ok(killed)
@@ -111,13 +98,9 @@ fn require_some(states: &MetricScope, cgroups: &MetricScope) -> Result<()> {
         return Err(missing.into_iter().flatten().fold(error, Error::hint));
     }
     states.note_if_missing(&[LAST_REASON, REASON, RESTARTS], "kills may be missing");
-    cgroups.note_if_missing(
-        &[OOM_EVENTS],
-        "kills of a container's child processes are missing",
-    );
-    cgroups.note_if_missing(
-        &[FAILCNT],
-        "containers that only hit their limit are missing",
-    );
+    let children = "kills of a container's child processes are missing";
+    cgroups.note_if_missing(&[OOM_EVENTS], children);
+    let at_limit = "containers that only hit their limit are missing";
+    cgroups.note_if_missing(&[FAILCNT], at_limit);
     Ok(())
 }

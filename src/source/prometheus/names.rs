@@ -27,13 +27,13 @@ impl Prometheus {
                 .and(r#"__name__=~"kube_pod_(init_)?container_info""#)
                 .and(&format!("container_id=~{pattern}"));
             let by = format!("{},{uid},container_id", scope.by(&CONTAINER));
-            found.extend(self.query(scope.latest("", &filter, &by, grid))?);
+            found.extend(self.query(scope.latest("", &filter, &by))?);
         }
         if !uids.is_empty() {
             let filter =
                 Filter::default().matches(Label::Uid, &any_of(uids.iter().map(String::as_str)));
             let by = format!("{},{uid}", scope.by(&POD));
-            found.extend(self.query(scope.latest(POD_INFO, &filter, &by, grid))?);
+            found.extend(self.query(scope.latest(POD_INFO, &filter, &by))?);
         }
         let identities = found.iter().map(|series| {
             let text =

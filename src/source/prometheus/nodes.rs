@@ -11,6 +11,7 @@ use super::scrapes::Scrapes;
 use crate::error::Result;
 use crate::model::{Condition, NodeChange, ResourceName, Resources};
 
+const ALLOCATABLE: &str = "kube_node_status_allocatable";
 const CONDITION: &str = "kube_node_status_condition";
 
 pub fn changes(
@@ -28,26 +29,17 @@ pub fn changes(
         format!("max by ({by},condition,status) ({value} == 1)")
     };
     // Only unhealthy states are queried, which keeps the answer small.
+    let not_ready = filter.and(r#"condition="Ready",status!="true""#);
+    let unwell = filter.and(r#"condition!="Ready",status="true""#);
     let troubles = [
-        holding(
-            CONDITION,
-            &filter.and(r#"condition="Ready",status!="true""#),
-        ),
-        holding(
-            CONDITION,
-            &filter.and(r#"condition!="Ready",status="true""#),
-        ),
+        holding(CONDITION, &not_ready),
+        holding(CONDITION, &unwell),
         holding("kube_node_spec_unschedulable", &filter),
     ];
     let sizes = filter.and(r#"resource=~"cpu|memory""#);
     let [troubles, sizes] = scope.prometheus.query_all([
         grid.each_step(troubles.join(" or ")),
-        scope.latest(
-            "kube_node_status_allocatable",
-            &sizes,
-            &format!("{by},resource"),
-            grid,
-        ),
+        scope.latest(ALLOCATABLE, &sizes, &format!("{by},resource")),
     ])?;
     let mut changes = Vec::new();
     for node in nodes {
@@ -88,21 +80,18 @@ fn of_node(
                 .partition(|it| it.label("condition").is_empty());
         let condition = |kind: &str, status: &str| Condition {
             kind: kind.to_owned(),
-            status: match status {
-                "true" => "True",
-                "false" => "False",
-                _ => "Unknown",
-            }
-            .to_owned(),
+            status: status.to_owned(),
             last_transition_time: time.into(),
             ..Condition::default()
         };
-        let mut conditions: Vec<Condition> = conditions
-            .iter()
-            .map(|it| condition(it.label("condition"), it.label("status")))
-            .collect();
+        let of_series = |it: &Series| match it.label("status") {
+            "true" => condition(it.label("condition"), "True"),
+            "false" => condition(it.label("condition"), "False"),
+            _ => condition(it.label("condition"), "Unknown"),
+        };
+        let mut conditions = Vec::from_iter(conditions.into_iter().map(of_series));
         if conditions.iter().all(|it| it.kind != "Ready") {
-            conditions.push(condition("Ready", "true"));
+            conditions.push(condition("Ready", "True"));
         }
         NodeChange {
             node: node.to_owned(),
@@ -121,8 +110,7 @@ fn of_node(
 impl Prometheus {
     /// Every node that had a pod lately.
     pub fn node_names(&self) -> Result<BTreeSet<String>> {
-        let grid = Grid::since(None, self.now);
-        let scope = self.scope(Exporter::KubeState, grid)?;
-        scope.values(Label::Node, grid)
+        let scope = self.scope(Exporter::KubeState, Grid::since(None, self.now))?;
+        scope.values(Label::Node)
     }
 }

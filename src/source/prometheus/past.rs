@@ -7,7 +7,7 @@ use super::promql::{quoted, starting_with};
 use super::scope::{Exporter, Filter, Label, POD_INFO};
 use super::{Prometheus, details, nodes, stays, terminations};
 use crate::error::Result;
-use crate::model::{Past, PastQuery, PastSubject, Pod, SiblingQuery, Stay};
+use crate::model::{Kind, Past, PastQuery, PastSubject, Pod, SiblingQuery, Stay};
 
 impl Prometheus {
     /// It may hold pods that the query is not about.
@@ -18,10 +18,10 @@ impl Prometheus {
         let grid = Grid::since(query.since, self.now);
         let scope = self.scope(Exporter::KubeState, grid)?;
         scope.require(&[POD_INFO])?;
-        let (scrapes, mut stays) = stays::read(&scope, &filter, grid, (query.since, query.until))?;
+        let (scrapes, mut stays) = stays::read(&scope, &filter, (query.since, query.until))?;
         if !stays.is_empty() {
             let keys: Vec<_> = stays.iter().map(Stay::key).collect();
-            let mut kills = terminations::oom_kills(&scope, &Filter::pods(keys.iter()), grid)?;
+            let mut kills = terminations::oom_kills(&scope, &Filter::pods(keys.iter()))?;
             terminations::join(&mut kills, &mut stays);
         }
         let node = match &query.subject {
@@ -30,15 +30,13 @@ impl Prometheus {
         };
         let left = stays.iter().filter(|it| it.to.is_some()).map(Stay::node);
         let node_changes = nodes::changes(&scope, &left.chain(node).collect(), &scrapes)?;
-        let usage = node
-            .map(|node| self.usage_samples(node, grid))
-            .transpose()?;
+        let usage = node.map_or(Ok(Vec::new()), |node| self.usage_samples(node, grid))?;
         Ok(Past {
             stays,
             gaps: scrapes.gaps(),
             events: Vec::new(),
             node_changes,
-            usage: usage.unwrap_or_default(),
+            usage,
             covered: scrapes.covered(),
             resolution: Some(SignedDuration::from_secs(scrapes.resolution)),
         })
@@ -46,7 +44,7 @@ impl Prometheus {
 
     /// The pods of the Deployments among these, and of others whose names start alike.
     pub fn siblings(&self, queries: &[SiblingQuery]) -> Result<Vec<Stay>> {
-        let deployments = queries.iter().filter(|it| it.workload.kind == "Deployment");
+        let deployments = (queries.iter()).filter(|it| it.workload.kind == Kind::Deployment.name());
         let workloads = Vec::from_iter(deployments.map(|it| it.workload.name.as_str()));
         if workloads.is_empty() {
             return Ok(Vec::new());
@@ -56,7 +54,7 @@ impl Prometheus {
         let scope = self.scope(Exporter::KubeState, grid)?;
         let names = starting_with(workloads);
         let filter = Filter::default().matches(Label::Pod, &names);
-        Ok(stays::read(&scope, &filter, grid, (since, None))?.1)
+        Ok(stays::read(&scope, &filter, (since, None))?.1)
     }
 
     /// Every pod of the last `seconds`, with only its name and its owner.
@@ -64,7 +62,7 @@ impl Prometheus {
         let grid = Grid::back(seconds, self.now, MAX_POINTS);
         let scope = self.scope(Exporter::KubeState, grid)?;
         scope.note_if_missing(&[POD_INFO], "pods that are gone do not count");
-        details::owned_pods(&scope, &Filter::namespace(namespace), grid)
+        details::owned_pods(&scope, &Filter::namespace(namespace))
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::Prometheus;
 use super::answer::Series;
+use super::client::Prometheus;
 use super::grid::{Grid, PromQuery};
 use super::promql::{any_of, quoted};
 use crate::error::{Error, Result};
@@ -59,14 +59,6 @@ pub const POD: [Label; 2] = [Label::Namespace, Label::Pod];
 pub const CONTAINER: [Label; 3] = [Label::Namespace, Label::Pod, Label::Container];
 
 impl Label {
-    const ALL: [Self; 5] = [
-        Self::Namespace,
-        Self::Pod,
-        Self::Container,
-        Self::Node,
-        Self::Uid,
-    ];
-
     /// The label's possible names, best first. A scrape renames a label to `exported_` when the
     /// exporter's own pod has one of that name.
     fn spellings(self) -> &'static [&'static str] {
@@ -131,8 +123,8 @@ impl Filter {
     }
 
     fn test(mut self, label: Label, operator: &str, value: &str) -> Self {
-        self.tests
-            .push((label, format!("{operator}{}", quoted(value))));
+        let test = format!("{operator}{}", quoted(value));
+        self.tests.push((label, test));
         self
     }
 }
@@ -146,8 +138,10 @@ pub struct ContainerKey {
 }
 
 /// The metrics and labels that one exporter has in a range of time.
+#[derive(Clone)]
 pub struct MetricScope<'a> {
     pub prometheus: &'a Prometheus,
+    pub grid: Grid,
     exporter: Exporter,
     metrics: BTreeSet<String>,
     labels: BTreeSet<String>,
@@ -170,6 +164,7 @@ impl Prometheus {
         }
         Ok(MetricScope {
             prometheus: self,
+            grid,
             exporter,
             metrics: self.look_up("label/__name__/values", &selector, &times)?,
             labels,
@@ -181,18 +176,22 @@ impl Prometheus {
             return Ok(());
         };
         let (address, count, names) = (&self.address, clusters.len(), join_some(clusters, 20));
-        let example = format!("{label}={}", quoted(first));
-        Err(Error::unreadable(format!(
-            "Prometheus at {address} has data from {count} clusters: {names}"
-        ))
-        .hint(format!(
-            "choose one, as in --prometheus-selector {}",
-            shell_word(&example)
-        )))
+        let example = shell_word(&format!("{label}={}", quoted(first))).into_owned();
+        let mixed = format!("Prometheus at {address} has data from {count} clusters: {names}");
+        let hint = format!("choose one, as in --prometheus-selector {example}");
+        Err(Error::unreadable(mixed).hint(hint))
     }
 }
 
 impl MetricScope<'_> {
+    /// The same series, at other steps.
+    pub fn with_grid(&self, grid: Grid) -> Self {
+        Self {
+            grid,
+            ..self.clone()
+        }
+    }
+
     pub fn has(&self, metric: &str) -> bool {
         self.metrics.contains(metric)
     }
@@ -238,10 +237,8 @@ impl MetricScope<'_> {
             [only] => only.clone(),
             _ => format!("({})", terms.join(" or ")),
         };
-        for label in Label::ALL
-            .into_iter()
-            .filter(|it| self.spellings(*it).len() > 1)
-        {
+        let labels = CONTAINER.into_iter().chain([Label::Node, Label::Uid]);
+        for label in labels.filter(|it| self.spellings(*it).len() > 1) {
             for spelling in self.spellings(label).into_iter().rev() {
                 let to = label.merged();
                 promql = format!(r#"label_replace({promql},"{to}","$1","{spelling}","(.+)")"#);
@@ -250,19 +247,20 @@ impl MetricScope<'_> {
         promql
     }
 
+    /// `over` one step of the grid.
+    pub fn per_step(&self, function: &str, metric: &str, filter: &Filter) -> String {
+        self.over(function, metric, filter, self.grid.step)
+    }
+
     /// The last value in the grid of each group of series, by these labels.
-    pub fn latest(&self, metric: &str, filter: &Filter, by: &str, grid: Grid) -> PromQuery {
-        let values = self.over("last_over_time", metric, filter, grid.length());
-        grid.at_end(format!("max by ({by}) ({values})"))
+    pub fn latest(&self, metric: &str, filter: &Filter, by: &str) -> PromQuery {
+        let values = self.over("last_over_time", metric, filter, self.grid.length());
+        self.grid.at_end(format!("max by ({by}) ({values})"))
     }
 
     /// The containers for which the metric was above zero at some time in the grid.
-    pub fn ever_positive(
-        &self,
-        metric: &str,
-        filter: &Filter,
-        grid: Grid,
-    ) -> Result<Vec<ContainerKey>> {
+    pub fn ever_positive(&self, metric: &str, filter: &Filter) -> Result<Vec<ContainerKey>> {
+        let grid = self.grid;
         if !self.has(metric) {
             return Ok(Vec::new());
         }
@@ -293,10 +291,9 @@ impl MetricScope<'_> {
     fn spellings(&self, label: Label) -> Vec<&'static str> {
         let all = label.spellings().iter().copied();
         let used: Vec<_> = all.clone().filter(|it| self.labels.contains(*it)).collect();
-        if used.is_empty() {
-            Vec::from_iter(all.last())
-        } else {
-            used
+        match used[..] {
+            [] => Vec::from_iter(all.last()),
+            _ => used,
         }
     }
 
@@ -316,10 +313,10 @@ impl MetricScope<'_> {
         series.label(self.name(label))
     }
 
-    pub fn values(&self, label: Label, grid: Grid) -> Result<BTreeSet<String>> {
+    pub fn values(&self, label: Label) -> Result<BTreeSet<String>> {
         let own = self.selectors(&Filter::default()).concat().join(",");
         let path = format!("label/{}/values", self.spellings(label)[0]);
-        let times = format!("start={}&end={}", grid.start, grid.end);
+        let times = format!("start={}&end={}", self.grid.start, self.grid.end);
         self.prometheus
             .look_up(&path, &format!("{POD_INFO}{{{own}}}"), &times)
     }

@@ -56,16 +56,12 @@ impl Scrapes {
     /// Whether there was a scrape just before this step.
     pub fn saw_before(&self, second: i64) -> bool {
         let before = &self.steps[..self.steps.partition_point(|&step| step < second)];
-        before
-            .last()
-            .is_some_and(|&step| !self.is_outage(step, second))
+        before.last().is_some_and(|&it| !self.is_outage(it, second))
     }
 
     /// When a series last seen at this step went, and whether that was during an outage.
     pub fn end(&self, last: i64) -> Option<(i64, bool)> {
-        let later = self
-            .steps
-            .partition_point(|&step| step <= last + self.resolution);
+        let later = (self.steps).partition_point(|&step| step <= last + self.resolution);
         let missed = *self.steps.get(later)?;
         let is_unseen = !self.saw_before(missed) && self.steps[..later].last() == Some(&last);
         Some((if is_unseen { missed } else { last }, is_unseen))
@@ -85,10 +81,8 @@ mod tests {
         let minutes = (1..=40).chain(60..=100);
         let scrapes = Scrapes::new(grid, minutes.map(|minute| minute * 60).collect());
         let seconds = |gap: &Gap| (gap.from.as_second(), gap.to.as_second());
-        assert_eq!(
-            Vec::from_iter(scrapes.gaps().iter().map(seconds)),
-            [(2400, 3600)]
-        );
+        let gaps = Vec::from_iter(scrapes.gaps().iter().map(seconds));
+        assert_eq!(gaps, [(2400, 3600)]);
         assert_eq!(scrapes.end(6000), None);
         assert_eq!(scrapes.end(1200), Some((1200, false)));
         assert_eq!(scrapes.end(2340), Some((2340, false)));

@@ -13,7 +13,7 @@ use percent_encoding::percent_decode_str;
 
 use super::promql::Matchers;
 use crate::error::{Error, Result};
-use crate::source::Verbosity;
+use crate::source::access::Verbosity;
 
 #[derive(Clone)]
 pub struct PrometheusSettings {
@@ -127,9 +127,8 @@ impl PrometheusSettings {
                 ("Basic", STANDARD.encode(format!("{user}:{password}")))
             }
             (Some(_), Some(_)) => {
-                return Err(Error::usage(
-                    "Prometheus takes a token file or a user and password, not both",
-                ));
+                let both = "Prometheus takes a token file or a user and password, not both";
+                return Err(Error::usage(both));
             }
         };
         let value = sensitive(&format!("{scheme} {secret}"))
@@ -147,12 +146,8 @@ fn sensitive(text: &str) -> Option<HeaderValue> {
 }
 
 fn token(file: &Path) -> Result<String> {
-    let fault = |cause: String| {
-        Error::unreadable(format!(
-            "cannot read the token in {}: {cause}",
-            file.display()
-        ))
-    };
+    let shown = file.display();
+    let fault = |cause| Error::unreadable(format!("cannot read the token in {shown}: {cause}"));
     let text = fs::read_to_string(file).map_err(|error| fault(error.to_string()))?;
     match text.trim_start_matches('\u{feff}').trim() {
         "" => Err(fault("the file is empty".to_owned())),

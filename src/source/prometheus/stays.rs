@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::answer::Series;
 use super::details;
-use super::grid::Grid;
+
 use super::scope::{Filter, Label, MetricScope, POD_INFO};
 use super::scrapes::Scrapes;
 use crate::error::Result;
@@ -16,28 +16,20 @@ use crate::model::Stay;
 pub fn read(
     scope: &MetricScope,
     filter: &Filter,
-    grid: Grid,
     (since, until): (Option<Timestamp>, Option<Timestamp>),
 ) -> Result<(Scrapes, Vec<Stay>)> {
     const LABELS: [Label; 4] = [Label::Namespace, Label::Pod, Label::Uid, Label::Node];
-    let seen = sightings(scope, filter, grid);
-    let each = format!(
-        "max by ({},created_by_kind,created_by_name) ({seen})",
-        scope.by(&LABELS)
-    );
+    let (grid, seen, by) = (scope.grid, sightings(scope, filter), scope.by(&LABELS));
+    let each = format!("max by ({by},created_by_kind,created_by_name) ({seen})");
     let [firsts, lasts, own_steps] = scope.prometheus.query_all([
         grid.first(&each),
         grid.last(&each),
         grid.each_step(format!("count({seen})")),
     ])?;
-    let steps = own_steps.into_iter().chain(heartbeat(scope, grid)?);
-    let steps = steps
-        .flat_map(|series| series.points)
-        .map(|(second, _)| second);
-    let scrapes = Scrapes::new(
-        grid,
-        steps.filter(|it| (0..=grid.end).contains(it)).collect(),
-    );
+    let steps = own_steps.into_iter().chain(heartbeat(scope)?);
+    let seconds = steps.flat_map(|it| it.points).map(|(second, _)| second);
+    let seconds = seconds.filter(|it| (0..=grid.end).contains(it));
+    let scrapes = Scrapes::new(grid, seconds.collect());
 
     // A pod that is adopted or orphaned has several series.
     let mut spans: HashMap<[&str; 4], (i64, i64, &Series)> = HashMap::new();
@@ -47,7 +39,7 @@ pub fn read(
         let span = spans.entry(identity).or_insert((second, second, series));
         *span = (span.0.min(second), span.1.max(second), span.2);
     }
-    let stay = |(first, last, series)| stay(scope, series, (first, last), &scrapes);
+    let stay = |(first, last, series)| stay(scope, series, first, last, &scrapes);
     let mut stays: Vec<Stay> = spans.into_values().map(stay).collect();
     // A pod's start time, which is read below, can be a little before its first sample.
     let slack = SignedDuration::from_secs(2 * scrapes.resolution);
@@ -63,8 +55,8 @@ pub fn read(
 
 /// Where a scrape adds the exporter's own `node`, a pod that has none would seem to be there.
 /// A series without `exported_node` then counts only if its pod has a node's address.
-fn sightings(scope: &MetricScope, filter: &Filter, grid: Grid) -> String {
-    let seen = |filter: &Filter| scope.over("count_over_time", POD_INFO, filter, grid.step);
+fn sightings(scope: &MetricScope, filter: &Filter) -> String {
+    let seen = |filter: &Filter| scope.per_step("count_over_time", POD_INFO, filter);
     if !scope.has_label("exported_node") {
         return seen(filter);
     }
@@ -74,20 +66,17 @@ fn sightings(scope: &MetricScope, filter: &Filter, grid: Grid) -> String {
 }
 
 /// The steps at which any series was scraped, from the cheapest metric that is always there.
-fn heartbeat(scope: &MetricScope, grid: Grid) -> Result<Vec<Series>> {
+fn heartbeat(scope: &MetricScope) -> Result<Vec<Series>> {
+    let system = Filter::namespace(Some("kube-system"));
     let candidates = [
-        (
-            "kube_namespace_created",
-            Filter::namespace(Some("kube-system")),
-        ),
+        ("kube_namespace_created", system),
         ("kube_node_info", Filter::default()),
         (POD_INFO, Filter::default()),
     ];
     for (metric, filter) in candidates.iter().filter(|(metric, _)| scope.has(metric)) {
-        let seen = scope.over("count_over_time", metric, filter, grid.step);
-        let steps = scope
-            .prometheus
-            .query(grid.each_step(format!("count({seen})")))?;
+        let seen = scope.per_step("count_over_time", metric, filter);
+        let steps = scope.grid.each_step(format!("count({seen})"));
+        let steps = scope.prometheus.query(steps)?;
         if !steps.is_empty() {
             return Ok(steps);
         }
@@ -95,12 +84,7 @@ fn heartbeat(scope: &MetricScope, grid: Grid) -> Result<Vec<Series>> {
     Ok(Vec::new())
 }
 
-fn stay(
-    scope: &MetricScope,
-    series: &Series,
-    (first, last): (i64, i64),
-    scrapes: &Scrapes,
-) -> Stay {
+fn stay(scope: &MetricScope, series: &Series, first: i64, last: i64, scrapes: &Scrapes) -> Stay {
     let mut pod = details::pod_of(scope, series);
     pod.spec.node_name = scope.get(series, Label::Node).to_owned();
     pod.status.phase = "Running".to_owned();

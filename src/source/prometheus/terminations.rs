@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::answer::Series;
 use super::details;
-use super::grid::{Grid, PromQuery};
+use super::grid::PromQuery;
 use super::scope::{CONTAINER, ContainerKey, Filter, Label, MetricScope};
 use crate::error::Result;
 use crate::model::sampled::SampledKill;
@@ -22,25 +22,21 @@ type KilledRuns = BTreeMap<Option<i64>, i64>;
 
 /// A kill is known by which run of its container it ended, so a gauge that stays at 1 is one kill,
 /// and so is one that shows first as the state and then as the last state.
-pub fn oom_kills(scope: &MetricScope, filter: &Filter, grid: Grid) -> Result<Vec<SampledKill>> {
+pub fn oom_kills(scope: &MetricScope, filter: &Filter) -> Result<Vec<SampledKill>> {
     let oom = filter.and(OOM);
-    let mut suspects = scope.ever_positive(LAST_REASON, &oom, grid)?;
-    suspects.extend(scope.ever_positive(REASON, &oom, grid)?);
+    let mut suspects = scope.ever_positive(LAST_REASON, &oom)?;
+    suspects.extend(scope.ever_positive(REASON, &oom)?);
     if suspects.is_empty() {
         return Ok(Vec::new());
     }
     let pods = Filter::pods(suspects.iter().map(|it| &it.pod));
-    let answers = scope
-        .prometheus
-        .query_all(queries(scope, &oom, &pods, grid))?;
+    let answers = scope.prometheus.query_all(queries(scope, &oom, &pods))?;
     let [numbered @ .., sightings, times, ids, restarts] = &answers;
     let [times, ids, restarts] = [times, ids, restarts].map(|answer| {
         let mut groups: HashMap<ContainerKey, Vec<&Series>> = HashMap::new();
         for series in answer {
-            groups
-                .entry(scope.container(series))
-                .or_default()
-                .push(series);
+            let group = groups.entry(scope.container(series)).or_default();
+            group.push(series);
         }
         move |key: &ContainerKey| groups.get(key).cloned().unwrap_or_default()
     });
@@ -62,7 +58,7 @@ pub fn oom_kills(scope: &MetricScope, filter: &Filter, grid: Grid) -> Result<Vec
                 is_time_exact: stated.is_some(),
                 restarts,
                 in_status: true,
-                ..SampledKill::new(key.pod.clone(), key.name.clone(), grid.time(time))
+                ..SampledKill::new(key.pod.clone(), key.name.clone(), scope.grid.time(time))
             });
         }
     }
@@ -71,8 +67,8 @@ pub fn oom_kills(scope: &MetricScope, filter: &Filter, grid: Grid) -> Result<Vec
 
 /// Three queries for the numbers of the killed runs. Then, for each container: when it was first
 /// seen killed, the stated times of its kills, its restart count under each id, and its last count.
-fn queries(scope: &MetricScope, oom: &Filter, pods: &Filter, grid: Grid) -> [PromQuery; 7] {
-    let on = scope.by(&CONTAINER);
+fn queries(scope: &MetricScope, oom: &Filter, pods: &Filter) -> [PromQuery; 7] {
+    let (grid, on) = (scope.grid, scope.by(&CONTAINER));
     let by = format!("{on},{}", scope.by(&[Label::Uid]));
     // Series are matched within one replica of the exporter, since two are scraped at different
     // times.
@@ -86,9 +82,8 @@ fn queries(scope: &MetricScope, oom: &Filter, pods: &Filter, grid: Grid) -> [Pro
     );
     let killed = format!("({} == 1)", last(REASON, oom));
     let count = |value: String, when: &str| {
-        grid.first(&format!(
-            r#"count_values by ({by}) ("value", {value} and {and} {when})"#
-        ))
+        let counts = format!(r#"count_values by ({by}) ("value", {value} and {and} {when})"#);
+        grid.first(&counts)
     };
     let info = last("kube_pod_container_info", pods);
     let run_of_id = format!(
@@ -161,11 +156,8 @@ pub fn join(kills: &mut [SampledKill], stays: &mut [Stay]) {
             spec.and_then(|it| Some(it.resources.limits.get(&ResourceName::Memory)?.units()));
         (kill.uid, kill.node) = (stay.uid().to_owned(), Some(stay.node().to_owned()));
         let mut ended = details::ended("OOMKilled", kill.time);
-        ended.container_id = kill
-            .container_id
-            .as_ref()
-            .map(ToString::to_string)
-            .unwrap_or_default();
+        let id = kill.container_id.as_ref();
+        ended.container_id = id.map(ToString::to_string).unwrap_or_default();
         let status = details::status_of(&mut stay.pod, &kill.container);
         let state = match &status.state.terminated {
             Some(last) if last.reason == ended.reason => &mut status.state,

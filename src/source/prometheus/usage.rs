@@ -50,7 +50,40 @@ struct UsageQuery<'a> {
     window: Option<Window>,
 }
 
-impl UsageQuery<'_> {
+impl<'a> UsageQuery<'a> {
+    /// Takes fewer steps where there are so many series that Prometheus would refuse.
+    fn new(
+        scope: &'a MetricScope,
+        filter: Filter,
+        by: &str,
+        window: Option<Window>,
+    ) -> Result<Self> {
+        let (prometheus, mut grid, by) = (scope.prometheus, scope.grid, by.to_owned());
+        if let Some(window) = window {
+            let recent = scope.over("count_over_time", MEMORY, &filter, RECENT);
+            let count = || format!("count({recent})");
+            let [count, at_start] =
+                prometheus.query_all([grid.at_now(count()), grid.at_start(RECENT, count())])?;
+            if at_start.is_empty() {
+                prometheus.note(format!("the samples do not reach back the whole {window}."));
+            }
+            let series = count.first().and_then(Series::value).unwrap_or(1.0) as i64;
+            let points = MAX_STEPS.min(MAX_SAMPLES / series.max(1));
+            grid = Grid::back(window.0, prometheus.now, points);
+            if grid.step > RECENT {
+                let average = format!("an average over {} minutes", grid.step / 60);
+                prometheus.note(format!("over so much data, cpu is {average}."));
+            }
+        }
+        Ok(Self {
+            scope,
+            filter,
+            by,
+            grid,
+            window,
+        })
+    }
+
     /// `max` counts a cgroup once, however many scrapes report it. `>= 0` drops NaN.
     fn each(&self, resource: &ResourceName) -> String {
         let (scope, step) = (self.scope, self.grid.step);
@@ -97,14 +130,11 @@ impl Prometheus {
         let scope = self.cadvisor(window)?;
         let nodes = NODE_LABELS.join(",");
         let whole = Filter::default().and(ROOT_CGROUP);
-        let mut found = self
-            .usage_query(&scope, whole, nodes.clone(), window)?
-            .read(None)?;
+        let mut found = UsageQuery::new(&scope, whole, &nodes, window)?.read(None)?;
         if found.is_empty() {
             let by = format!("{nodes},{}", scope.by(&CONTAINER));
-            let usage_query =
-                self.usage_query(&scope, Filter::default().containers(), by, window)?;
-            found = usage_query.read(Some(&nodes))?;
+            let containers = Filter::default().containers();
+            found = UsageQuery::new(&scope, containers, &by, window)?.read(Some(&nodes))?;
             if !found.is_empty() {
                 self.note(format!(
                     "Prometheus keeps no cAdvisor series with {ROOT_CGROUP}, so a node's usage is only that of its pods."
@@ -130,19 +160,15 @@ impl Prometheus {
         with_containers: bool,
     ) -> Result<HashMap<ObjectKey, PodUse>> {
         let scope = self.cadvisor(window)?;
-        let usage_query = self.usage_query(
-            &scope,
-            choice.filter().containers(),
-            scope.by(&CONTAINER),
-            window,
-        )?;
+        let filter = choice.filter().containers();
+        let query = UsageQuery::new(&scope, filter, &scope.by(&CONTAINER), window)?;
         let mut usage: HashMap<ObjectKey, PodUse> = HashMap::new();
-        for (series, resource, amount) in usage_query.read(Some(&scope.by(&POD)))? {
+        for (series, resource, amount) in query.read(Some(&scope.by(&POD)))? {
             let pod = usage.entry(scope.key(&series)).or_default();
             pod.whole.set(&resource, amount);
         }
         if with_containers {
-            for (series, resource, amount) in usage_query.read(None)? {
+            for (series, resource, amount) in query.read(None)? {
                 let pod = usage.entry(scope.key(&series)).or_default();
                 let name = scope.get(&series, Label::Container).to_owned();
                 let used = pod.containers.entry(name).or_default();
@@ -160,18 +186,13 @@ impl Prometheus {
     ) -> Result<Vec<ContainerUse>> {
         let scope = self.cadvisor(Some(window))?;
         let filter = Filter::namespace(namespace).containers();
-        let usage_query = self.usage_query(&scope, filter, scope.by(&CONTAINER), Some(window))?;
-        let (grid, cpu, memory) = (
-            usage_query.grid,
-            usage_query.each(&Cpu),
-            usage_query.each(&Memory),
-        );
+        let query = UsageQuery::new(&scope, filter, &scope.by(&CONTAINER), Some(window))?;
+        let (grid, cpu, memory) = (query.grid, query.each(&Cpu), query.each(&Memory));
         let (quantile, length, step) = (CPU_PERCENTILE as f64 / 100.0, grid.length(), grid.step);
+        let percentile = format!("quantile_over_time({quantile}, ({cpu})[{length}s:{step}s])");
         let [peaks, percentiles, steps, firsts] = self.query_all([
             grid.at_end(grid.across("max_over_time", &memory)),
-            grid.at_end(format!(
-                "quantile_over_time({quantile}, ({cpu})[{length}s:{step}s])"
-            )),
+            grid.at_end(percentile),
             grid.at_end(grid.across("count_over_time", &cpu)),
             grid.first(&memory),
         ])?;
@@ -200,19 +221,15 @@ impl Prometheus {
         let scope = self.scope(Exporter::Cadvisor, grid)?;
         scope.note_if_missing(&[CPU, MEMORY], "the node's usage is not known");
         let pattern = quoted(&format!("{}(:[0-9]+)?", literal(node)));
+        let of_node = NODE_LABELS.map(|label| UsageQuery {
+            scope: &scope,
+            filter: Filter::default().and(&format!("{ROOT_CGROUP},{label}=~{pattern}")),
+            by: "id".to_owned(),
+            grid,
+            window: Some(Window(grid.length())),
+        });
         let query = |resource| {
-            let terms = NODE_LABELS.map(|label| {
-                let usage_query = UsageQuery {
-                    scope: &scope,
-                    filter: Filter::default()
-                        .and(ROOT_CGROUP)
-                        .and(&format!("{label}=~{pattern}")),
-                    by: "id".to_owned(),
-                    grid,
-                    window: Some(Window(grid.length())),
-                };
-                usage_query.each(&resource)
-            });
+            let terms = of_node.each_ref().map(|it| it.each(&resource));
             grid.each_step(terms.join(" or "))
         };
         let mut samples: HashMap<i64, Resources> = HashMap::new();
@@ -239,45 +256,6 @@ impl Prometheus {
         }
         scope.note_if_missing(&[CPU, MEMORY], "that column is empty");
         Ok(scope)
-    }
-
-    /// Takes fewer steps where there are so many series that Prometheus would refuse.
-    fn usage_query<'a>(
-        &self,
-        scope: &'a MetricScope<'a>,
-        filter: Filter,
-        by: String,
-        window: Option<Window>,
-    ) -> Result<UsageQuery<'a>> {
-        let mut grid = Grid::back(window.map_or(RECENT, |it| it.0), self.now, MAX_STEPS);
-        if let Some(window) = window {
-            let recent = scope.over("count_over_time", MEMORY, &filter, RECENT);
-            let count = || format!("count({recent})");
-            let [count, at_start] =
-                self.query_all([grid.at_now(count()), grid.at_start(RECENT, count())])?;
-            if at_start.is_empty() {
-                self.note(format!("the samples do not reach back the whole {window}."));
-            }
-            let series = count.first().and_then(Series::value).unwrap_or(1.0) as i64;
-            grid = Grid::back(
-                window.0,
-                self.now,
-                MAX_STEPS.min(MAX_SAMPLES / series.max(1)),
-            );
-            if grid.step > RECENT {
-                let minutes = grid.step / 60;
-                self.note(format!(
-                    "over so much data, cpu is an average over {minutes} minutes."
-                ));
-            }
-        }
-        Ok(UsageQuery {
-            scope,
-            filter,
-            by,
-            grid,
-            window,
-        })
     }
 }
 

@@ -1,10 +1,15 @@
 //! What a snapshot or a recording holds.
 
+use std::path::Path;
+
 use serde::Serialize;
 
 use crate::analysis::finding::FindingKind;
-
-use crate::render::{Cell, Column, CsvTable, Layout, Page, Table};
+use crate::analysis::note::Note;
+use crate::analysis::report::Report;
+use crate::model::Kind;
+use crate::render::{Answer, Cell, Column, CsvTable, Layout, Page, Table};
+use crate::session::Reader;
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -20,6 +25,27 @@ pub struct Saved {
 pub struct SavedKind {
     pub kind: &'static str,
     pub objects: usize,
+}
+
+impl Saved {
+    /// `counts` has the number of objects of each kind.
+    pub fn answer(
+        reader: Reader,
+        file: &Path,
+        counts: impl IntoIterator<Item = (Kind, usize)>,
+        notes: Vec<Note>,
+    ) -> Answer {
+        let row = |(kind, objects): (Kind, usize)| SavedKind {
+            kind: kind.name(),
+            objects,
+        };
+        let saved = Self {
+            file: file.display().to_string(),
+            namespace: reader.session.settings.namespace.clone(),
+            kinds: counts.into_iter().map(row).collect(),
+        };
+        Box::new(Report::new(reader.origin(), saved).after_notes(notes))
+    }
 }
 
 impl Layout for Saved {

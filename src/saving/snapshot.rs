@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::saved::{Saved, SavedKind};
-use crate::analysis::report::Report;
+use super::saved::Saved;
+
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::text::join_and;
 use crate::questions::examples;
@@ -47,20 +47,7 @@ impl SnapshotArgs {
             printer.notes(&notes);
             return Ok(None);
         };
-        let saved = Saved {
-            file: file.display().to_string(),
-            namespace: session.settings.namespace.clone(),
-            kinds: snapshot
-                .counts()
-                .map(|(kind, objects)| SavedKind {
-                    kind: kind.name(),
-                    objects,
-                })
-                .collect(),
-        };
-        Ok(Some(Box::new(
-            Report::new(reader.origin(), saved).after_notes(notes),
-        )))
+        Ok(Some(Saved::answer(reader, file, snapshot.counts(), notes)))
     }
 }
 

@@ -3,30 +3,20 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, Params, Result, Row, named_params, params};
+use rusqlite::{Connection, Params, Result, named_params, params};
 
 use super::boundary::{self, Boundary, Seen};
-use super::rows::{Json, Ms, amounts, query_all, unless_empty};
+use super::rows::{Json, Ms, amounts, query_all, query_one, unless_empty};
 use crate::model::owners::Workload;
-use crate::model::requests;
-use crate::model::{ContainerRun, Event, Node, NodeMetrics, ObjectMeta, Pod};
+
+use crate::model::{
+    ContainerRun, Event, Kind, Node, NodeMetrics, ObjectMeta, Pod, requests, with_workload_type,
+};
 
 /// Every healthy pod start has these reasons. They are most of a cluster's events, and explain
 /// nothing.
 const ROUTINE_REASONS: [&str; 5] = ["Pulling", "Pulled", "Created", "Started", "AddedInterface"];
-/// The kinds whose events are kept. Of other kinds, only the events with a controller's reason are.
-const RECORDED_KINDS: [&str; 10] = [
-    "Pod",
-    "Node",
-    "Deployment",
-    "ReplicaSet",
-    "ReplicationController",
-    "StatefulSet",
-    "DaemonSet",
-    "Job",
-    "CronJob",
-    "HorizontalPodAutoscaler",
-];
+/// Events with these reasons are kept whatever their kind, since any controller can own pods.
 const CONTROLLER_REASONS: [&str; 3] = ["SuccessfulCreate", "SuccessfulDelete", "FailedCreate"];
 /// When True, these conditions only repeat what `Ready` and the container states say.
 const ROUTINE_CONDITIONS: [&str; 3] = [
@@ -34,6 +24,8 @@ const ROUTINE_CONDITIONS: [&str; 3] = [
     "Initialized",
     "ContainersReady",
 ];
+
+const ADD_NODE: &str = "INSERT OR IGNORE INTO nodes (name) VALUES (?)";
 
 pub struct WriteBatch<'a>(pub(super) &'a Connection);
 
@@ -73,10 +65,8 @@ impl WriteBatch<'_> {
             query_all(self.0, query, [], |row| row.try_into())?;
         let mut answers = HashMap::new();
         vanished.retain(|(uid, namespace)| {
-            !uids.contains(uid)
-                && *answers
-                    .entry(namespace.clone())
-                    .or_insert_with(|| is_whole(namespace))
+            let answer = answers.entry(namespace.clone());
+            !uids.contains(uid) && *answer.or_insert_with(|| is_whole(namespace))
         });
         for (uid, _) in &vanished {
             self.execute(
@@ -117,10 +107,8 @@ impl WriteBatch<'_> {
         if !meta.is_deleting() {
             return Ok(());
         }
-        let stored: Option<Json<Pod>> =
-            self.one("SELECT pod FROM stays WHERE uid = ?", [&meta.uid], |row| {
-                row.get(0)
-            })?;
+        let query = "SELECT pod FROM stays WHERE uid = ?";
+        let stored: Option<Json<Pod>> = query_one(self.0, query, [&meta.uid], |row| row.get(0))?;
         if let Some(Json(first)) = stored
             && first.metadata.is_deleting()
         {
@@ -133,7 +121,7 @@ impl WriteBatch<'_> {
     fn stored_stay(&self, uid: &str) -> Result<Option<StoredStay>> {
         let query = "SELECT from_ms, from_uncertain, to_ms, to_uncertain, gone_ms IS NOT NULL,
             resource_version FROM stays WHERE uid = ?";
-        self.one(query, [uid], |row| {
+        query_one(self.0, query, [uid], |row| {
             let moment = |Ms(time), uncertain| Boundary { time, uncertain };
             let (to, to_uncertain) = (row.get::<_, Option<Ms>>(2)?, row.get(3)?);
             Ok(StoredStay {
@@ -189,10 +177,8 @@ impl WriteBatch<'_> {
         let (id, adopted) = upsert.query_one(values, |row| Ok((row.get(0)?, row.get(1)?)))?;
         if let Some(owner) = owner.filter(|_| adopted) {
             let (kind, name) = (&workload.kind, &workload.name);
-            self.execute(
-                ADOPT,
-                (&owner.kind, &owner.name, &owner.uid, kind, name, id),
-            )?;
+            let values = (&owner.kind, &owner.name, &owner.uid, kind, name, id);
+            self.execute(ADOPT, values)?;
         }
         Ok(id)
     }
@@ -202,9 +188,8 @@ impl WriteBatch<'_> {
         let finished = ended.and_then(|ended| Ms::of(ended.finished_at));
         let key = match (&run.id, finished) {
             (Some(id), _) => id.short().to_owned(),
-            (None, finished) => finished
-                .map(|Ms(time)| time.to_string())
-                .unwrap_or_default(),
+            (None, Some(Ms(time))) => time.to_string(),
+            (None, None) => String::new(),
         };
         self.execute(
             "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE
@@ -226,8 +211,7 @@ impl WriteBatch<'_> {
     /// Keeps the event if it can explain a pod's end. A repeat updates the count in its row.
     pub fn put_event(&self, event: &Event, seen: Seen) -> Result<()> {
         let (meta, object, reason) = (&event.metadata, &event.involved_object, &*event.reason);
-        let explains =
-            RECORDED_KINDS.contains(&&*object.kind) || CONTROLLER_REASONS.contains(&reason);
+        let explains = has_recorded_events(&object.kind) || CONTROLLER_REASONS.contains(&reason);
         if !explains || ROUTINE_REASONS.contains(&reason) {
             return Ok(());
         }
@@ -277,7 +261,8 @@ impl WriteBatch<'_> {
     fn store_node(&self, name: &str, state: Option<Node>, at: Timestamp) -> Result<()> {
         let query = "SELECT state, gone, time_ms FROM node_changes JOIN nodes ON node = id
             WHERE name = ? ORDER BY time_ms DESC, node_changes.rowid DESC LIMIT 1";
-        let last: Option<(Json<Node>, bool, Ms)> = self.one(query, [name], |row| row.try_into())?;
+        let last: Option<(Json<Node>, bool, Ms)> =
+            query_one(self.0, query, [name], |row| row.try_into())?;
         let at = last.as_ref().map_or(at, |(.., Ms(time))| at.max(*time));
         let last = last.and_then(|(Json(last), gone, _)| (!gone).then_some(last));
         let gone = state.is_none();
@@ -287,20 +272,12 @@ impl WriteBatch<'_> {
             (None, None) => return Ok(()),
         };
         let [cpu, memory] = amounts(&state.allocatable());
-        let (ready, cordoned) = (state.is_ready(), state.spec.unschedulable);
-        self.execute("INSERT OR IGNORE INTO nodes (name) VALUES (?)", [name])?;
+        let (ready, cordoned, at) = (state.is_ready(), state.spec.unschedulable, Ms(at));
+        let values = (at, ready, cordoned, gone, cpu, memory, Json(&state), name);
+        self.execute(ADD_NODE, [name])?;
         self.execute(
             "INSERT INTO node_changes SELECT id, ?, ?, ?, ?, ?, ?, ? FROM nodes WHERE name = ?",
-            (
-                Ms(at),
-                ready,
-                cordoned,
-                gone,
-                cpu,
-                memory,
-                Json(&state),
-                name,
-            ),
+            values,
         )
     }
 
@@ -308,10 +285,7 @@ impl WriteBatch<'_> {
     pub fn put_usage(&self, sample: &NodeMetrics, at: Timestamp) -> Result<()> {
         let [cpu, memory] = amounts(&sample.usage.rounded());
         let time = Ms(sample.timestamp.get().unwrap_or(at));
-        self.execute(
-            "INSERT OR IGNORE INTO nodes (name) VALUES (?)",
-            [&sample.metadata.name],
-        )?;
+        self.execute(ADD_NODE, [&sample.metadata.name])?;
         self.execute(
             "INSERT OR IGNORE INTO node_usage SELECT id, ?, ?, ? FROM nodes WHERE name = ?",
             (time, cpu, memory, &sample.metadata.name),
@@ -319,7 +293,9 @@ impl WriteBatch<'_> {
     }
 
     pub fn last_seen(&self) -> Result<Option<Timestamp>> {
-        let last = self.one("SELECT last_ms FROM recording", [], |row| row.get(0))?;
+        let last = query_one(self.0, "SELECT last_ms FROM recording", [], |row| {
+            row.get(0)
+        })?;
         Ok(last.flatten().map(|Ms(time)| time))
     }
 
@@ -347,16 +323,14 @@ impl WriteBatch<'_> {
     pub(super) fn execute(&self, statement: &str, values: impl Params) -> Result<()> {
         self.0.prepare_cached(statement)?.execute(values).map(drop)
     }
+}
 
-    fn one<T>(
-        &self,
-        query: &str,
-        values: impl Params,
-        read: impl FnOnce(&Row) -> Result<T>,
-    ) -> Result<Option<T>> {
-        let mut statement = self.0.prepare_cached(query)?;
-        statement.query_row(values, read).optional()
-    }
+/// Pods, nodes, workloads and their autoscalers.
+fn has_recorded_events(kind: &str) -> bool {
+    let known = Kind::ALL.iter().find(|known| known.name() == kind);
+    known.map_or(kind == "HorizontalPodAutoscaler", |known| {
+        matches!(known, Kind::Pod | Kind::Node) || with_workload_type!(*known, _T => ()).is_some()
+    })
 }
 
 fn uid_or_name(meta: &ObjectMeta) -> String {
@@ -378,10 +352,8 @@ fn is_same_state(one: &Node, other: &Node) -> bool {
         let mut conditions = node.status.conditions.clone();
         conditions.iter_mut().for_each(|it| it.message.clear());
         conditions.sort_by(|one, other| one.kind.cmp(&other.kind));
-        let mut sizes: Vec<_> = (node.allocatable().iter())
-            .map(|entry| (entry.name.clone(), entry.value))
-            .collect();
-        sizes.sort();
+        let mut sizes = node.allocatable();
+        sizes.sort_by(|one, other| one.name.cmp(&other.name));
         (conditions, sizes)
     };
     one.spec == other.spec && essentials(one) == essentials(other)

@@ -17,6 +17,13 @@ pub struct Seen {
     pub as_it_happened: bool,
 }
 
+impl Seen {
+    pub(super) fn late(at: Timestamp) -> Self {
+        let as_it_happened = false;
+        Self { at, as_it_happened }
+    }
+}
+
 /// The start or the end of a stay.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Boundary {
@@ -37,12 +44,9 @@ impl Boundary {
     fn stated(said: Timestamp, seen: Seen) -> Self {
         let delay = seen.at.duration_since(said);
         let is_prompt = seen.as_it_happened && delay.is_positive() && delay < MAX_WATCH_DELAY;
+        let fraction = is_prompt.then(|| delay.min(REST_OF_A_SECOND));
         Self {
-            time: if is_prompt {
-                said + delay.min(REST_OF_A_SECOND)
-            } else {
-                said
-            },
+            time: said + fraction.unwrap_or_default(),
             uncertain: false,
         }
     }
@@ -59,20 +63,13 @@ pub fn of_stay(
         None => arrival(pod, seen),
         Some((from, _)) if !from.uncertain => from,
         // The pod's status may have gained a start time since it was stored.
-        Some(_) => arrival(
-            pod,
-            Seen {
-                as_it_happened: false,
-                ..seen
-            },
-        ),
+        Some(_) => arrival(pod, Seen::late(seen.at)),
     };
     let finish = finish(pod, seen);
     // A pod that was recorded as gone, and turns out to be there, has not ended.
     let recorded = stored.and_then(|(_, to)| to.filter(|_| finish.is_some() || gone));
-    let to = recorded
-        .or(finish)
-        .or(gone.then(|| Boundary::observed(seen)));
+    let removed = gone.then(|| Boundary::observed(seen));
+    let to = recorded.or(finish).or(removed);
     // The cluster's clock may be ahead of this one.
     let in_order = |to: Boundary| Boundary {
         time: to.time.max(from.time),
@@ -100,12 +97,9 @@ fn finish(pod: &Pod, seen: Seen) -> Option<Boundary> {
     }
     // Conditions can change long before a pod ends, so the time of a watch event is better than
     // theirs.
-    let said = if seen.as_it_happened {
-        last_exit(pod)
-    } else {
-        finished(pod)
+    let said = match seen.as_it_happened {
+        true => last_exit(pod),
+        false => finished(pod),
     };
-    Some(said.map_or(Boundary::observed(seen), |said| {
-        Boundary::stated(said, seen)
-    }))
+    Some(said.map_or(Boundary::observed(seen), |it| Boundary::stated(it, seen)))
 }

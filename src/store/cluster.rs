@@ -6,7 +6,9 @@ use std::path::PathBuf;
 
 use etcetera::BaseStrategy;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::Connection;
+
+use super::rows::query_one;
 
 const EXTENSION: &str = "db";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
@@ -32,15 +34,13 @@ impl RecordedCluster {
 
     pub(super) fn stored_in(connection: &Connection) -> rusqlite::Result<Option<Self>> {
         let query = "SELECT cluster_uid, cluster_name, namespace FROM recording";
-        connection
-            .query_row(query, [], |row| {
-                Ok(Self {
-                    uid: row.get(0)?,
-                    name: row.get(1)?,
-                    namespace: row.get(2)?,
-                })
+        query_one(connection, query, [], |row| {
+            Ok(Self {
+                uid: row.get(0)?,
+                name: row.get(1)?,
+                namespace: row.get(2)?,
             })
-            .optional()
+        })
     }
 }
 
@@ -49,11 +49,8 @@ impl fmt::Display for RecordedCluster {
         if let Some(namespace) = &self.namespace {
             write!(formatter, "namespace {namespace} of ")?;
         }
-        formatter.write_str(&self.name)?;
-        match &self.uid {
-            Some(uid) => write!(formatter, " ({uid})"),
-            None => Ok(()),
-        }
+        let uid = self.uid.as_ref().map(|uid| format!(" ({uid})"));
+        write!(formatter, "{}{}", self.name, uid.unwrap_or_default())
     }
 }
 

@@ -43,21 +43,17 @@ pub fn inspect(path: &Path) -> Result<Option<u32>> {
         (Some(APPLICATION_ID), Some(version)) => return supported_version(path, version).map(Some),
         _ => "another program's database",
     };
-    Err(
-        Error::unreadable(format!("{shown} is not a kres history: it is {what}"))
-            .hint("give --db a file that kres record made, or a new name to record to"),
-    )
+    let error = Error::unreadable(format!("{shown} is not a kres history: it is {what}"));
+    Err(error.hint("give --db a file that kres record made, or a new name to record to"))
 }
 
 fn supported_version(path: &Path, version: u32) -> Result<u32> {
     if version <= VERSION {
         return Ok(version);
     }
-    Err(Error::unreadable(format!(
-        "{} was written by a newer kres: its schema is version {version}, and this one knows {VERSION}",
-        path.display()
-    ))
-    .hint("upgrade kres to use it"))
+    let newer = format!("{} was written by a newer kres", path.display());
+    let message = format!("{newer}: its schema is version {version}, and this one knows {VERSION}");
+    Err(Error::unreadable(message).hint("upgrade kres to use it"))
 }
 
 /// The header can be behind the write-ahead log, so an open file is asked again.
@@ -111,13 +107,12 @@ pub fn sqlite_error(access: Access, path: &Path, error: rusqlite::Error) -> Erro
         Access::Upgrade => "upgrade",
     };
     let failed = |cause: &str| cannot(verb, path, cause);
+    let full = |cause| failed(cause).hint(INTACT).hint(MAKE_ROOM);
     match error.sqlite_error_code() {
-        Some(ErrorCode::DiskFull) => failed("the disk is full").hint(INTACT).hint(MAKE_ROOM),
+        Some(ErrorCode::DiskFull) => full("the disk is full"),
         // SQLite reports a quota, a size limit and no room for its `-shm` file this way.
         Some(ErrorCode::SystemIoFailure) if access == Access::Write => {
-            failed("the disk is full, over a quota or failing")
-                .hint(INTACT)
-                .hint(MAKE_ROOM)
+            full("the disk is full, over a quota or failing")
         }
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => failed("it is damaged")
             .hint("if it is a copy, copy it again, together with any -wal file beside it"),

@@ -64,13 +64,13 @@ impl Recorder {
         &mut self,
         fill: impl FnOnce(&WriteBatch) -> Result<T, WriteError>,
     ) -> Result<T> {
-        let attempt = || {
+        let commit = || {
             let behaviour = TransactionBehavior::Immediate;
             let transaction = self.connection.transaction_with_behavior(behaviour)?;
             let outcome = fill(&WriteBatch(&transaction))?;
             transaction.commit().map(|()| outcome)
         };
-        attempt().map_err(|error| file::sqlite_error(Access::Write, &self.path, error))
+        commit().map_err(|error| file::sqlite_error(Access::Write, &self.path, error))
     }
 
     #[cfg(test)]
@@ -100,11 +100,8 @@ fn refuse_other(path: &Path, owner: &RecordedCluster, cluster: &RecordedCluster)
     if owner.is(cluster) {
         return Ok(());
     }
-    let what = if owner.namespace == cluster.namespace {
-        "cluster"
-    } else {
-        "scope"
-    };
+    let is_same_scope = owner.namespace == cluster.namespace;
+    let what = if is_same_scope { "cluster" } else { "scope" };
     let message = format!("{} is the history of another {what}", path.display());
     Err(Error::unreadable(message)
         .hint(format!("it records {owner}"))

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
-use rusqlite::{Connection, Params, Row};
+use rusqlite::{Connection, OptionalExtension, Params, Row};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -16,6 +16,16 @@ pub fn query_all<T>(
 ) -> rusqlite::Result<Vec<T>> {
     let mut statement = connection.prepare_cached(query)?;
     statement.query_map(values, read)?.collect()
+}
+
+pub fn query_one<T>(
+    connection: &Connection,
+    query: &str,
+    values: impl Params,
+    read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+) -> rusqlite::Result<Option<T>> {
+    let mut statement = connection.prepare_cached(query)?;
+    statement.query_row(values, read).optional()
 }
 
 /// A time, in milliseconds since 1970.
@@ -64,15 +74,15 @@ impl<T: DeserializeOwned> FromSql for Json<T> {
     }
 }
 
-/// cpu and memory. One too large for SQLite is null, and still exact in the JSON beside it.
+const COLUMNS: [ResourceName; 2] = [ResourceName::Cpu, ResourceName::Memory];
+
+/// An amount too large for SQLite is null, and still exact in the JSON beside it.
 pub fn amounts(resources: &Resources) -> [Option<i64>; 2] {
-    [ResourceName::Cpu, ResourceName::Memory].map(|name| resources.get(&name)?.try_into().ok())
+    COLUMNS.map(|name| resources.get(&name)?.try_into().ok())
 }
 
 pub fn resources(amounts: [Option<i64>; 2]) -> Resources {
-    let named = [ResourceName::Cpu, ResourceName::Memory]
-        .into_iter()
-        .zip(amounts);
+    let named = COLUMNS.into_iter().zip(amounts);
     (named.filter_map(|(name, amount)| Some((name, amount?.into())))).collect()
 }
 

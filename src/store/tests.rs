@@ -9,6 +9,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::model::{
     ContainerId, Event, Gap, Kind, Node, Past, PastQuery, PastSubject, Pod, PodUid, ResourceName,
+    Stay,
 };
 use crate::testing::object;
 
@@ -27,10 +28,12 @@ fn live(seconds: f64) -> Seen {
 }
 
 fn late(seconds: f64) -> Seen {
-    Seen {
-        as_it_happened: false,
-        ..live(seconds)
-    }
+    Seen::late(at(seconds))
+}
+
+fn gap(from: f64, to: f64) -> Gap {
+    let (from, to) = (at(from), at(to));
+    Gap { from, to }
 }
 
 fn cluster() -> RecordedCluster {
@@ -122,17 +125,12 @@ impl TestHistory {
             let seconds = time.duration_since(at(0.0)).as_secs_f64();
             format!("{seconds}{}", if uncertain { "?" } else { "" })
         };
-        let stays = self.everything().stays.into_iter();
-        stays
-            .map(|stay| {
-                let to = stay.to.map(|to| time(to, stay.to_uncertain));
-                let (name, from) = (
-                    &stay.pod.metadata.name,
-                    time(stay.from, stay.from_uncertain),
-                );
-                format!("{name} {from}..{}", to.unwrap_or_default())
-            })
-            .collect()
+        let line = |stay: &Stay| {
+            let from = time(stay.from, stay.from_uncertain);
+            let to = (stay.to).map_or(String::new(), |to| time(to, stay.to_uncertain));
+            format!("{} {from}..{to}", stay.pod.metadata.name)
+        };
+        self.everything().stays.iter().map(line).collect()
     }
 
     fn number(&self, query: &str) -> i64 {
@@ -183,14 +181,10 @@ fn what_went_unseen_is_uncertain_and_what_was_seen_stays_certain() {
     job.status.phase = "Succeeded".into();
     store.write(|batch| {
         batch.start_recording(at(10.0))?;
-        for pod in [
-            pod("kept", 0.0),
-            pod("vanished", 1.0),
-            pod("replayed", 2.0),
-            job,
-        ] {
-            batch.put_pod(pod, late(10.0))?;
+        for (name, from) in [("kept", 0.0), ("vanished", 1.0), ("replayed", 2.0)] {
+            batch.put_pod(pod(name, from), late(10.0))?;
         }
+        batch.put_pod(job, late(10.0))?;
         batch.recorded_until(at(30.0))?;
         batch.recorded_until(at(20.0))?;
         batch.remove_pod(pod("replayed", 2.0), late(49.0))?;
@@ -198,22 +192,12 @@ fn what_went_unseen_is_uncertain_and_what_was_seen_stays_certain() {
         batch.start_recording(at(50.0))?;
         batch.recorded_until(at(48.0))
     });
-    assert_eq!(
-        store.stays(),
-        ["kept 0..", "vanished 1..50?", "replayed 2..49?", "job 3..7"]
-    );
+    let stays = ["kept 0..", "vanished 1..50?", "replayed 2..49?", "job 3..7"];
+    assert_eq!(store.stays(), stays);
     let past = store.everything();
-    assert_eq!(
-        past.gaps,
-        [Gap {
-            from: at(20.0),
-            to: at(50.0)
-        }]
-    );
-    assert_eq!(
-        past.covered.map(|span| (span.from, span.to)),
-        Some((at(10.0), at(50.0)))
-    );
+    assert_eq!(past.gaps, [gap(20.0, 50.0)]);
+    let covered = past.covered.unwrap();
+    assert_eq!((covered.from, covered.to), (at(10.0), at(50.0)));
     assert_eq!(past.stays.iter().filter(|stay| stay.gone).count(), 3);
 
     store.write(|batch| batch.put_pod(pod("vanished", 1.0), late(51.0)));
@@ -235,10 +219,7 @@ fn every_run_of_a_container_is_kept_and_found_by_its_id() {
         store.between(PastSubject::Ids { pods, containers }, None, None)
     };
     let runs = &find("111111111111").stays[0].runs;
-    let codes: Vec<_> = runs
-        .iter()
-        .map(|run| Some(run.ended.as_ref()?.exit_code))
-        .collect();
+    let codes = Vec::from_iter(runs.iter().map(|it| Some(it.ended.as_ref()?.exit_code)));
     assert_eq!(codes, [Some(137), Some(137), Some(137), Some(137), None]);
     assert_eq!(find(&id(4)).stays.len(), 1);
     assert_eq!(find("1111111111112").stays, []);
@@ -252,18 +233,16 @@ fn each_subject_finds_its_own_stays() {
     mirror.metadata.annotations = [("kubernetes.io/config.hash".into(), hash.clone())].into();
     (mirror.metadata.namespace, mirror.spec.node_name) = ("kube-system".into(), "b".into());
     store.write(|batch| {
-        batch.put_pod(
-            owned(pod("web-1", 0.0), "ReplicaSet", "web-5d8f"),
-            late(9.0),
-        )?;
-        batch.remove_pod(pod("web-1", 0.0), live(10.0))?;
         batch.put_pod(pod("adopted", 1.0), late(9.0))?;
-        batch.put_pod(owned(pod("adopted", 1.0), "StatefulSet", "web"), live(9.0))?;
-        batch.put_pod(owned(pod("run", 2.0), "Job", "web-29453760"), late(9.0))?;
-        batch.put_pod(
-            owned(pod("other", 20.0), "Job", "web-2-29453760"),
-            late(29.0),
-        )?;
+        for (name, from, kind, owner) in [
+            ("web-1", 0.0, "ReplicaSet", "web-5d8f"),
+            ("adopted", 1.0, "StatefulSet", "web"),
+            ("run", 2.0, "Job", "web-29453760"),
+            ("other", 20.0, "Job", "web-2-29453760"),
+        ] {
+            batch.put_pod(owned(pod(name, from), kind, owner), late(from + 9.0))?;
+        }
+        batch.remove_pod(pod("web-1", 0.0), live(10.0))?;
         batch.put_pod(mirror, late(9.0))
     });
     let workload = |namespace: Option<&str>, kind, name: &str| PastSubject::Workload {
@@ -275,18 +254,16 @@ fn each_subject_finds_its_own_stays() {
         namespace: None,
         name: name.into(),
     };
+    let owner = PastSubject::Owner {
+        namespace: "shop".into(),
+        kind: "StatefulSet".into(),
+        name: "web".into(),
+    };
     let (pods, containers) = (vec![PodUid::parse(&hash).unwrap()], Vec::new());
     for (subject, expected) in [
         (PastSubject::Node("b".into()), "etcd"),
         (PastSubject::Ids { pods, containers }, "etcd"),
-        (
-            PastSubject::Owner {
-                namespace: "shop".into(),
-                kind: "StatefulSet".into(),
-                name: "web".into(),
-            },
-            "adopted",
-        ),
+        (owner, "adopted"),
         (named("run"), "run"),
         (named("' OR 1 --"), ""),
         (workload(Some("shop"), Kind::Deployment, "web"), "web-1"),
@@ -299,23 +276,14 @@ fn each_subject_finds_its_own_stays() {
         assert_eq!(names(&past).join(" "), expected, "{subject:?}");
         let mut all = store.everything();
         all.stays.retain(|it| subject.includes(&it.pod));
-        assert_eq!(
-            names(&all),
-            names(&past),
-            "SQL and Rust differ on {subject:?}"
-        );
+        assert_eq!(names(&all), names(&past), "SQL and Rust: {subject:?}");
     }
-    for (moment, expected) in [
-        (10.0, &["web-1", "adopted", "run"][..]),
-        (10.5, &["adopted", "run"]),
-    ] {
+    for (moment, expected) in [(10.0, "web-1 adopted run"), (10.5, "adopted run")] {
         let past = store.between(PastSubject::Node("a".into()), Some(moment), Some(moment));
-        assert_eq!(names(&past), expected);
+        assert_eq!(names(&past).join(" "), expected);
     }
-    assert_eq!(
-        History::open(&store.path).unwrap().node_names().unwrap(),
-        ["a", "b"]
-    );
+    let history = History::open(&store.path).unwrap();
+    assert_eq!(history.node_names().unwrap(), ["a", "b"]);
 }
 
 #[test]
@@ -347,32 +315,17 @@ fn a_node_comes_with_its_changes_and_the_events_that_explain_it() {
             event("Deployment", "web", "ScalingReplicaSet", 4960.0),
             event("Service", "web", "Synced", 4960.0),
         ];
-        events
-            .iter()
-            .try_for_each(|it| batch.put_event(it, live(5000.0)))
+        (events.iter()).try_for_each(|it| batch.put_event(it, live(5000.0)))
     });
     let past = store.between(PastSubject::Node("a".into()), Some(30.0), None);
     let reasons: Vec<_> = past.events.iter().map(|it| &*it.reason).collect();
-    assert_eq!(
-        reasons,
-        [
-            "BackOff",
-            "NodeNotReady",
-            "ScalingReplicaSet",
-            "SuccessfulDelete"
-        ]
-    );
+    let expected = "BackOff NodeNotReady ScalingReplicaSet SuccessfulDelete";
+    assert_eq!(reasons.join(" "), expected);
     assert_eq!(past.events[0], repeated);
-    let changes: Vec<_> = past
-        .node_changes
-        .iter()
-        .map(|it| (it.time, it.gone))
-        .collect();
+    let changes = Vec::from_iter(past.node_changes.iter().map(|it| (it.time, it.gone)));
     assert_eq!(changes, [(at(20.0), false), (at(6000.0), true)]);
-    assert_eq!(
-        past.node_changes[0].allocatable.of(&ResourceName::Cpu),
-        2000
-    );
+    let allocatable = &past.node_changes[0].allocatable;
+    assert_eq!(allocatable.of(&ResourceName::Cpu), 2000);
     assert_eq!(store.number("SELECT count(*) FROM node_changes"), 3);
     assert_eq!(store.number("SELECT count(*) FROM events"), 6);
 }
@@ -402,16 +355,9 @@ fn the_file_stops_growing_and_keeps_what_is_still_there() {
         sizes.push(store.number("PRAGMA page_count"));
     }
     assert!(sizes[11] <= sizes[3] + 2, "{sizes:?}");
-    let tables = [
-        "stays",
-        "runs",
-        "events",
-        "node_usage",
-        "node_changes",
-        "gaps",
-    ];
+    let tables = "stays runs events node_usage node_changes gaps".split(' ');
     let rows = tables.map(|table| store.number(&format!("SELECT count(*) FROM {table}")));
-    assert_eq!(rows, [201, 200, 200, 2, 1, 2]);
+    assert_eq!(Vec::from_iter(rows), [201, 200, 200, 2, 1, 2]);
     assert_eq!(store.everything().covered.unwrap().from, at(10.5 * 3600.0));
 }
 

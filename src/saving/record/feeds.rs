@@ -16,7 +16,7 @@ const USAGE_EVERY: Duration = Duration::from_secs(60);
 
 pub struct Received {
     pub at: Timestamp,
-    pub news: FeedEvent,
+    pub event: FeedEvent,
 }
 
 pub enum FeedEvent {
@@ -31,24 +31,16 @@ type ToFeedEvent<T> = fn(Box<Change<T>>) -> FeedEvent;
 
 #[derive(Clone)]
 pub struct Feeds {
-    source: OwnedReader,
-    cluster: RecordedCluster,
-    queue: SyncSender<Received>,
+    pub reader: OwnedReader,
+    pub cluster: RecordedCluster,
+    pub queue: SyncSender<Received>,
 }
 
 impl Feeds {
-    pub fn new(source: OwnedReader, cluster: RecordedCluster, queue: SyncSender<Received>) -> Self {
-        Self {
-            source,
-            cluster,
-            queue,
-        }
-    }
-
     pub fn start(&self, once: bool) -> Vec<Watching> {
         let feeds = self.clone();
         if once {
-            thread::spawn(move || feeds.look_once());
+            thread::spawn(move || feeds.list_once());
             return Vec::new();
         }
         source::on_stop(move || feeds.send(FeedEvent::End(Ok(()))));
@@ -69,13 +61,13 @@ impl Feeds {
         Query::all().in_namespace(self.cluster.namespace.as_deref())
     }
 
-    fn send(&self, news: FeedEvent) {
-        let at = self.source.reader().now();
-        // Nobody listens once the recording has ended.
-        let _ = self.queue.send(Received { at, news });
+    fn send(&self, event: FeedEvent) {
+        let at = self.reader.reader().now();
+        // The receiver is gone once the recording has ended.
+        let _ = self.queue.send(Received { at, event });
     }
 
-    fn look_once(&self) {
+    fn list_once(&self) {
         self.scan(FeedEvent::Pod);
         self.scan(FeedEvent::Event);
         if self.has_nodes() {
@@ -95,15 +87,15 @@ impl Feeds {
 
     fn scan<T: Object>(&self, wrap: ToFeedEvent<T>) {
         let send = |change| self.send(wrap(Box::new(change)));
-        if let Err(error) = self.source.reader().scan(&self.query(), send) {
-            let since = self.source.reader().now();
+        if let Err(error) = self.reader.reader().scan(&self.query(), send) {
+            let since = self.reader.reader().now();
             send(Change::Lost { since, error });
         }
     }
 
     fn watch<T: Object>(&self, wrap: ToFeedEvent<T>) -> Watching {
         let (feeds, mut was_lost) = (self.clone(), false);
-        self.source.reader().watch(self.query(), move |change| {
+        self.reader.reader().watch(self.query(), move |change| {
             let is_lost = matches!(change, Change::Lost { .. });
             if std::mem::replace(&mut was_lost, is_lost) && !is_lost {
                 feeds.check_cluster();
@@ -114,16 +106,15 @@ impl Feeds {
 
     /// What answers after an outage may be another cluster at the same address.
     fn check_cluster(&self) {
-        let found =
-            history_file::identify(&self.source.reader(), self.cluster.namespace.as_deref());
-        if let Ok(found) = found
-            && (found.uid.as_ref().zip(self.cluster.uid.as_ref()))
-                .is_some_and(|(new, old)| new != old)
+        let (reader, old) = (self.reader.reader(), &self.cluster);
+        if let Ok(new) = history_file::identify(&reader, old.namespace.as_deref())
+            && (new.uid.as_ref().zip(old.uid.as_ref())).is_some_and(|(new, old)| new != old)
         {
             let error =
-                Error::unreadable("another cluster now answers, so the recording has stopped")
-                    .hint(format!("it was {}", self.cluster))
-                    .hint(format!("it is {found}"));
+                Error::unreadable("another cluster now answers, so the recording has stopped");
+            let error = error
+                .hint(format!("it was {old}"))
+                .hint(format!("it is {new}"));
             self.send(FeedEvent::End(Err(error)));
         }
     }

@@ -1,4 +1,4 @@
-//! Turns the news into writes, and into the few lines that the user needs to hear.
+//! Turns the feeds' changes into writes, and into notes on outages.
 
 use std::collections::{BTreeMap, HashSet};
 use std::mem::take;
@@ -8,18 +8,18 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::feeds::{FeedEvent, Received};
 use crate::analysis::outside_pods::Coverage;
-use crate::saving::saved::SavedKind;
-use crate::session::Reader;
-
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::text::count;
 use crate::model::units::span;
 use crate::model::{Kind, Node, Object, Pod};
+use crate::session::Reader;
 use crate::source::Change;
 use crate::store::{Seen, WriteBatch, WriteError};
 
-/// Nodes and events are lost whenever the pods are. Their loss is news only if it outlasts that.
+/// Nodes and events are lost whenever the pods are. Their loss gets a note only if it lasts this long.
 const LONG_LOSS: SignedDuration = SignedDuration::from_secs(30);
+
+type Written = Result<(), WriteError>;
 
 #[derive(Default)]
 struct FeedHealth {
@@ -27,13 +27,13 @@ struct FeedHealth {
     is_current: bool,
     was_listed: bool,
     was_lost: bool,
-    /// What the user was last told is wrong.
+    /// The cause in the last note on its loss.
     complaint: Option<String>,
     received: usize,
 }
 
 pub struct HistoryWriter<'a> {
-    source: Reader<'a>,
+    reader: Reader<'a>,
     file: String,
     once: bool,
     feeds: BTreeMap<Kind, FeedHealth>,
@@ -45,9 +45,9 @@ pub struct HistoryWriter<'a> {
 }
 
 impl<'a> HistoryWriter<'a> {
-    pub fn new(source: Reader<'a>, file: &Path, once: bool) -> Self {
+    pub fn new(reader: Reader<'a>, file: &Path, once: bool) -> Self {
         Self {
-            source,
+            reader,
             file: file.display().to_string(),
             once,
             feeds: BTreeMap::new(),
@@ -60,7 +60,7 @@ impl<'a> HistoryWriter<'a> {
 
     /// Whether what the source lacks, in this namespace or in all, has left the cluster.
     fn is_whole(&self, namespace: Option<&str>) -> bool {
-        self.source.pod_coverage(namespace) == Coverage::Whole
+        self.reader.pod_coverage(namespace) == Coverage::Whole
     }
 
     pub fn is_done(&self) -> bool {
@@ -72,24 +72,20 @@ impl<'a> HistoryWriter<'a> {
     }
 
     /// How many objects of each kind arrived.
-    pub fn finish(self) -> Result<Vec<SavedKind>> {
+    pub fn finish(self) -> Result<Vec<(Kind, usize)>> {
         self.end.transpose()?;
         let listed = self.feeds.into_iter().filter(|(_, feed)| feed.was_listed);
-        let count = |(kind, feed): (Kind, FeedHealth)| SavedKind {
-            kind: kind.name(),
-            objects: feed.received,
-        };
-        Ok(listed.map(count).collect())
+        Ok(listed.map(|(kind, feed)| (kind, feed.received)).collect())
     }
 
     pub fn write(
         &mut self,
         batch: &WriteBatch,
-        news: Vec<Received>,
+        changes: Vec<Received>,
         through: Timestamp,
-    ) -> Result<(), WriteError> {
-        for Received { at, news } in news {
-            match news {
+    ) -> Written {
+        for Received { at, event } in changes {
+            match event {
                 _ if self.is_done() => return Ok(()),
                 FeedEvent::Pod(change) => self.write_pod(batch, *change, at)?,
                 FeedEvent::Node(change) => self.write_node(batch, *change, at)?,
@@ -114,17 +110,9 @@ impl<'a> HistoryWriter<'a> {
         Ok(())
     }
 
-    fn write_pod(
-        &mut self,
-        batch: &WriteBatch,
-        change: Change<Pod>,
-        at: Timestamp,
-    ) -> Result<(), WriteError> {
-        let FeedHealth {
-            is_current: was_current,
-            was_listed,
-            ..
-        } = *self.feed(Kind::Pod);
+    fn write_pod(&mut self, batch: &WriteBatch, change: Change<Pod>, at: Timestamp) -> Written {
+        let feed = self.feed(Kind::Pod);
+        let (was_current, was_listed) = (feed.is_current, feed.was_listed);
         let seen = self.follow(&change, at);
         match change {
             Change::Listing => self.pod_uids.clear(),
@@ -153,17 +141,10 @@ impl<'a> HistoryWriter<'a> {
         Ok(())
     }
 
-    fn start_recording(
-        &mut self,
-        batch: &WriteBatch,
-        at: Timestamp,
-        vanished: usize,
-    ) -> Result<(), WriteError> {
+    fn start_recording(&mut self, batch: &WriteBatch, at: Timestamp, vanished: usize) -> Written {
         if let Some(last) = batch.last_seen()?.filter(|_| !self.once) {
-            let mut note = format!(
-                "{at:.0}: recording again, after a gap of {}",
-                span(at.duration_since(last))
-            );
+            let gap = span(at.duration_since(last));
+            let mut note = format!("{at:.0}: recording again, after a gap of {gap}");
             if vanished > 0 {
                 note += &format!(" in which {} went", count(vanished, "pod"));
             }
@@ -172,12 +153,7 @@ impl<'a> HistoryWriter<'a> {
         batch.start_recording(at)
     }
 
-    fn write_node(
-        &mut self,
-        batch: &WriteBatch,
-        change: Change<Node>,
-        at: Timestamp,
-    ) -> Result<(), WriteError> {
+    fn write_node(&mut self, batch: &WriteBatch, change: Change<Node>, at: Timestamp) -> Written {
         self.follow(&change, at);
         match change {
             Change::Listing => self.node_names.clear(),
@@ -232,7 +208,7 @@ impl<'a> HistoryWriter<'a> {
             self.end = Some(Err(error.clone()));
             return;
         }
-        let is_news = match kind {
+        let is_worth_a_note = match kind {
             Kind::Pod => true,
             _ if once || (is_first && is_refused) => true,
             _ => has_pods && (kind == Kind::NodeMetrics || lost_for >= LONG_LOSS),
@@ -241,7 +217,7 @@ impl<'a> HistoryWriter<'a> {
             (Kind::NodeMetrics, ErrorKind::NotFound) => "there is no metrics API",
             _ => &error.message,
         };
-        if is_news && feed.complaint.replace(cause.to_owned()).as_deref() != Some(cause) {
+        if is_worth_a_note && feed.complaint.replace(cause.to_owned()).as_deref() != Some(cause) {
             let subject = subject(kind);
             self.notes.push(if once {
                 format!("{subject} not recorded: {cause}.")

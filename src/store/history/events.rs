@@ -7,7 +7,8 @@ use rusqlite::{Connection, Result, Row};
 
 use crate::model::owners::Workload;
 use crate::model::{
-    CLOCK_SKEW, Event, Object, OwnerReference, PastSubject, SCALED_UP, SCALING_REACH, Span, Stay,
+    CLOCK_SKEW, Event, Kind, Object, OwnerReference, PastSubject, SCALED_UP, SCALING_REACH, Span,
+    Stay,
 };
 use crate::store::rows::{Json, Ms, query_all};
 
@@ -49,14 +50,13 @@ impl<'a> EventRanges<'a> {
         )?;
         let mut of_other = between("?4", "?5")?;
         for ((name, kind, namespace), spans) in self.0 {
-            let statement = match kind.as_str() {
-                "Deployment" => &mut of_deployment,
-                _ => &mut of_other,
+            let statement = match kind == Kind::Deployment.name() {
+                true => &mut of_deployment,
+                false => &mut of_other,
             };
             for Span { from, to } in Span::joined(spans) {
-                for found in
-                    statement.query_map((&name, &kind, namespace, Ms(from), Ms(to)), event)?
-                {
+                let values = (&name, &kind, namespace, Ms(from), Ms(to));
+                for found in statement.query_map(values, event)? {
                     events.push(found?);
                 }
             }
@@ -65,17 +65,13 @@ impl<'a> EventRanges<'a> {
     }
 }
 
-/// From when the pod was told to go, or may have been, until it went.
+/// From the request for the pod's deletion, or its last sign of life, until it went.
 pub fn time_of_departure(stay: &Stay) -> Option<Span> {
-    let told = stay.pod.metadata.deletion_asked();
-    let last_alive = (stay.to_uncertain && told.is_none())
+    let requested = stay.pod.metadata.deletion_asked();
+    let last_alive = (stay.to_uncertain && requested.is_none())
         .then(|| stay.pod.last_activity().get().unwrap_or(stay.from));
-    Span::union(
-        [told, last_alive, stay.to]
-            .into_iter()
-            .flatten()
-            .map(Span::at),
-    )
+    let times = [requested, last_alive, stay.to].into_iter().flatten();
+    Span::union(times.map(Span::at))
 }
 
 pub fn of_oom_kills(connection: &Connection, range: Span) -> Result<Vec<Event>> {
@@ -94,31 +90,28 @@ pub fn read(
     nodes: &BTreeSet<&str>,
 ) -> Result<Vec<Event>> {
     let (mut wanted, mut events) = (EventRanges::default(), Vec::new());
-    let onwards = Span {
-        from: since,
-        ..Span::ALL_TIME
-    }
-    .widened(MAX_CAUSE_DELAY);
+    let (from, to) = (since, Span::ALL_TIME.to);
+    let onwards = Span { from, to }.widened(MAX_CAUSE_DELAY);
     for node in nodes {
-        wanted.add("Node", None, node, onwards);
+        wanted.add(Kind::Node.name(), None, node, onwards);
     }
     for stay in stays {
         let meta = &stay.pod.metadata;
         let namespace = Some(meta.namespace.as_str());
-        wanted.add("Pod", namespace, &meta.name, Span::ALL_TIME);
-        let Some(owner) = meta.controller().filter(|owner| owner.kind != "Node") else {
+        wanted.add(Kind::Pod.name(), namespace, &meta.name, Span::ALL_TIME);
+        let Some(owner) = meta.controller().filter(|it| it.kind != Kind::Node.name()) else {
             continue;
         };
         let workload = Workload::inferred_from(&stay.pod);
         // The events of all the owners of a node's pods are most of the file, so for a node only
         // those near a departure are read. A StatefulSet reuses names, so its events are merged and
         // few.
-        if !matches!(subject, PastSubject::Node(_)) || owner.kind == "StatefulSet" {
+        if !matches!(subject, PastSubject::Node(_)) || owner.kind == Kind::StatefulSet.name() {
             wanted.add(&owner.kind, namespace, &owner.name, onwards);
             wanted.add(&workload.kind, namespace, &workload.name, onwards);
         } else if let Some(departure) = time_of_departure(stay) {
             events.extend(deletion(connection, stay, owner, departure)?);
-            if workload.kind == "Deployment" {
+            if workload.kind == Kind::Deployment.name() {
                 let span = departure.widened(SCALING_REACH + CLOCK_SKEW);
                 wanted.add(&workload.kind, namespace, &workload.name, span);
             }
@@ -126,15 +119,13 @@ pub fn read(
     }
     match subject {
         PastSubject::Pod { namespace, name } => {
-            wanted.add("Pod", namespace.as_deref(), name, Span::ALL_TIME)
+            wanted.add(Kind::Pod.name(), namespace.as_deref(), name, Span::ALL_TIME)
         }
         PastSubject::Workload {
             namespace,
             kind,
             name,
-        } => {
-            wanted.add(kind.name(), namespace.as_deref(), name, onwards);
-        }
+        } => wanted.add(kind.name(), namespace.as_deref(), name, onwards),
         _ => {}
     }
     wanted.read(connection, &mut events)?;
@@ -156,23 +147,14 @@ fn deletion(
         WHERE object_name = ? AND last_ms BETWEEN ? AND ? AND reason = 'SuccessfulDelete'
             AND object_kind = ? AND object_namespace = ? AND instr(message || ' ', ' ' || ? || ' ')
         ORDER BY last_ms DESC LIMIT 1";
-    let meta = &stay.pod.metadata;
+    let (namespace, name) = (&stay.pod.metadata.namespace, &stay.pod.metadata.name);
+    let delay = match stay.gone {
+        true => CLOCK_SKEW,
+        false => MAX_CAUSE_DELAY,
+    };
     let from = Ms(departure.widened(MAX_CAUSE_DELAY).from);
-    let to = Ms(departure
-        .widened(if stay.gone {
-            CLOCK_SKEW
-        } else {
-            MAX_CAUSE_DELAY
-        })
-        .to);
-    let values = (
-        &owner.name,
-        from,
-        to,
-        &owner.kind,
-        &meta.namespace,
-        &meta.name,
-    );
+    let to = Ms(departure.widened(delay).to);
+    let values = (&owner.name, from, to, &owner.kind, namespace, name);
     query_all(connection, query, values, event)
 }
 

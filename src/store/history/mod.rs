@@ -7,15 +7,16 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::Connection;
 
+use self::stays::RangeTest::Overlaps;
 use super::file::{self, Access};
-use super::rows::{Json, Ms, query_all, resources};
+use super::rows::{Json, Ms, query_all, query_one, resources};
 use super::{RecordedCluster, WriteBatch, WriteError, schema};
 use crate::error::{Error, Result};
-use crate::model::{Action, Message};
 use crate::model::{
-    Gap, Node, NodeChange, Past, PastQuery, PastSubject, SiblingQuery, Span, Stay, UsageSample,
+    Action, Gap, Message, Node, NodeChange, Past, PastQuery, PastSubject, SiblingQuery, Span, Stay,
+    UsageSample,
 };
 
 pub struct History {
@@ -25,12 +26,9 @@ pub struct History {
 
 impl History {
     pub fn open(path: &Path) -> Result<Self> {
-        let shown = path.display().to_string();
-        let record = Message::offer(
-            "start one with:",
-            Action::kres_alone(&["record", "--db"]).path(path),
-        );
-        let absent = |what| Error::not_found(format!("{what} {shown}")).hint(record.clone());
+        let record = Action::kres_alone(&["record", "--db"]).path(path);
+        let hint = Message::offer("start one with:", record);
+        let absent = |what| Error::not_found(format!("{what} {}", path.display())).hint(hint);
         match file::inspect(path)? {
             None => return Err(absent("no history file")),
             Some(0) => return Err(absent("nothing is recorded in")),
@@ -43,23 +41,21 @@ impl History {
             connection = file::connect(path, "mode=rw").map_err(failed)?;
             schema::migrate(&mut connection, schema::STEPS).map_err(failed)?;
         }
-        Ok(Self {
-            connection,
-            path: path.into(),
-        })
+        let path = path.into();
+        Ok(Self { connection, path })
     }
 
     /// A history with no file, which `fill` writes, for a built-in sample.
     pub fn in_memory(fill: impl FnOnce(&WriteBatch) -> Result<(), WriteError>) -> Result<Self> {
         let path = PathBuf::from("the sample's history");
-        let attempt = || {
+        let build = || {
             let mut connection = Connection::open_in_memory()?;
             schema::migrate(&mut connection, schema::STEPS)?;
             connection.execute("INSERT INTO recording (cluster_name) VALUES ('sample')", [])?;
             fill(&WriteBatch(&connection)).map(|()| connection)
         };
         let connection =
-            attempt().map_err(|error| file::sqlite_error(Access::Write, &path, error))?;
+            build().map_err(|error| file::sqlite_error(Access::Write, &path, error))?;
         Ok(Self { connection, path })
     }
 
@@ -69,12 +65,12 @@ impl History {
 
     /// Whose history it is.
     pub fn cluster(&self) -> Result<Option<RecordedCluster>> {
-        RecordedCluster::stored_in(&self.connection).map_err(|error| self.read_error(error))
+        self.in_transaction(RecordedCluster::stored_in)
     }
 
     /// From the start of the recording to its end.
     pub fn covered(&self) -> Result<Option<Span>> {
-        covered(&self.connection).map_err(|error| self.read_error(error))
+        self.in_transaction(covered)
     }
 
     /// Every node that the history knows of, in order.
@@ -85,8 +81,7 @@ impl History {
                 SELECT min(node) FROM stays UNION ALL
                 SELECT (SELECT min(node) FROM stays WHERE node > used.name) FROM used WHERE name NOTNULL)
             SELECT name FROM used WHERE name NOTNULL UNION SELECT name FROM nodes ORDER BY 1";
-        query_all(&self.connection, query, [], |row| row.get(0))
-            .map_err(|error| self.read_error(error))
+        self.in_transaction(|connection| query_all(connection, query, [], |row| row.get(0)))
     }
 
     pub fn read(&self, query: &PastQuery) -> Result<Past> {
@@ -95,14 +90,7 @@ impl History {
 
     /// All of a subject's stays, without the evidence that `read` gathers about them.
     pub fn stays(&self, subject: &PastSubject) -> Result<Vec<Stay>> {
-        self.in_transaction(|connection| {
-            stays::read(
-                connection,
-                subject,
-                Span::ALL_TIME,
-                stays::RangeTest::Overlaps,
-            )
-        })
+        self.in_transaction(|connection| stays::read(connection, subject, Span::ALL_TIME, Overlaps))
     }
 
     /// Reads no events, so it costs far less than `read`. A stay can be in the result twice.
@@ -116,11 +104,8 @@ impl History {
         read: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T> {
         let transaction = self.connection.unchecked_transaction();
-        (transaction.and_then(|it| read(&it))).map_err(|error| self.read_error(error))
-    }
-
-    fn read_error(&self, error: rusqlite::Error) -> Error {
-        file::sqlite_error(Access::Read, &self.path, error)
+        let outcome = transaction.and_then(|it| read(&it));
+        outcome.map_err(|error| file::sqlite_error(Access::Read, &self.path, error))
     }
 }
 
@@ -149,17 +134,10 @@ fn read(connection: &Connection, query: &PastQuery) -> rusqlite::Result<Past> {
         from: query.since.unwrap_or(Timestamp::UNIX_EPOCH),
         to: query.until.unwrap_or(Timestamp::MAX),
     };
-    let stays = stays::read(
-        connection,
-        &query.subject,
-        range,
-        stays::RangeTest::Overlaps,
-    )?;
+    let stays = stays::read(connection, &query.subject, range, Overlaps)?;
     // A stay's end can be decided before the time asked for, and can come long after it.
     let departures = stays.iter().filter_map(events::time_of_departure);
-    let since = departures
-        .map(|it| it.from)
-        .fold(range.from, Timestamp::min);
+    let since = departures.fold(range.from, |since, it| since.min(it.from));
     let mut nodes: BTreeSet<&str> = stays.iter().map(Stay::node).collect();
     let mut samples = Vec::new();
     if let PastSubject::Node(node) = &query.subject {
@@ -187,8 +165,8 @@ fn read(connection: &Connection, query: &PastQuery) -> rusqlite::Result<Past> {
 
 fn covered(connection: &Connection) -> rusqlite::Result<Option<Span>> {
     let query = "SELECT first_ms, last_ms FROM recording WHERE first_ms NOTNULL";
-    let ends = connection.query_row(query, [], |row| row.try_into());
-    Ok(ends.optional()?.map(|(Ms(from), Ms(to))| Span { from, to }))
+    let ends = query_one(connection, query, [], |row| row.try_into())?;
+    Ok(ends.map(|(Ms(from), Ms(to))| Span { from, to }))
 }
 
 fn gaps(connection: &Connection, range: Span) -> rusqlite::Result<Vec<Gap>> {
@@ -221,17 +199,10 @@ fn node_changes(
 fn usage(connection: &Connection, name: &str, range: Span) -> rusqlite::Result<Vec<UsageSample>> {
     let query = "SELECT time_ms, cpu, memory FROM nodes JOIN node_usage ON node = id
         WHERE name = ? AND time_ms BETWEEN ? AND ? ORDER BY time_ms";
-    query_all(
-        connection,
-        query,
-        (name, Ms(range.from), Ms(range.to)),
-        |row| {
-            let (Ms(time), cpu, memory) = row.try_into()?;
-            Ok(UsageSample {
-                node: name.to_owned(),
-                time,
-                usage: resources([cpu, memory]),
-            })
-        },
-    )
+    let values = (name, Ms(range.from), Ms(range.to));
+    query_all(connection, query, values, |row| {
+        let (Ms(time), cpu, memory) = row.try_into()?;
+        let (node, usage) = (name.to_owned(), resources([cpu, memory]));
+        Ok(UsageSample { node, time, usage })
+    })
 }

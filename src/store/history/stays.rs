@@ -15,6 +15,10 @@ const OF_WORKLOAD: &str = "workload_name = ?3 AND workload_kind = ?4";
 const OF_NUMBERED_JOB: &str =
     "workload_name > ?3 || '-0' AND workload_name < ?3 || '-:' AND workload_kind = 'Job'";
 
+const OF_REPLICA_SET: &str =
+    "workload_name IN (?3, ?4) AND owner_kind = 'ReplicaSet' AND owner_name = ?3";
+const OOM_KILLED: &str = "id IN (SELECT stay FROM runs WHERE reason = 'OOMKilled')";
+
 /// Which stays a range of time selects.
 #[derive(Clone, Copy)]
 pub enum RangeTest {
@@ -30,7 +34,7 @@ fn predicates(subject: &PastSubject) -> Vec<Predicate> {
         Predicate(test.into(), values.iter().map(|&it| it.into()).collect())
     };
     // The plus keeps SQLite from choosing the index of namespaces, which narrows far less.
-    let within = |namespace: &Option<String>, Predicate(mut test, mut values): Predicate| {
+    let within = |namespace: Option<&String>, Predicate(mut test, mut values): Predicate| {
         if let Some(namespace) = namespace {
             values.push(namespace.clone());
             test += &format!(" AND +namespace = ?{}", values.len() + 2);
@@ -40,20 +44,16 @@ fn predicates(subject: &PastSubject) -> Vec<Predicate> {
     let only = match subject {
         // The range already implies this test, which is here so that SQLite uses `stays_by_gone`.
         PastSubject::Everything => predicate("(gone_ms IS NULL OR gone_ms >= ?1)", &[]),
-        PastSubject::OomKilled => predicate(
-            "id IN (SELECT stay FROM runs WHERE reason = 'OOMKilled')",
-            &[],
-        ),
+        PastSubject::OomKilled => predicate(OOM_KILLED, &[]),
         PastSubject::Node(node) => predicate("node = ?3", &[node]),
         PastSubject::Owner {
             namespace,
             kind,
             name,
-        } => within(
-            &Some(namespace.clone()),
-            predicate(OF_WORKLOAD, &[name, kind]),
-        ),
-        PastSubject::Pod { namespace, name } => within(namespace, predicate("name = ?3", &[name])),
+        } => within(Some(namespace), predicate(OF_WORKLOAD, &[name, kind])),
+        PastSubject::Pod { namespace, name } => {
+            within(namespace.as_ref(), predicate("name = ?3", &[name]))
+        }
         PastSubject::Workload {
             namespace,
             kind,
@@ -62,13 +62,10 @@ fn predicates(subject: &PastSubject) -> Vec<Predicate> {
             let deployment = name.rsplit_once('-').map_or("", |(start, _)| start);
             let found = match kind {
                 Kind::CronJob => predicate(OF_NUMBERED_JOB, &[name]),
-                Kind::ReplicaSet => predicate(
-                    "workload_name IN (?3, ?4) AND owner_kind = 'ReplicaSet' AND owner_name = ?3",
-                    &[name, deployment],
-                ),
+                Kind::ReplicaSet => predicate(OF_REPLICA_SET, &[name, deployment]),
                 _ => predicate(OF_WORKLOAD, &[name, kind.name()]),
             };
-            within(namespace, found)
+            within(namespace.as_ref(), found)
         }
         PastSubject::Ids { pods, containers } => {
             let by_uid = |uid: String| predicate("(uid = ?3 OR config_hash = ?3)", &[&uid]);
@@ -108,12 +105,8 @@ pub fn read(
     for Predicate(test, values) in predicates(subject) {
         let ends = ends.iter().map(|end| end as &dyn ToSql);
         let values: Vec<_> = ends.chain(values.iter().map(|it| it as _)).collect();
-        found.extend(query_all(
-            connection,
-            &statement(when, &test),
-            &*values,
-            stay,
-        )?);
+        let query = statement(when, &test);
+        found.extend(query_all(connection, &query, &*values, stay)?);
     }
     if matches!(subject, PastSubject::Workload { .. }) {
         // SQL only narrows the search, so that the model alone says whose a pod is.
@@ -150,9 +143,7 @@ pub fn siblings(connection: &Connection, queries: &[SiblingQuery]) -> Result<Vec
             None => true,
         };
         if matters {
-            let (_, spans) = wanted
-                .entry(workload)
-                .or_insert((&query.subject, Vec::new()));
+            let (_, spans) = wanted.entry(workload).or_insert((&query.subject, vec![]));
             spans.push(span);
         }
     }
@@ -235,6 +226,7 @@ mod tests {
             namespace: namespace.clone(),
             name: name.clone(),
         };
+        let node = PastSubject::Node(name.clone());
         let by_uid = PastSubject::Ids {
             pods: PodUid::parse(&"a".repeat(32)).into_iter().collect(),
             containers: Vec::new(),
@@ -246,10 +238,7 @@ mod tests {
         for (subject, index) in [
             (PastSubject::Everything, "stays_by_gone"),
             (PastSubject::OomKilled, "runs_oom_killed"),
-            (
-                PastSubject::Node(name.clone()),
-                "stays_by_node (node=? AND <expr>>?)",
-            ),
+            (node, "stays_by_node (node=? AND <expr>>?)"),
             (pod, "stays_by_name "),
             (workload(Kind::Deployment), "stays_by_workload"),
             (workload(Kind::ReplicaSet), "stays_by_workload"),
@@ -258,17 +247,12 @@ mod tests {
             (by_id, "runs_by_id"),
         ] {
             let Predicate(test, values) = predicates(&subject).remove(0);
-            let query = format!(
-                "EXPLAIN QUERY PLAN {}",
-                statement(RangeTest::Overlaps, &test)
-            );
+            let query = "EXPLAIN QUERY PLAN ".to_owned() + &statement(RangeTest::Overlaps, &test);
             let values = rusqlite::params_from_iter(vec![0; values.len() + 2]);
             let plan = query_all(&connection, &query, values, |row| row.get::<_, String>(3));
             let plan = plan.unwrap().join("\n");
-            assert!(
-                plan.contains(index) && !plan.contains("SCAN stays"),
-                "{subject:?}: {plan}"
-            );
+            let is_indexed = plan.contains(index) && !plan.contains("SCAN stays");
+            assert!(is_indexed, "{subject:?}: {plan}");
         }
     }
 }

@@ -7,9 +7,7 @@ const VERSION_1: &[u8] = include_bytes!("../../../tests/cli/released/history.db"
 
 fn definitions(connection: &Connection) -> Vec<String> {
     let query = "SELECT sql FROM sqlite_schema WHERE sql NOTNULL ORDER BY name";
-    let mut statement = connection.prepare(query).unwrap();
-    let rows = statement.query_map([], |row| row.get(0)).unwrap();
-    rows.map(Result::unwrap).collect()
+    rows::query_all(connection, query, [], |row| row.get(0)).unwrap()
 }
 
 #[test]
@@ -27,40 +25,20 @@ fn a_version_1_file_reads_as_it_did_and_can_be_recorded_to() {
     let [old, vanished, new] = &past.stays[..] else {
         unreachable!()
     };
-    assert_eq!(
-        (old.from, old.to, old.gone),
-        (at(0.0), Some(at(500.0)), false)
-    );
+    assert_eq!((old.from, old.to), (at(0.0), Some(at(500.0))));
+    assert!(!old.gone && vanished.to_uncertain);
     assert_eq!(old.pod.status.reason, "Evicted");
     assert_eq!(old.pod.metadata.controller().unwrap().uid, "uid-web-5d8f");
-    assert_eq!(
-        crate::model::requests::held(&old.pod).of(&ResourceName::Cpu),
-        250
-    );
+    let held = crate::model::requests::held(&old.pod);
+    assert_eq!(held.of(&ResourceName::Cpu), 250);
     assert_eq!(old.runs[0].ended.as_ref().unwrap().reason, "OOMKilled");
     assert_eq!(old.runs[1].id, ContainerId::parse(&"b".repeat(64)));
-    assert_eq!(
-        (vanished.to, vanished.to_uncertain),
-        (Some(at(600.0)), true)
-    );
-    assert_eq!(new.to, None);
-    assert_eq!(
-        past.gaps,
-        [Gap {
-            from: at(60.0),
-            to: at(600.0)
-        }]
-    );
-    assert_eq!(
-        past.events[0].message,
-        "The node was low on resource: nodefs."
-    );
-    let cordons: Vec<_> = past
-        .node_changes
-        .iter()
-        .map(|it| (it.cordoned, it.taints.len()))
-        .collect();
-    assert_eq!(cordons, [(false, 0), (true, 1)]);
+    assert_eq!((vanished.to, new.to), (Some(at(600.0)), None));
+    assert_eq!(past.gaps, [gap(60.0, 600.0)]);
+    let message = &past.events[0].message;
+    assert_eq!(message, "The node was low on resource: nodefs.");
+    let cordons = (past.node_changes.iter()).map(|it| (it.cordoned, it.taints.len()));
+    assert_eq!(Vec::from_iter(cordons), [(false, 0), (true, 1)]);
     assert_eq!(past.usage[1].usage.of(&ResourceName::Memory), 3 << 30);
 
     let upgraded = Recorder::open(&path, &cluster()).unwrap();

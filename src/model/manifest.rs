@@ -56,9 +56,8 @@ impl Manifest {
     pub fn top_level(&self) -> impl Iterator<Item = &ManifestWorkload> {
         self.workloads.iter().filter(|workload| {
             let (meta, mut all) = (workload.meta(), self.workloads.iter());
-            let owner = meta.controller();
-            owner
-                .is_none_or(|owner| !all.any(|it| it.is(&owner.kind, &meta.namespace, &owner.name)))
+            (meta.controller())
+                .is_none_or(|by| !all.any(|it| it.is(&by.kind, &meta.namespace, &by.name)))
         })
     }
 

@@ -106,12 +106,8 @@ impl TestHistory {
     }
 
     fn between(&self, subject: PastSubject, since: Option<f64>, until: Option<f64>) -> Past {
-        let (since, until) = (since.map(at), until.map(at));
-        let query = PastQuery {
-            subject,
-            since,
-            until,
-        };
+        let mut query = PastQuery::about(subject);
+        (query.since, query.until) = (since.map(at), until.map(at));
         History::open(&self.path).unwrap().read(&query).unwrap()
     }
 

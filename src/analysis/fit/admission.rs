@@ -4,12 +4,12 @@
 //! `plugin/pkg/admission/`.
 
 use crate::model::placement::Toleration;
-
 use crate::model::{
-    Action, Container, LimitRange, LimitRangeItem, Pod, Quantity, Requirements, ResourceList,
-    ResourceName, ResourceQuota, RuntimeClass, requests,
+    Action, Container, LimitRange, LimitRangeItem, Pod, Requirements, ResourceList, ResourceName,
+    ResourceQuota, RuntimeClass, requests,
 };
 
+const RESOURCES_FIELD: &str = "pod.spec.containers.resources";
 const LOST_NODE: [&str; 2] = ["not-ready", "unreachable"];
 
 /// What admission consults, for all the namespaces in question.
@@ -67,10 +67,7 @@ pub(super) fn default_and_validate(
         Some((name, _)) if !own_faults.contains(&fault) => {
             by_range(format!("with the defaults of LimitRange {name}, {fault}"))
         }
-        _ => Rejection(
-            fault,
-            Action::explain_field("pod.spec.containers.resources"),
-        ),
+        _ => Rejection(fault, Action::explain_field(RESOURCES_FIELD)),
     };
     let mut rejections = Vec::from_iter(faults(pod).into_iter().map(blame));
     for (name, item) in ranges {
@@ -170,19 +167,17 @@ fn faults(pod: &Pod) -> Vec<String> {
 }
 
 fn invalid(who: &str, Requirements { limits, requests }: &Requirements) -> Vec<String> {
-    let fault = |resource: &ResourceName, request: Quantity| {
-        let must_be_equal = resource.is_hugepages() || resource.is_extended();
-        match limits.get(resource) {
-            Some(limit) if request > limit => Some(format!("above its limit of {limit}")),
-            limit if must_be_equal && limit != Some(request) => {
-                Some("and needs a limit of the same amount".to_owned())
-            }
-            _ => None,
-        }
-    };
     let faults = requests.iter().filter_map(|it| {
-        let fault = fault(&it.name, it.value)?;
-        Some(format!("{who} asks for {} {}, {fault}", it.value, it.name))
+        let (name, request) = (&it.name, it.value);
+        let must_be_equal = name.is_hugepages() || name.is_extended();
+        let fault = match limits.get(name) {
+            Some(limit) if request > limit => &format!("above its limit of {limit}"),
+            limit if must_be_equal && limit != Some(request) => {
+                "and needs a limit of the same amount"
+            }
+            _ => return None,
+        };
+        Some(format!("{who} asks for {request} {name}, {fault}"))
     });
     faults.collect()
 }
@@ -204,11 +199,8 @@ fn invalid_as_a_whole(pod: &Pod) -> Vec<String> {
     for container in &pod.spec.containers {
         for it in &container.resources.limits {
             if let Some(max) = whole.limits.get(&it.name).filter(|max| it.value > *max) {
-                let who = format!("container {} is limited", container.name);
-                let (own, name) = (it.value, &it.name);
-                faults.push(format!(
-                    "{who} to {own} {name}, above the pod's limit of {max}"
-                ));
+                let own = format!("container {} is limited to {}", container.name, it.value);
+                faults.push(format!("{own} {}, above the pod's limit of {max}", it.name));
             }
         }
     }
@@ -244,9 +236,8 @@ fn breaches(who: &str, has: &Requirements, item: &LimitRangeItem) -> Vec<String>
         let (name, ratio) = (&it.name, it.value);
         let [request, limit] = [&has.requests, &has.limits].map(|it| it.of(name).millis());
         if request == 0 || limit == 0 || limit * 1000 > request.saturating_mul(ratio.millis()) {
-            wants.push(format!(
-                "limited to at most {ratio} times its {name} request"
-            ));
+            let limit = format!("limited to at most {ratio} times its {name} request");
+            wants.push(limit);
         }
     }
     Vec::from_iter(wants.iter().map(|what| format!("wants {who} {what}")))

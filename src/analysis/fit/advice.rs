@@ -35,13 +35,11 @@ pub(super) fn advise(
             change: smaller.as_ref().map_or_else(remedies, ask_for),
             requests_that_fit: smaller.clone(),
         };
-        match miss.obstacles.iter().any(is_about_pods) {
-            true => (nearest, Action::pods_on(node)),
-            false => (
-                nearest,
-                Action::kubectl(&["describe", "node"]).operand(node),
-            ),
-        }
+        let action = match miss.obstacles.iter().any(is_about_pods) {
+            true => Action::pods_on(node),
+            false => Action::kubectl(&["describe", "node"]).operand(node),
+        };
+        (nearest, action)
     });
     (smaller, described)
 }

@@ -46,15 +46,12 @@ pub(super) fn of(inputs: &FitInputs, rows: &[NodeFit]) -> Vec<String> {
             "not judged: some clusters make every pod that asks for {key} tolerate its taint."
         ));
     }
-    let unready: Vec<&str> = (nodes.zip(rows))
-        .filter(|(node, row)| row.replicas > 0 && node.is_ready() == Some(false))
-        .map(|(node, _)| node.name())
-        .collect();
-    if !unready.is_empty() {
-        let names = join_some(&unready, 3);
-        notes.push(format!(
-            "this counts {names}: not Ready, but no taint keeps the pod away."
-        ));
+    let used = nodes.zip(rows).filter(|(_, row)| row.replicas > 0);
+    let unready = used.filter(|(node, _)| node.is_ready() == Some(false));
+    let names = join_some(&Vec::from_iter(unready.map(|(node, _)| node.name())), 3);
+    if !names.is_empty() {
+        let note = format!("this counts {names}: not Ready, but no taint keeps the pod away.");
+        notes.push(note);
     }
     notes
 }

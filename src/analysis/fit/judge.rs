@@ -2,7 +2,7 @@
 
 use super::admission::Rejection;
 use super::advice::{self, ask_for};
-use super::answer::{FitAnswer, NearestMiss};
+use super::answer::FitAnswer;
 use super::resize::FitInputs;
 use super::{Limit, NodeFit, Standing};
 use crate::analysis::finding::Finding;
@@ -35,16 +35,14 @@ pub(super) fn judge(
     let (fits, estimate) = (replicas >= wanted, full.is_estimate && invalid.is_empty());
     let mut rejections = if wanted > 0 { invalid } else { Vec::new() };
     for refusal in allowance.refusals(wanted.saturating_sub(charged)) {
-        rejections.push(Rejection(
-            refusal.to_string(),
-            Action::quota(Some(namespace)),
-        ));
+        let action = Action::quota(Some(namespace));
+        rejections.push(Rejection(refusal.to_string(), action));
     }
     let (smaller, miss) = match start.blocker() {
         None if !fits => advice::advise(inputs, &full),
         _ => (None, None),
     };
-    let (nearest_miss, about_miss): (Option<NearestMiss>, _) = miss.unzip();
+    let (nearest_miss, about_miss) = miss.unzip();
     let mut requests = start.asked().clone();
     requests.retain(|entry| entry.name != ResourceName::Pods);
     let answer = FitAnswer {

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::admission::{self, LimitsFrom};
 use crate::model::owners::{PodOwner, REVISION_HASH_LABEL, TEMPLATE_HASH_LABEL, Workload};
-
 use crate::model::text::join_and;
 use crate::model::{Container, Kind, Pod, PodSet, ResourceList, Resources, Time, requests};
 
@@ -182,9 +181,7 @@ impl FitSubject {
         if spec.priority_class_name == live.spec.priority_class_name {
             spec.priority = live.spec.priority;
         }
-        let added: Vec<&str> = (live.containers().filter(is_added))
-            .map(|container| container.name.as_str())
-            .collect();
+        let added = Vec::from_iter(live.containers().filter(is_added).map(|it| &it.name));
         if !added.is_empty() {
             let added = join_and(&added);
             let note = format!("this counts {added}, which pod {name} has and the template lacks.");

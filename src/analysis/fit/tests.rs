@@ -82,16 +82,13 @@ fn admission_quota_and_room_each_set_the_count() {
 
 #[test]
 fn each_workload_finds_what_the_earlier_ones_left() {
-    let beside_db = "affinity: {podAffinity: {REQUIRED: [{SELECT: db}}}]}}";
+    let beside_db = "affinity: {podAffinity: {REQUIRED: [{SELECT db}]}}";
     let mut db = replicas(1, "1", "");
     db.pod.metadata.labels.insert("app".into(), "db".into());
     let mut agent: DaemonSet = yaml("metadata: {name: agent}");
     agent.spec.template.spec = pod("p", "400m", "").spec;
-    let subjects = vec![
-        replicas(1, "700m", beside_db),
-        db,
-        FitSubject::of_set(agent.into()),
-    ];
+    let agent = FitSubject::of_set(agent.into());
+    let subjects = vec![replicas(1, "700m", beside_db), db, agent];
     let fit = ask(two_nodes(), Policies::default(), subjects).body;
     let figures = |it: &FitAnswer| (it.requests[0].value, it.replicas, it.wanted);
     let all = Vec::from_iter(fit.workloads.iter().map(figures));

@@ -76,11 +76,8 @@ pub fn decide(facts: &NodeFacts, figures: &NodeFigures) -> (Explanation, NextSte
         _ if !pressures.is_empty() => {
             let all = join_and(&pressures);
             let state = format!("reports {all}, so its kubelet may evict pods");
-            (
-                Some(Cause::Busy),
-                state,
-                relieve(node, figures, &pressures[0]),
-            )
+            let next = relieve(node, figures, &pressures[0]);
+            (Some(Cause::Busy), state, next)
         }
         (Some(ready), _) => {
             let message = ready.message.trim_end_matches('.');
@@ -102,10 +99,8 @@ fn busy(
 ) -> Verdict {
     let [used, pods] = [split.used, split.pods].map(|it| amount(resource, it.unwrap_or(0)));
     let mostly_pods = 2 * split.pods.unwrap_or(0) >= split.used.unwrap_or(0);
-    let (heaviest, proviso) = (
-        heaviest(figures, resource),
-        facts.usage_coverage().proviso(),
-    );
+    let heaviest = heaviest(figures, resource);
+    let proviso = facts.usage_coverage().proviso();
     let blame = match split.outside_pods.map(|it| amount(resource, it)) {
         _ if mostly_pods => format!("mostly in pods: {pods} of {used}{heaviest}"),
         Some(outside) => {
@@ -165,15 +160,12 @@ fn processes_by(node: &str, resource: &ResourceName) -> NextStep {
 }
 
 fn relieve(node: &str, figures: &NodeFigures, pressure: &str) -> NextStep {
+    let disk_use = Action::find_disk_use(node);
     match pressure {
         "MemoryPressure" => pods_by(node, figures, &Memory),
         "PIDPressure" => processes_by(node, &Cpu),
-        _ => on_node(
-            node,
-            "find what fills the disk",
-            Action::find_disk_use(node),
-        )
-        .way("in that pod, run chroot /host first"),
+        _ => on_node(node, "find what fills the disk", disk_use)
+            .way("in that pod, run chroot /host first"),
     }
 }
 

@@ -125,14 +125,12 @@ impl StuckPod {
         releasable.retain(|entry| Measure::of(&entry.name) != Some(Measure::StoredPods));
         let is_released =
             !releasable.is_empty() && clock.charge_level(pod) == ChargeLevel::Released;
+        let released_at = clock.release_time(pod).filter(|_| !releasable.is_empty());
+        releasable.retain(|_| is_released);
         (!cost(ChargeLevel::Full).is_empty()).then(|| Self {
             holds_quota: !holds.is_empty() && !is_released,
-            released_at: clock.release_time(pod).filter(|_| !releasable.is_empty()),
-            released: if is_released {
-                releasable
-            } else {
-                Resources::default()
-            },
+            released_at,
+            released: releasable,
             holds,
             ..self.clone()
         })

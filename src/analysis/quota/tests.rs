@@ -50,13 +50,9 @@ fn a_quota_with_no_recorded_use_is_named_and_not_judged() {
 
 #[test]
 fn only_keys_that_pods_add_to_have_a_measure() {
-    for key in [
-        "requests.storage",
-        "limits.example.com/gpu",
-        "example.com/gpu",
-        "count/jobs.batch",
-        "requests.pods",
-    ] {
+    let keys =
+        "requests.storage limits.example.com/gpu example.com/gpu count/jobs.batch requests.pods";
+    for key in keys.split(' ') {
         assert_eq!(Measure::of(&key.into()), None, "{key}");
     }
 }

@@ -9,27 +9,22 @@ pub struct Domains {
     pub key: String,
     of_node: Vec<Option<usize>>,
     names: Vec<String>,
-    sizes: Vec<usize>,
 }
 
 impl Domains {
     pub(super) fn new(nodes: &[Node], key: &str) -> Self {
-        let (mut numbers, mut names, mut sizes) = (HashMap::new(), Vec::new(), Vec::new());
+        let (mut numbers, mut names) = (HashMap::new(), Vec::new());
         let of_node = nodes.iter().map(|node| {
             let value = node.metadata.labels.get(key)?;
-            let number = *numbers.entry(value).or_insert_with(|| {
+            Some(*numbers.entry(value).or_insert_with(|| {
                 names.push(value.clone());
-                sizes.push(0);
                 names.len() - 1
-            });
-            sizes[number] += 1;
-            Some(number)
+            }))
         });
         Self {
             key: key.to_owned(),
             of_node: of_node.collect(),
             names,
-            sizes,
         }
     }
 
@@ -47,6 +42,6 @@ impl Domains {
     }
 
     pub(super) fn are_single_nodes(&self) -> bool {
-        self.sizes.iter().all(|size| *size == 1)
+        self.of_node.iter().flatten().count() == self.count()
     }
 }

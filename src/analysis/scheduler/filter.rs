@@ -77,26 +77,26 @@ impl<'a> PodFilter<'a> {
     /// The reasons of the first filter that refuses the node, and none when the pod fits there.
     /// Only the resource filter gives more than one.
     pub fn verdict(&self, node: usize) -> Vec<Reason> {
-        if let Some(reason) = self.before_resources(node) {
+        if let Some(reason) = self.before_resources(node).next() {
             return vec![reason];
         }
-        let shortages = self.shortages(node);
-        if shortages.is_empty() {
-            self.after_resources(node).into_iter().collect()
-        } else {
-            shortages
+        let mut reasons = self.shortages(node);
+        if reasons.is_empty() {
+            reasons.extend(self.after_resources(node));
         }
+        reasons
     }
 
     /// What would still refuse the node if it had room.
     pub fn apart_from_resources(&self, node: usize) -> Option<Reason> {
         self.before_resources(node)
+            .next()
             .or_else(|| self.after_resources(node))
     }
 
     /// What every filter has against the node, where the scheduler stops at the first.
     pub(super) fn obstacles(&self, node: usize) -> Vec<Reason> {
-        (self.all_before_resources(node).chain(self.shortages(node)))
+        (self.before_resources(node).chain(self.shortages(node)))
             .chain(self.volume_refusal(node))
             .chain(self.spread.iter().filter_map(|spread| spread.refusal(node)))
             .chain(self.inter_pod.refusal(node))
@@ -139,7 +139,7 @@ impl<'a> PodFilter<'a> {
 
     /// How many more replicas the node takes, before the rules that tie it to other nodes.
     pub fn capacity(&self, node: usize) -> usize {
-        if self.before_resources(node).is_some()
+        if self.before_resources(node).next().is_some()
             || self.volume_refusal(node).is_some()
             || self.inter_pod.refusal(node).is_some()
         {
@@ -168,7 +168,8 @@ impl<'a> PodFilter<'a> {
         spread.chain(self.inter_pod.ties()).collect()
     }
 
-    /// Under one rule that treats a domain's nodes alike, every order ends with the same count.
+    /// Whether the order of placement can change the count. It cannot under one rule that treats a
+    /// domain's nodes alike.
     pub fn order_matters(&self) -> bool {
         self.ties().len() > 1
             || self.inter_pod.starts_a_group()
@@ -202,11 +203,7 @@ impl<'a> PodFilter<'a> {
         [own, self.volumes.unchecked.clone()].concat()
     }
 
-    fn before_resources(&self, node: usize) -> Option<Reason> {
-        self.all_before_resources(node).next()
-    }
-
-    fn all_before_resources(&self, at: usize) -> impl Iterator<Item = Reason> {
+    fn before_resources(&self, at: usize) -> impl Iterator<Item = Reason> {
         let node = &self.cluster.nodes()[at];
         let is_left_out = (self.named.as_ref()).is_some_and(|names| !names.contains(&node.name()));
         (self.blocker.iter().cloned())
@@ -228,9 +225,13 @@ impl<'a> PodFilter<'a> {
     fn shortages(&self, node: usize) -> Vec<Reason> {
         let shortages = self.asked.iter().filter_map(|entry| {
             let (asked, free) = (entry.value, self.free(node, &entry.name));
-            (asked > free).then(|| Reason::Insufficient(Shortfall::new(&entry.name, asked, free)))
+            (asked > free).then(|| Shortfall {
+                resource: entry.name.clone(),
+                asked,
+                free,
+            })
         });
-        shortages.collect()
+        shortages.map(Reason::Insufficient).collect()
     }
 
     fn volume_refusal(&self, node: usize) -> Option<Reason> {

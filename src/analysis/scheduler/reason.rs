@@ -85,14 +85,6 @@ pub struct Shortfall {
 }
 
 impl Shortfall {
-    pub fn new(resource: &ResourceName, asked: Amount, free: Amount) -> Self {
-        Self {
-            resource: resource.clone(),
-            asked,
-            free,
-        }
-    }
-
     pub fn gap(&self) -> Amount {
         self.asked - self.free
     }

@@ -80,14 +80,9 @@ impl Reason {
 fn make_room(cluster: &Cluster, node: usize, shortfall: &Shortfall) -> String {
     let resource = &shortfall.resource;
     if cluster.allocatable(node).of(resource) < shortfall.asked {
-        let (asked, hint) = (
-            precise(resource, shortfall.asked),
-            misspelling(cluster, resource.as_str()),
-        );
-        format!(
-            "add a node with {asked} {resource}{}",
-            hint.unwrap_or_default()
-        )
+        let asked = precise(resource, shortfall.asked);
+        let hint = misspelling(cluster, resource.as_str()).unwrap_or_default();
+        format!("add a node with {asked} {resource}{hint}")
     } else if shortfall.is_of_pod_slots() {
         "move a pod off it".into()
     } else {

@@ -1,21 +1,22 @@
 //! What the real scheduler cannot be asked in the control-plane tests, and fixtures for its callers.
 
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::{Node, Object, Pod};
+use crate::model::{Node, Object, PersistentVolume, PersistentVolumeClaim, Pod};
 use crate::testing::object;
 
 /// One row for each reason: its name, what the node's spec says, and what the pod's spec says.
 const REFUSALS: &str = "\
     gate       |                     | schedulingGates: [{name: g}]
     conflict   |                     | affinity: {nodeAffinity: {REQUIRED: {nodeSelectorTerms: [{matchFields: [{NAME: [a]}, {NAME: [b]}]}]}}}
-    missing    |                     | volumes: [{CLAIM: missing}}]
+    missing    |                     | volumes: [{CLAIM missing}]
     awaited    |                     | volumes: [{name: tmp, ephemeral: {}}]
-    lost       |                     | volumes: [{CLAIM: lost}}]
-    deleted    |                     | volumes: [{CLAIM: deleted}}]
-    unbound    |                     | volumes: [{CLAIM: unbound}}]
-    dangling   |                     | volumes: [{CLAIM: dangling}}]
+    lost       |                     | volumes: [{CLAIM lost}]
+    deleted    |                     | volumes: [{CLAIM deleted}]
+    unbound    |                     | volumes: [{CLAIM unbound}]
+    dangling   |                     | volumes: [{CLAIM dangling}]
     not named  |                     | affinity: {nodeAffinity: {REQUIRED: {nodeSelectorTerms: [{matchFields: [{NAME: [b]}]}]}}}
     cordon     | unschedulable: true |
     node name  |                     | nodeName: b
@@ -24,26 +25,31 @@ const REFUSALS: &str = "\
     labels     |                     | nodeSelector: {disk: ssd}
     port       |                     | initContainers: [{restartPolicy: Always, ports: [{hostPort: 80}]}]
     cpu        |                     | overhead: {cpu: 600m}
-    in use     |                     | volumes: [{CLAIM: own}}]
-    far volume |                     | volumes: [{CLAIM: far}}]
-    zone       |                     | volumes: [{CLAIM: zonal}}]
+    in use     |                     | volumes: [{CLAIM own}]
+    far volume |                     | volumes: [{CLAIM far}]
+    zone       |                     | volumes: [{CLAIM zonal}]
     no rack    |                     | topologySpreadConstraints: [{topologyKey: rack, maxSkew: 1}]
-    skew       |                     | topologySpreadConstraints: [{SELECT: web}}, maxSkew: 1, minDomains: 2}]
-    affinity   |                     | affinity: {podAffinity: {REQUIRED: [{SELECT: db}}}]}}
-    anti       |                     | affinity: {podAntiAffinity: {REQUIRED: [{SELECT: web}}}]}}
+    skew       |                     | topologySpreadConstraints: [{SELECT web, maxSkew: 1, minDomains: 2}]
+    affinity   |                     | affinity: {podAffinity: {REQUIRED: [{SELECT db}]}}
+    anti       |                     | affinity: {podAntiAffinity: {REQUIRED: [{SELECT web}]}}
     repelled   |                     |";
 
-/// An object from YAML, in which a few capitals stand for the API's longest spellings.
+const SHORTHANDS: [(&str, &str); 4] = [
+    ("REQUIRED", "requiredDuringSchedulingIgnoredDuringExecution"),
+    ("NAME", "key: metadata.name, operator: In, values"),
+    (r"CLAIM (\w+)", "persistentVolumeClaim: {claimName: $1}"),
+    (r"SELECT (\w+)", IN_ZONE),
+];
+const IN_ZONE: &str =
+    "topologyKey: topology.kubernetes.io/zone, labelSelector: {matchLabels: {app: $1}}";
+
+/// An object from the inside of a YAML map, with the [`SHORTHANDS`] spelled out.
 pub fn yaml<T: Object>(text: &str) -> T {
-    let zone = "topologyKey: topology.kubernetes.io/zone";
-    let text = (text.replace("REQUIRED", "requiredDuringSchedulingIgnoredDuringExecution"))
-        .replace("NAME", "key: metadata.name, operator: In, values")
-        .replace("CLAIM", "persistentVolumeClaim: {claimName")
-        .replace(
-            "SELECT",
-            &format!("{zone}, labelSelector: {{matchLabels: {{app"),
-        );
-    object(serde_saphyr::from_str::<Value>(&format!("{{{text}}}")).unwrap())
+    let mut text = format!("{{{text}}}");
+    for (short, long) in SHORTHANDS {
+        text = Regex::new(short).unwrap().replace_all(&text, long).into();
+    }
+    object(serde_saphyr::from_str::<Value>(&text).unwrap())
 }
 
 /// It has 2 cpu, and is in zone `east`.
@@ -68,21 +74,18 @@ pub fn cluster(nodes: impl Into<Vec<Node>>, pods: &[&Pod]) -> Cluster {
 
 fn storage() -> Storage {
     let mut storage = Storage::default();
+    let exclusive = "spec: {volumeName: near, accessModes: [ReadWriteOncePod]}";
     for (name, meta, rest) in [
         ("lost", "", "spec: {volumeName: v}, status: {phase: Lost}"),
         ("deleted", "deletionTimestamp: 2026-01-01T00:00:00Z", ""),
         ("unbound", "", ""),
         ("dangling", "", "spec: {volumeName: gone}"),
-        (
-            "own",
-            "",
-            "spec: {volumeName: near, accessModes: [ReadWriteOncePod]}",
-        ),
+        ("own", "", exclusive),
         ("far", "", "spec: {volumeName: far}"),
         ("zonal", "", "spec: {volumeName: zonal}"),
     ] {
         let claim = format!("metadata: {{namespace: shop, name: {name}, {meta}}}, {rest}");
-        let claim: crate::model::PersistentVolumeClaim = yaml(&claim);
+        let claim: PersistentVolumeClaim = yaml(&claim);
         (storage.claims.get_or_insert_default()).insert(claim.metadata.key(), claim);
     }
     let volumes = [
@@ -90,14 +93,14 @@ fn storage() -> Storage {
         "metadata: {name: far}, spec: {nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: rack, operator: Exists}]}]}}}",
         "metadata: {name: zonal, labels: {topology.kubernetes.io/zone: west}}",
     ];
-    let volumes = volumes.map(yaml::<crate::model::PersistentVolume>);
+    let volumes = volumes.map(yaml::<PersistentVolume>);
     storage.volumes = Some(volumes.map(|it| (it.metadata.name.clone(), it)).into());
     storage
 }
 
 /// Asks about a pod of 100m that node `a`, with 500m free, refuses for each reason in turn.
 pub fn assert_each_refusal(expected: &str, ask: impl Fn(Cluster, Pod) -> String) {
-    let other = "nodeName: a, volumes: [{CLAIM: own}}], affinity: {podAntiAffinity: {REQUIRED: [{SELECT: shy}}}]}}, \
+    let other = "nodeName: a, volumes: [{CLAIM own}], affinity: {podAntiAffinity: {REQUIRED: [{SELECT shy}]}}, \
         initContainers: [{restartPolicy: Always, ports: [{hostPort: 80}]}]";
     let answers = REFUSALS.lines().map(|row| {
         let cells = Vec::from_iter(row.split('|').map(str::trim));
@@ -168,8 +171,8 @@ fn tolerations_and_affinity_are_read_from_the_annotations_of_1_5() {
 
 #[test]
 fn a_nominee_counts_for_anti_affinity_and_spread_on_its_own_node_only() {
-    let repelling = "affinity: {podAntiAffinity: {REQUIRED: [{SELECT: web}}}]}}";
-    let spreading = "topologySpreadConstraints: [{SELECT: web}}, maxSkew: 1}]";
+    let repelling = "affinity: {podAntiAffinity: {REQUIRED: [{SELECT web}]}}";
+    let spreading = "topologySpreadConstraints: [{SELECT web, maxSkew: 1}]";
     let mut nodes = ["a", "b", "c"].map(|name| node(name, ""));
     (nodes[2].metadata.labels.values_mut()).for_each(|zone| *zone = "west".into());
     for (theirs, ours, words) in [

@@ -56,12 +56,10 @@ pub fn from_scheduler_message(pod: &Pod, message: Option<&str>) -> Diagnosis {
         return not_yet_tried(pod, "");
     };
     let reasons: Vec<&str> = reasons_in(message).collect();
+    let first_two = join_some(&reasons, 2);
     let (found, remedy) = match reasons.iter().find(|it| it.contains("Insufficient ")) {
         Some(shortage) => (shortage.to_string(), "ask for less, or make room"),
-        None => (
-            join_some(&reasons, 2),
-            "change the pod or the nodes to match",
-        ),
+        None => (first_two, "change the pod or the nodes to match"),
     };
     because(pod, &format!("the scheduler found {found}"), remedy)
 }
@@ -87,11 +85,8 @@ pub fn of_unread_claim(pod: &Pod, message: &str, unchecked: &[Unchecked]) -> Opt
         reasons.find(|it| it.contains("has unbound") || it.starts_with("persistentvolume"))?;
     unchecked.iter().find(|it| it.covers(reason))?;
     let cause = format!("the scheduler says that {reason}");
-    Some(because(
-        pod,
-        &cause,
-        "check its claims and their storage class",
-    ))
+    let remedy = "check its claims and their storage class";
+    Some(because(pod, &cause, remedy))
 }
 
 pub fn despite_room(

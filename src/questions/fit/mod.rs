@@ -58,10 +58,9 @@ impl Command for FitArgs {
         let question = FitQuestion {
             replicas: self.replicas.map(|replicas| replicas.get() as usize),
             // The text for several workloads has no table of nodes.
-            node_rows: if format.is_text() {
-                NodeRows::OfDeciding
-            } else {
-                NodeRows::OfEach
+            node_rows: match format.is_text() {
+                true => NodeRows::OfDeciding,
+                false => NodeRows::OfEach,
             },
             proposal: self.proposal(session)?,
         };
@@ -146,26 +145,22 @@ fn quantity(resource: &ResourceName, text: &str) -> Result<Quantity, String> {
     let first = unit.chars().next().map(|it| it.to_ascii_uppercase());
     let is_cpu = *resource == ResourceName::Cpu;
     let meant = parsed.as_ref().ok().and_then(|amount| amount.meant_size());
+    let is_bytes = resource.is_bytes();
+    let mistake = |what: &str, unit: &str| Err(format!("{what}, did you mean {number}{unit}?"));
     match (parsed, first) {
         (Ok(amount), _) if amount < Quantity::ZERO => Err("it is negative".to_owned()),
-        (Ok(_), _) if resource.is_bytes() && unit == "m" => Err(format!(
-            "m is a thousandth of a byte, did you mean {number}Mi?"
-        )),
-        (Ok(_), None) if resource.is_bytes() && meant.is_some() => Err(format!(
+        (Ok(_), _) if is_bytes && unit == "m" => mistake("m is a thousandth of a byte", "Mi"),
+        (Ok(_), None) if is_bytes && meant.is_some() => Err(format!(
             "that is in bytes, did you mean {}?",
             meant.unwrap_or_default()
         )),
-        (_, Some('M')) if is_cpu && unit != "m" => Err(format!(
-            "cpu is in cores or millicores, did you mean {number}m?"
-        )),
+        (_, Some('M')) if is_cpu && unit != "m" => mistake("cpu is in cores or millicores", "m"),
         (Err(_), Some(size @ ('K' | 'M' | 'G' | 'T')))
-            if resource.is_bytes() && number.parse::<f64>().is_ok() =>
+            if is_bytes && number.parse::<f64>().is_ok() =>
         {
-            Err(format!(
-                "Kubernetes does not know that unit, did you mean {number}{size}i?"
-            ))
+            mistake("Kubernetes does not know that unit", &format!("{size}i"))
         }
-        (Ok(amount), _) if !is_cpu && !resource.is_bytes() && amount.millis() % 1000 != 0 => {
+        (Ok(amount), _) if !is_cpu && !is_bytes && amount.millis() % 1000 != 0 => {
             Err(format!("{resource} comes in whole numbers"))
         }
         (parsed, _) => parsed.map_err(|error| error.to_string()),

@@ -84,12 +84,10 @@ fn from_cluster(
     let running = WorkloadPods::new(vec![target.name.clone()]);
     let (cluster, running) = scheduling::read(reader, running, WorkloadPods::add)?;
     let has_pods = running.of_kind(target.kind, namespace).next().is_some();
+    // Where the workload's object is withheld, its pods can stand in for it.
+    let is_fatal = |it: &Error| it.kind != ErrorKind::NotFound && !(it.is_withheld() && has_pods);
     let sets = match sets.map(PendingRead::wait) {
-        Some(Err(error))
-            if error.kind != ErrorKind::NotFound && !(error.is_withheld() && has_pods) =>
-        {
-            return Err(error);
-        }
+        Some(Err(error)) if is_fatal(&error) => return Err(error),
         sets => sets.and_then(|sets| reader.unnoted(target.kind, sets)),
     };
     let subjects = running.one_more(target.kind, namespace, sets);
@@ -146,9 +144,7 @@ fn namespace_note(reader: Reader, subjects: &[FitSubject]) -> Option<String> {
 }
 
 fn read_policies(reader: Reader, subjects: &[FitSubject]) -> Result<Policies> {
-    let namespaces: BTreeSet<&str> = (subjects.iter())
-        .map(|subject| subject.pod.metadata.namespace.as_str())
-        .collect();
+    let namespaces = BTreeSet::from_iter(subjects.iter().map(|it| &it.pod.metadata.namespace));
     let queries = (namespaces.iter()).map(|name| Query::all().in_namespace(Some(name)));
     let limit_ranges = queries.clone().map(|query| reader.list(query)).collect();
     let quotas = queries.map(|query| reader.list(query)).collect();

@@ -65,15 +65,9 @@ impl Prometheus {
                     HttpServer::open(url, authority, headers, hidden, timeout, console.clone())?;
                 (Endpoint::Direct(Box::new(server)), secrets)
             }
-            Address::Service {
-                namespace,
-                service,
-                prefix,
-            } => {
+            Address::Service { path, .. } => {
                 let source = source.cloned().map_or_else(|| Source::open(cluster), Ok)?;
-                let root =
-                    format!("/api/v1/namespaces/{namespace}/services/{service}/proxy{prefix}");
-                (Endpoint::Proxy(source, root), Vec::new())
+                (Endpoint::Proxy(source, path.clone()), Vec::new())
             }
         };
         Ok(Self {

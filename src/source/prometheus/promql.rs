@@ -141,15 +141,10 @@ mod tests {
 
     #[test]
     fn a_selector_is_matchers_and_nothing_else() {
-        let read = |text: &str| {
-            let matchers = text.parse::<Matchers>().ok()?.0;
-            Some(Vec::from_iter(matchers.iter().map(Matcher::to_string)).join(","))
-        };
+        let read = |text: &str| Some(text.parse::<Matchers>().ok()?.to_string());
         assert_eq!(read("cluster=prod").unwrap(), r#"cluster="prod""#);
-        assert_eq!(
-            read(r#"{a =~ "x,\"y", b!='z',}"#).unwrap(),
-            r#"a=~"x,\"y",b!="z""#
-        );
+        let braced = read(r#"{a =~ "x,\"y", b!='z',}"#).unwrap();
+        assert_eq!(braced, r#"a=~"x,\"y",b!="z""#);
         for bad in ["prod", r#"a="b"} or up{c="d""#, r#"a="b"#, "1a=b", "=b"] {
             assert_eq!(read(bad), None, "{bad}");
         }

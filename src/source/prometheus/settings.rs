@@ -37,11 +37,10 @@ pub enum Address {
         login: Option<String>,
     },
     Service {
-        namespace: String,
-        /// `NAME:PORT`, or `https:NAME:PORT`.
-        service: String,
-        /// Empty, or from a `/`.
-        prefix: String,
+        /// `NAMESPACE/NAME:PORT` or `NAMESPACE/https:NAME:PORT`, and any path after it.
+        name: String,
+        /// Where the API server proxies to it.
+        path: String,
     },
 }
 
@@ -83,9 +82,8 @@ impl Address {
         let mut words = service.split(':').chain(prefix.split('/').skip(1));
         let has_port = matches!(service.matches(':').count(), 1 | 2);
         (has_port && is_word(namespace) && words.all(is_word)).then(|| Self::Service {
-            namespace: namespace.to_owned(),
-            service: service.to_owned(),
-            prefix: prefix.to_owned(),
+            name: text.to_owned(),
+            path: format!("/api/v1/namespaces/{namespace}/services/{service}/proxy{prefix}"),
         })
     }
 
@@ -98,11 +96,7 @@ impl fmt::Display for Address {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Url { url, .. } => formatter.write_str(url.to_string().trim_end_matches('/')),
-            Self::Service {
-                namespace,
-                service,
-                prefix,
-            } => write!(formatter, "{namespace}/{service}{prefix}"),
+            Self::Service { name, .. } => formatter.write_str(name),
         }
     }
 }
@@ -161,17 +155,13 @@ mod tests {
 
     #[test]
     fn an_address_is_a_url_or_a_service() {
+        let with_login = "http://me:p%40ss@host:9090/prom/";
+        let with_path = "mon/https:prom:web/select/0";
         for (text, shown) in [
-            (
-                "http://me:p%40ss@host:9090/prom/",
-                Some("http://host:9090/prom"),
-            ),
+            (with_login, Some("http://host:9090/prom")),
             ("https://host/api/v1", Some("https://host")),
             ("mon/prom:9090", Some("mon/prom:9090")),
-            (
-                "mon/https:prom:web/select/0",
-                Some("mon/https:prom:web/select/0"),
-            ),
+            (with_path, Some(with_path)),
             ("localhost:9090", None),
             ("mon/prom", None),
             ("mon/prom:9090/../../secrets", None),

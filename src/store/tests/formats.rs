@@ -15,11 +15,7 @@ fn a_version_1_file_reads_as_it_did_and_can_be_recorded_to() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("old.db");
     std::fs::write(&path, VERSION_1).unwrap();
-    let query = PastQuery {
-        subject: PastSubject::Node("a".into()),
-        since: None,
-        until: None,
-    };
+    let query = PastQuery::about(PastSubject::Node("a".into()));
     let past = History::open(&path).unwrap().read(&query).unwrap();
     assert_eq!(names(&past), ["web-5d8f-old", "vanished", "web-5d8f-new"]);
     let [old, vanished, new] = &past.stays[..] else {

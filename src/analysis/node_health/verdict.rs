@@ -195,9 +195,10 @@ fn evidence(facts: &NodeFacts, figures: &NodeFigures) -> Vec<Evidence> {
         let parts = Vec::from_iter(parts.into_iter().flatten()).join(", ");
         Some(Evidence::new(time, source, format!("{resource}: {parts}")))
     });
-    let conditions = (figures.conditions.iter())
-        .filter_map(|it| facts.node.condition(&it.kind))
-        .map(|it| Evidence::of_condition(None, it));
+    let conditions = figures.conditions.iter().map(|it| {
+        let source = format!("condition {}={}", it.kind, it.status);
+        Evidence::new(it.since, source, &it.message)
+    });
     let events = figures.events.iter().map(|it| {
         let source = EvidenceSource::Event(it.reason.clone());
         Evidence::new(it.last, source, &it.message)

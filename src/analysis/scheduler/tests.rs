@@ -37,8 +37,8 @@ const REFUSALS: &str = "\
 const SHORTHANDS: [(&str, &str); 4] = [
     ("REQUIRED", "requiredDuringSchedulingIgnoredDuringExecution"),
     ("NAME", "key: metadata.name, operator: In, values"),
-    (r"CLAIM (\w+)", "persistentVolumeClaim: {claimName: $1}"),
-    (r"SELECT (\w+)", IN_ZONE),
+    ("CLAIM ([a-z]+)", "persistentVolumeClaim: {claimName: $1}"),
+    ("SELECT ([a-z]+)", IN_ZONE),
 ];
 const IN_ZONE: &str =
     "topologyKey: topology.kubernetes.io/zone, labelSelector: {matchLabels: {app: $1}}";
@@ -102,10 +102,11 @@ fn storage() -> Storage {
 pub fn assert_each_refusal(expected: &str, ask: impl Fn(Cluster, Pod) -> String) {
     let other = "nodeName: a, volumes: [{CLAIM own}], affinity: {podAntiAffinity: {REQUIRED: [{SELECT shy}]}}, \
         initContainers: [{restartPolicy: Always, ports: [{hostPort: 80}]}]";
+    let (other, storage) = (pod("other", "1500m", other), storage());
     let answers = REFUSALS.lines().map(|row| {
         let cells = Vec::from_iter(row.split('|').map(str::trim));
-        let mut cluster = cluster([node("a", cells[1])], &[&pod("other", "1500m", other)]);
-        cluster.storage = storage();
+        let mut cluster = cluster([node("a", cells[1])], &[&other]);
+        cluster.storage = storage.clone();
         let mut pod = pod("p", "100m", cells[2]);
         if cells[0] == "repelled" {
             pod.metadata.labels.insert("app".into(), "shy".into());

@@ -24,9 +24,10 @@ fn peaks_count_each_container_once() -> Result<()> {
         let flags = rows(&nodes["findings"], |it| it["message"].clone());
         assert_eq!(
             flags,
-            json!([
-                "worker-1 peaked at 98% of its memory, its pods may be evicted, see kres why node/worker-1"
-            ])
+            json!([format!(
+                "worker-1 peaked at 98% of its memory, its pods may be evicted, \
+                see kres --from now.json --prometheus-selector 'cluster=\"{style}\"' why node/worker-1"
+            )])
         );
 
         // The two containers peaked at different times.

@@ -228,18 +228,7 @@ pub fn report(inputs: HolderInputs, by: Holder, listing: &Listing) -> Report<Hol
         peak,
         extras,
     };
-    Report::new(inputs.origin, body).with(findings, bases.into_iter().filter_map(inference_note))
-}
-
-fn inference_note(basis: Basis) -> Option<String> {
-    let (unread, inferred) = match basis {
-        Basis::OwnerReferences => return None,
-        Basis::ReplicaSetName => ("ReplicaSets", "Deployments"),
-        Basis::JobName => ("Jobs", "CronJobs"),
-    };
-    Some(format!(
-        "some {unread} could not be read, so their {inferred} are inferred from their names."
-    ))
+    Report::new(inputs.origin, body).with(findings, bases.into_iter().filter_map(Basis::note))
 }
 
 fn rows(

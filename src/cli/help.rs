@@ -26,6 +26,9 @@ const SHORT_LAYOUT: &str = "{about}\n{usage-heading} {usage}\n\n{options}\n\n{su
 /// Stands in an example for the name that kres was started by.
 const NAME: &str = "{kres}";
 
+const USAGE: &str = "{kres} [--pods NODE] [--sort cpu|mem] [-- kubectl options]
+       {kres} COMMAND [OPTIONS]";
+
 const EXIT_STATUS: &str = "Exit status:
   0  An answer was printed, with or without flags
   1  No such object, or the cluster or a file could not be read
@@ -50,11 +53,15 @@ pub enum Length {
 
 pub fn complete(command: Command, length: Length, installed_as: InstalledAs) -> Command {
     let kres = installed_as.words().join(" ");
+    let spelled = |text: &str| text.replace(NAME, &kres);
     let command = command
-.bin_name(&kres)
-.override_usage(format!("{kres} [--pods NODE] [--sort cpu|mem] [-- kubectl options]\n       {kres} COMMAND [OPTIONS]"))
-.after_long_help(format!("{}\n\n{EXIT_STATUS}", examples(&EXAMPLES).replace(NAME, &kres)))
-.mut_subcommands(|subcommand| { let text = examples_of(&subcommand).replace(NAME, &kres); subcommand.after_long_help(text) });
+        .bin_name(&kres)
+        .override_usage(spelled(USAGE))
+        .after_long_help(spelled(&examples(&EXAMPLES)) + "\n\n" + EXIT_STATUS)
+        .mut_subcommands(|subcommand| {
+            let text = spelled(&examples_of(&subcommand));
+            subcommand.after_long_help(text)
+        });
     let commands = command.get_subcommands().filter(|it| !it.is_hide_set());
     let room = SHORT_LINES.saturating_sub(commands.count());
     match length {

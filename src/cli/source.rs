@@ -114,6 +114,7 @@ pub fn prefix(source: &SourceSettings, db: Option<&Path>) -> CommandPrefix {
         source_options: own.concat(),
         passed_through: passed_through.concat(),
         kubectl: source.kubectl_argv(),
+        is_live: matches!(source, SourceSettings::Live(_)),
         ..CommandPrefix::default()
     };
     let options = &mut prefix.source_options;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::ops::Range;
 
 use serde::Serialize;
 
@@ -9,8 +10,10 @@ use super::{Kind, Object, ObjectKey, ObjectMeta, Pod};
 
 pub const TEMPLATE_HASH_LABEL: &str = "pod-template-hash";
 pub const REVISION_HASH_LABEL: &str = "controller-revision-hash";
-/// A CronJob ends a Job's name with the minutes since 1970, which have this many digits.
-const SCHEDULE_DIGITS: usize = 8;
+/// A CronJob's Job is named for its time, in minutes since 1970, or before 1.21 in seconds.
+/// A date such as 20260301 is neither.
+const SCHEDULE_MINUTES: Range<u64> = 26_000_000..100_000_000;
+const SCHEDULE_SECONDS: Range<u64> = 1_400_000_000..1_700_000_000;
 /// A template's hash has no vowels: see `SafeEncodeString` in apimachinery's
 /// `pkg/util/rand/rand.go`.
 const HASH_ALPHABET: &str = "0123456789bcdfghjklmnpqrstvwxz";
@@ -129,6 +132,20 @@ pub enum Basis {
     JobName,
 }
 
+impl Basis {
+    /// What a report says of owners that were found this way.
+    pub fn note(self) -> Option<String> {
+        let (unread, inferred) = match self {
+            Self::OwnerReferences => return None,
+            Self::ReplicaSetName => ("ReplicaSets", "Deployments"),
+            Self::JobName => ("Jobs", "CronJobs"),
+        };
+        Some(format!(
+            "some {unread} could not be read, so their {inferred} are inferred from their names."
+        ))
+    }
+}
+
 /// The owner of each ReplicaSet and Job that was read. One with no owner maps to itself.
 #[derive(Clone, Debug, Default)]
 pub struct Owners(HashMap<Workload, Workload>);
@@ -187,15 +204,14 @@ pub fn revision(pod: &Pod) -> Option<&str> {
 pub fn deployment_of(replica_set: &str) -> Option<&str> {
     let (deployment, hash) = replica_set.rsplit_once('-')?;
     let is_hash = (6..=10).contains(&hash.len()) && hash.chars().all(|c| HASH_ALPHABET.contains(c));
-    let is_minute = hash.len() == SCHEDULE_DIGITS && cron_job_of(replica_set).is_some();
-    (is_hash && !is_minute).then_some(deployment)
+    (is_hash && cron_job_of(replica_set).is_none()).then_some(deployment)
 }
 
 /// Follows `getJobName` in `pkg/controller/cronjob/cronjob_controllerv2.go`.
 fn cron_job_of(job: &str) -> Option<&str> {
     let (cron_job, minute) = job.rsplit_once('-')?;
-    (minute.len() >= SCHEDULE_DIGITS && minute.bytes().all(|it| it.is_ascii_digit()))
-        .then_some(cron_job)
+    let time = minute.parse().ok()?;
+    (SCHEDULE_MINUTES.contains(&time) || SCHEDULE_SECONDS.contains(&time)).then_some(cron_job)
 }
 
 #[cfg(test)]
@@ -220,7 +236,7 @@ mod tests {
         let mut owners = Owners::default();
         owners.add::<ReplicaSet>(&object(owned("canary-5d9c7b", "Rollout/canary")));
         owners.add::<Job>(&object(owned("by-hand", "CronJob/nightly")));
-        owners.add::<Job>(&object(owned("export-20260101", "")));
+        owners.add::<Job>(&object(owned("export-29540220", "")));
         let read = OwnerReferences;
         for (controller, expected, basis) in [
             ("", "pod/p", read),
@@ -231,8 +247,10 @@ mod tests {
             ("StatefulSet/db-5d9c7b", "statefulset/db-5d9c7b", read),
             ("Job/nightly-29540220", "cronjob/nightly", JobName),
             ("Job/by-hand", "cronjob/nightly", read),
-            ("Job/export-20260101", "job/export-20260101", read),
+            ("Job/export-29540220", "job/export-29540220", read),
             ("Job/migrate-2", "job/migrate-2", read),
+            ("Job/migrate-20260301", "job/migrate-20260301", read),
+            ("Job/old-1590000000", "cronjob/old", JobName),
         ] {
             let (found, how) = owners.top_level(&PodOwner::of(&object(owned("p", controller))));
             assert_eq!(found.to_string(), format!("shop/{expected}"));

@@ -26,6 +26,8 @@ pub struct CommandPrefix {
     pub has_placeholder: bool,
     /// The program, with the options that choose the cluster and the account.
     pub kubectl: Vec<String>,
+    /// After saved data, kubectl reaches whichever cluster is current.
+    pub is_live: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,7 +42,7 @@ pub enum InstalledAs {
 #[derive(Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Next {
-    /// It runs as it stands, and reads the same source.
+    /// It runs as it stands, with the options that chose the source.
     argv: Vec<String>,
     /// Set if it is to be run on that node.
     node: Option<String>,
@@ -70,6 +72,7 @@ impl Default for CommandPrefix {
             passed_through: Vec::new(),
             has_placeholder: false,
             kubectl: vec!["kubectl".to_owned()],
+            is_live: false,
         }
     }
 }
@@ -81,7 +84,7 @@ impl CommandPrefix {
         let mut argv: Vec<String> = match action.program() {
             Program::Kres => kres.chain(self.source_options.clone()).collect(),
             Program::KresAlone => kres.collect(),
-            Program::Kubectl => self.kubectl.clone(),
+            Program::Kubectl | Program::KubectlWrite => self.kubectl.clone(),
             Program::Local | Program::Ssh(_) | Program::OnNode(_) => Vec::new(),
         };
         argv.extend_from_slice(action.arguments());
@@ -119,7 +122,7 @@ impl CommandPrefix {
         self.shell_words(action).join(" ")
     }
 
-    /// `None` if no argv would run as it stands.
+    /// `None` if no argv would run as it stands, or if it could change another cluster.
     fn next(&self, action: &Action) -> Option<Next> {
         let (argv, node) = match (action.previous(), action.program()) {
             (Some(_), program) => {
@@ -134,7 +137,11 @@ impl CommandPrefix {
             }
             (None, _) => (self.argv(action), None),
         };
-        let lacks_source = self.has_placeholder && *action.program() == Program::Kres;
+        let lacks_source = match action.program() {
+            Program::Kres => self.has_placeholder,
+            Program::KubectlWrite => !self.is_live,
+            _ => false,
+        };
         (!action.has_placeholder() && !lacks_source).then_some(Next { argv, node })
     }
 
@@ -185,6 +192,7 @@ mod tests {
             passed_through: words("--user c"),
             has_placeholder: false,
             kubectl: words("oc --context 'a b'"),
+            is_live: true,
         }
     }
 
@@ -251,6 +259,7 @@ mod tests {
                 Action::kres(&[]),
                 Action::kres_alone(&[]),
                 Action::kubectl(&[]),
+                Action::delete_node(name),
                 Action::local(&["ls"]),
                 Action::on_node(name, &["ls"]),
                 Action::ssh(Some(name), &["ls"]),
@@ -270,6 +279,13 @@ mod tests {
             let ssh = Action::ssh(Some(host), &["dmesg"]);
             assert_eq!(prefix().command_line(&ssh), "ssh NODE dmesg");
         }
+    }
+
+    #[test]
+    fn saved_data_gives_no_script_a_command_that_changes_a_cluster() {
+        let (saved, delete) = (CommandPrefix::default(), Action::delete_node("w"));
+        assert!(saved.next(&delete).is_none() && prefix().next(&delete).is_some());
+        assert!(saved.next(&Action::describe_node("w")).is_some());
     }
 
     #[test]

@@ -1,7 +1,8 @@
 //! Draws a table as left-aligned columns within a width. No text is ever cut.
 //!
 //! A table that is too wide gives way in this order: its padding goes, its sentences wrap, a last
-//! column of sentences moves below each row, and the other columns go on in a second table.
+//! column of sentences moves below each row, long names move above it, and the other columns go on
+//! in a second table.
 
 use unicode_width::UnicodeWidthStr;
 
@@ -29,6 +30,8 @@ struct Band<'a> {
     slots: Vec<Slot>,
     /// A column that is drawn under each row.
     below: Option<usize>,
+    /// Whether each name has a line of its own, above its row.
+    is_stacked: bool,
 }
 
 pub fn draw(table: &Table, width: usize, canvas: &mut impl Canvas) {
@@ -43,6 +46,7 @@ pub fn draw(table: &Table, width: usize, canvas: &mut impl Canvas) {
         table,
         slots: slots.to_vec(),
         below,
+        is_stacked: false,
     };
     let padded = band(&Vec::from_iter(slots.iter().map(pad)), None);
     let bands = match slots.split_last() {
@@ -79,8 +83,15 @@ impl Slot {
 }
 
 impl Band<'_> {
+    /// A band that starts inside a group repeats its heading.
     fn group(&self, slot: &Slot) -> &Cell {
-        &self.table.columns[slot.column].group
+        let own = &self.table.columns[slot.column].group;
+        let starts_band = self.slots.get(1).is_some_and(|it| it.column == slot.column);
+        let groups = self.table.columns[1..=slot.column]
+            .iter()
+            .map(|it| &it.group);
+        let mut headings = groups.filter(|it| starts_band && !it.text.is_empty());
+        headings.next_back().unwrap_or(own)
     }
 
     /// Where each column starts, and where the widest line ends.
@@ -106,7 +117,12 @@ impl Band<'_> {
     }
 
     /// Each band starts with the first column, and keeps the columns of a group together if it can.
-    fn split(self, width: usize) -> Vec<Self> {
+    fn split(mut self, width: usize) -> Vec<Self> {
+        let widest = self.slots[1..].iter().map(|slot| slot.least).max();
+        let room = widest.map(|it| width.saturating_sub(it + GAP).min(width / 2));
+        if self.narrowest() > width && room.is_some_and(|room| self.slots[0].least > room) {
+            (self.is_stacked, self.slots[0].width, self.slots[0].least) = (true, 0, 0);
+        }
         let band = |slots: &[Slot]| Self {
             slots: [&self.slots[..1], slots].concat(),
             below: None,
@@ -146,12 +162,18 @@ impl Band<'_> {
         let (starts, _) = self.starts(|slot| slot.width);
         let columns = &self.table.columns;
         let groups: Vec<&Cell> = self.slots.iter().map(|slot| self.group(slot)).collect();
-        if groups.iter().any(|group| !group.text.is_empty()) {
-            let texts = groups.iter().map(|cell| (cell.text.as_str(), false));
-            draw_line(texts, &starts, canvas);
-        }
         let titles: Vec<Cell> = columns.iter().map(|it| it.title.clone()).collect();
-        for row in [&titles].into_iter().chain(&self.table.rows) {
+        let rows = self.table.rows.iter().filter(|row| !self.is_elsewhere(row));
+        for (at, row) in [&titles].into_iter().chain(rows).enumerate() {
+            if let Some(name) = row.first().filter(|_| self.is_stacked) {
+                for line in wrap(&name.text, width) {
+                    draw_line([(&*line, name.is_flagged)], &[0], canvas);
+                }
+            }
+            if at == 0 && groups.iter().any(|group| !group.text.is_empty()) {
+                let texts = groups.iter().map(|cell| (cell.text.as_str(), false));
+                draw_line(texts, &starts, canvas);
+            }
             self.draw_row(row, &starts, canvas);
             let below = self.below.and_then(|column| row.get(column));
             if let Some(cell) = below.filter(|cell| !cell.text.is_empty()) {
@@ -162,8 +184,17 @@ impl Band<'_> {
         }
     }
 
+    /// Whether all that a row says is in other bands.
+    fn is_elsewhere(&self, row: &[Cell]) -> bool {
+        let has_text = |column: usize| row.get(column).is_some_and(|it| !it.text.is_empty());
+        let own = self.slots[1..].iter().map(|slot| slot.column);
+        !own.chain(self.below).any(has_text) && (1..row.len()).any(has_text)
+    }
+
     fn draw_row(&self, row: &[Cell], starts: &[usize], canvas: &mut impl Canvas) {
-        let cells = (self.slots.iter()).map_while(|slot| Some((row.get(slot.column)?, slot.width)));
+        let skipped = usize::from(self.is_stacked);
+        let (slots, starts) = (&self.slots[skipped..], &starts[skipped..]);
+        let cells = (slots.iter()).map_while(|slot| Some((row.get(slot.column)?, slot.width)));
         let wrapped: Vec<(Vec<String>, bool)> = cells
             .map(|(cell, width)| (wrap(&cell.text, width), cell.is_flagged))
             .collect();
@@ -243,6 +274,24 @@ mod tests {
             drawn(columns, &["worker", "1", "2", "3", "4"], 24),
             "        CPU\nNODE    req  used\nworker  1    2\n\n        MEM\nNODE    req  used\nworker  3    4\n"
         );
+    }
+
+    #[test]
+    fn a_long_name_stands_whole_above_its_figures() {
+        let columns = || {
+            vec![
+                Column::new("NODE"),
+                Column::new("req").under("CPU"),
+                Column::new("used"),
+            ]
+        };
+        let row = ["ip-10-0-0-1.ec2.internal", "1", "=================!=="];
+        assert_eq!(
+            drawn(columns(), &row, 30),
+            "NODE\n  CPU\n  req  used\nip-10-0-0-1.ec2.internal\n  1    =================!==\n"
+        );
+        let second = "NODE\n  CPU\n  used\nip-10-0-0-1.ec2.internal\n  =================!==\n";
+        assert!(drawn(columns(), &row, 24).ends_with(second));
     }
 
     proptest! {

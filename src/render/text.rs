@@ -12,7 +12,7 @@ use crate::model::text::printable;
 
 const PROSE_WIDTH: usize = 88;
 /// Nothing can be read in fewer columns, so a narrower terminal has to break the lines itself.
-const MIN_WIDTH: usize = 20;
+const MIN_WIDTH: usize = 24;
 const FINDING_MARK: &str = "!";
 const CONTINUATION: &str = " \\";
 
@@ -108,11 +108,17 @@ impl<'a> TextRenderer<'a> {
         {
             return vec![printable(text).into_owned()];
         }
-        let mut lines = LineFiller::new();
+        // A clause that the screen has broken already runs on, or the lines would be ragged.
+        let (mut lines, mut runs_on) = (LineFiller::new(), false);
         for run in self.runs(message) {
+            runs_on &= !matches!(run, Run::Command(_));
             match run {
+                Run::Break if runs_on => {}
                 Run::Break => lines.end_line(),
-                Run::Word(word) => lines.push(&word, text_width.min(full_width)),
+                Run::Word(word) => {
+                    runs_on |= text_width == full_width && !lines.fits(&word, text_width);
+                    lines.push(&word, text_width);
+                }
                 Run::Command(words) if words.join(" ").width() <= full_width => {
                     lines.push_whole(&words.join(" "), command_width);
                 }
@@ -173,10 +179,13 @@ fn continued(words: &[String], width: usize, lines: &mut LineFiller) {
     let width = width - CONTINUATION.len();
     lines.end_line();
     for word in words {
-        if !lines.fits(word, width) {
+        if lines.fits(word, width) {
+            lines.push_whole(word, width);
+        } else {
             lines.append(CONTINUATION);
+            // Indented, so that it is not taken for another command.
+            lines.push_whole(&format!("  {word}"), width);
         }
-        lines.push_whole(word, width);
     }
 }
 
@@ -200,7 +209,7 @@ mod tests {
             (Some(64), format!("! it is stuck,\n  {command}\n")),
             (
                 Some(40),
-                "! it is stuck,\n  see kubectl delete pod -n shop db-0 \\\n  --force --grace-period=0\n"
+                "! it is stuck,\n  see kubectl delete pod -n shop db-0 \\\n    --force --grace-period=0\n"
                     .to_owned(),
             ),
         ] {
@@ -212,5 +221,10 @@ mod tests {
     fn a_clause_starts_a_line_and_foreign_text_cannot() {
         let message = Message::from("a\n! b:").then("c");
         assert_eq!(finding(&message, None), "! a\\n! b:\n  c\n");
+        let long = Message::from("it is nearly full, so new pods").then("must wait");
+        assert_eq!(
+            finding(&long, Some(27)),
+            "! it is nearly full, so new\n  pods must wait\n"
+        );
     }
 }

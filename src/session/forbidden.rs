@@ -29,9 +29,15 @@ impl Reader<'_> {
             if !is_forbidden(&error) || self.session.namespace().is_some() {
                 return error;
             }
-            let own = self.own_namespace(tried);
-            let own = own.as_deref().unwrap_or("NAMESPACE");
-            error.hint(format!("with rights to one namespace, add -n {own}"))
+            let named = self.own_namespace(tried);
+            let own = named.as_deref().unwrap_or("NAMESPACE");
+            error.hint(if self.session.settings.all_namespaces {
+                format!("with rights to one namespace, give -n {own} in place of -A")
+            } else if tried.is_some() && named.is_none() {
+                "name a namespace that this account may read, with -n NAMESPACE".to_owned()
+            } else {
+                format!("with rights to one namespace, add -n {own}")
+            })
         })
     }
 
@@ -45,11 +51,14 @@ impl Reader<'_> {
         match read(namespace) {
             Err(error) if is_forbidden(&error) && namespace.is_none() => {
                 let own = self.default_namespace();
-                let again = read(own.as_deref()).map_err(|again| match is_forbidden(&again) {
-                    true => error,
-                    false => again,
-                });
-                Ok((self.needs(own.as_deref(), again)?, own))
+                // The second refusal names the smaller right, unless `default` was only a guess.
+                let again = match read(own.as_deref()) {
+                    Err(again) if is_forbidden(&again) && self.own_namespace(None).is_none() => {
+                        self.needs(None, Err(error))
+                    }
+                    again => self.needs(own.as_deref(), again),
+                };
+                Ok((again?, own))
             }
             read => Ok((read?, namespace.map(str::to_owned))),
         }

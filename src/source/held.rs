@@ -24,7 +24,7 @@ struct Spooled {
     kind: Kind,
     spool: Spool,
     ranges: Vec<SpoolRange>,
-    failure: Option<Error>,
+    is_incomplete: bool,
 }
 
 impl HeldList {
@@ -51,22 +51,20 @@ impl HeldList {
             kind: self.kind,
             spool: Spool::default(),
             ranges: Vec::new(),
-            failure: None,
+            is_incomplete: false,
         };
         self.live.read(self.kind, &self.whole, &mut spooled)?;
-        spooled.failure.take().map_or(Ok(spooled), Err)
+        Ok(spooled)
     }
 }
 
 impl Backend for HeldList {
     fn read(&self, kind: Kind, query: &Query, sink: &mut dyn Sink) -> Result<()> {
-        let is_narrower = query.namespace_for(kind) != self.whole.namespace_for(kind);
-        let Spooled { spool, ranges, .. } = match self.objects.get_or_init(|| self.fetch()) {
-            // The account may still have rights to one namespace.
-            Err(error) if error.is_withheld() && is_narrower => {
-                return self.live.read(kind, query, sink);
-            }
-            objects => objects.as_ref().map_err(Error::clone)?,
+        let (spool, ranges) = match self.objects.get_or_init(|| self.fetch()) {
+            // A read-only machine has no temporary file, and can still stream.
+            Ok(spooled) if spooled.is_incomplete => return self.live.read(kind, query, sink),
+            Ok(spooled) => (&spooled.spool, &spooled.ranges),
+            Err(error) => return Err(error.clone()),
         };
         let mut replay = spool.replay();
         ranges.iter().try_for_each(|range| {
@@ -99,10 +97,13 @@ impl Backend for HeldList {
 impl Sink for Spooled {
     /// Only the fields that kres declares are kept, so no secret reaches a temporary file.
     fn accept(&mut self, object: Encoded) -> Result<(), BadObject> {
+        if self.is_incomplete {
+            return Ok(());
+        }
         let slim = with_object_type!(self.kind, T => decode::<T>(object)?.encode_to_vec());
         match self.spool.push(&slim) {
             Ok(range) => self.ranges.push(range),
-            Err(error) => self.failure = Some(error),
+            Err(_) => self.is_incomplete = true,
         }
         Ok(())
     }

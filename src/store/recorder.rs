@@ -140,6 +140,6 @@ fn lock(path: &Path) -> Result<File> {
             "another kres record is already writing to {}",
             path.display()
         ))
-        .hint("kres history and kres why can read it meanwhile")),
+        .hint("the history and why commands can read it meanwhile")),
     }
 }

@@ -382,5 +382,7 @@ fn the_node_table_and_why_agree_on_what_is_pressure() {
             assert_eq!(found, is_fault, "{condition}: {report}");
         }
         assert_eq!(says(&why["summary"]), is_fault, "{condition}: {why}");
+        let blames_disk = why["next"]["purpose"] == "find what fills the disk";
+        assert_eq!(blames_disk, condition == "OutOfDisk", "{condition}: {why}");
     }
 }

@@ -261,8 +261,13 @@ fn every_finding_points_to_a_command() {
             .json();
         for finding in report["findings"].as_array().unwrap() {
             let kind = finding["kind"].as_str().unwrap();
+            let message = finding["message"].as_str().unwrap();
+            // A sample is not the cluster that kubectl would change.
+            let changes = ["kubectl delete", "kubectl taint", "kubectl patch"]
+                .iter()
+                .any(|it| message.contains(it));
             assert!(
-                finding["next"]["argv"].is_array() || BARE.contains(&kind),
+                finding["next"]["argv"].is_array() != changes || BARE.contains(&kind),
                 "{command}: {finding}"
             );
             kinds.insert(kind.to_owned());

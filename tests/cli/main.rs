@@ -27,6 +27,7 @@ mod record;
 mod released;
 mod saved;
 mod scripted;
+mod session;
 mod support;
 mod typing;
 mod views;

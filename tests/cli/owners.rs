@@ -37,6 +37,12 @@ fn a_cron_jobs_runs_are_one_workload() {
     let notes = ask("--by namespace --from dump")["notes"].to_string();
     assert!(!notes.contains("inferred"), "{notes}");
 
+    let quota = json!({"kind": "ResourceQuota", "apiVersion": "v1",
+        "metadata": {"namespace": "shop", "name": "q"}, "spec": {"hard": {"cpu": "1"}}});
+    sandbox.write("quota.json", quota.to_string());
+    let notes = ask("quota -A --from dump --from quota.json")["notes"].to_string();
+    assert!(notes.contains("CronJobs are inferred"), "{notes}");
+
     let fit = sandbox.kres("fit cronjob/nightly -n shop --from dump");
     assert!(fit.stderr.contains("copies pod nightly-29540220"), "{fit}");
 

@@ -8,7 +8,7 @@ use super::{ending, owner};
 use crate::analysis::explanation::{Cause, Evidence};
 use crate::analysis::oom::failure::failure;
 use crate::model::ending::{disruption, finished};
-use crate::model::text::shell_word;
+
 use crate::model::{Phase, Stay};
 
 const BUDGET: &str = "a PodDisruptionBudget limits how many replicas are evicted at once";
@@ -161,7 +161,7 @@ fn eviction_api(end: &PodEnd) -> Departure {
         let summary = "was evicted while its node was cordoned, as in a drain";
         return Departure::new(Cause::Drained, summary).shown_by([cordon.clone()]);
     }
-    let node = shell_word(end.stay.node());
+    let node = end.stay.node();
     Departure::new(Cause::Drained, "was evicted through the Eviction API")
         .detail("Eviction API")
         .advise(format!("no cordon of {node} was seen; besides kubectl drain, autoscalers and deschedulers use that API"))

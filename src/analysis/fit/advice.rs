@@ -37,7 +37,7 @@ pub(super) fn advise(
         };
         let action = match miss.obstacles.iter().any(is_about_pods) {
             true => Action::pods_on(node),
-            false => Action::kubectl(&["describe", "node"]).operand(node),
+            false => Action::describe_node(node),
         };
         (nearest, action)
     });

@@ -164,8 +164,9 @@ fn relieve(node: &str, figures: &NodeFigures, pressure: &str) -> NextStep {
     match pressure {
         "MemoryPressure" => pods_by(node, figures, &Memory),
         "PIDPressure" => processes_by(node, &Cpu),
-        _ => on_node(node, "find what fills the disk", disk_use)
+        "DiskPressure" | "OutOfDisk" => on_node(node, "find what fills the disk", disk_use)
             .way("in that pod, run chroot /host first"),
+        _ => NextStep::new("read what reports it", Action::describe_node(node)),
     }
 }
 

@@ -20,6 +20,7 @@ pub use self::ledger::Ledger;
 pub use self::rows::{KeyFigures, QuotaInputs, QuotaRow};
 use self::stuck::{StuckPod, WayOut};
 use super::report::Report;
+use crate::model::owners::Basis;
 use crate::model::{Pod, ServerVersion};
 
 #[derive(Debug, Serialize)]
@@ -60,7 +61,11 @@ pub fn report(ledger: Ledger, inputs: &QuotaInputs) -> Report<Quotas> {
         .flat_map(|quota| findings::of_quota(quota, clock))
         .collect();
     findings.extend(by_node.values().map(|pods| findings::of_node(pods, clock)));
-    let notes = findings::version_note(clock).filter(|_| !counted.is_empty());
+    let version = findings::version_note(clock).filter(|_| !counted.is_empty());
+    // A pod's label proves its Deployment, but a Job's name only suggests a CronJob.
+    let mut holders = accounts.iter().flat_map(|it| it.held.keys());
+    let is_guessed = holders.any(|it| inputs.owners.top_level(it).1 == Basis::JobName);
+    let guess = Basis::JobName.note().filter(|_| is_guessed);
     let body = Quotas {
         namespace: inputs.namespace.map(str::to_owned),
         time: clock.now,
@@ -71,5 +76,5 @@ pub fn report(ledger: Ledger, inputs: &QuotaInputs) -> Report<Quotas> {
         quotas,
         other_stuck_pods,
     };
-    Report::new(inputs.origin.clone(), body).with(findings, notes)
+    Report::new(inputs.origin.clone(), body).with(findings, version.into_iter().chain(guess))
 }

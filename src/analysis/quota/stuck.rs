@@ -161,7 +161,7 @@ impl WayOut {
             if !clock.is_before(OUT_OF_SERVICE) {
                 node_commands.push(Action::taint_out_of_service(&first.node).into());
             }
-            let delete = Action::kubectl(&["delete", "node"]).operand(&first.node);
+            let delete = Action::delete_node(&first.node);
             node_commands.push(delete.into());
         }
         let mut by_namespace: BTreeMap<&str, Vec<&str>> = BTreeMap::new();

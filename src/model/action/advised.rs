@@ -108,13 +108,17 @@ impl Action {
     }
 
     pub fn debug_node(node: &str) -> Self {
-        let debug = Self::kubectl(&["debug"]).operand(format!("node/{node}"));
+        let debug = Self::kubectl_write(&["debug"]).operand(format!("node/{node}"));
         debug.args(&["-it", "--image=debian"])
     }
 
     pub fn describe(kind: &str, namespace: &str, name: &str) -> Self {
         let describe = Self::kubectl(&["describe"]).operand(kind.to_lowercase());
         describe.in_namespace(namespace).operand(name)
+    }
+
+    pub fn describe_node(node: &str) -> Self {
+        Self::kubectl(&["describe", "node"]).operand(node)
     }
 
     pub fn describe_pod(pod: &ObjectMeta) -> Self {
@@ -139,18 +143,22 @@ impl Action {
     }
 
     pub fn taint_out_of_service(node: &str) -> Self {
-        let taint = Self::kubectl(&["taint", "node"]).operand(node);
+        let taint = Self::kubectl_write(&["taint", "node"]).operand(node);
         taint.args(&["node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"])
     }
 
+    pub fn delete_node(node: &str) -> Self {
+        Self::kubectl_write(&["delete", "node"]).operand(node)
+    }
+
     pub fn force_delete(namespace: &str, pods: &[&str]) -> Self {
-        let delete = Self::kubectl(&["delete", "pod"]).in_namespace(namespace);
+        let delete = Self::kubectl_write(&["delete", "pod"]).in_namespace(namespace);
         let delete = pods.iter().fold(delete, Self::operand);
         delete.args(&["--force", "--grace-period=0"])
     }
 
     pub fn remove_finalizers(pod: &ObjectMeta) -> Self {
-        let patch = Self::kubectl(&["patch", "pod"]).of(pod);
+        let patch = Self::kubectl_write(&["patch", "pod"]).of(pod);
         patch.args(&["-p", r#"{"metadata":{"finalizers":null}}"#])
     }
 

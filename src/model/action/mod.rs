@@ -27,6 +27,8 @@ pub enum Program {
     KresAlone,
     /// kubectl, on the cluster that this run read.
     Kubectl,
+    /// The same, for a command that changes the cluster.
+    KubectlWrite,
     /// The first argument, on this machine.
     Local,
     /// The first argument, on this node, by ssh.
@@ -65,6 +67,10 @@ impl Action {
 
     pub fn kubectl(args: Words) -> Self {
         Self::new(Program::Kubectl, args)
+    }
+
+    fn kubectl_write(args: Words) -> Self {
+        Self::new(Program::KubectlWrite, args)
     }
 
     pub fn local(argv: Words) -> Self {

@@ -31,10 +31,10 @@ const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(1);
 /// Remember what ran where, for kres history and kres why
 #[derive(clap::Args)]
 #[command(after_long_help = examples(&[
-    "kres record",
-    "kres record --db history.db --keep 7d",
-    "kres record -n shop",
-    "kres record --once -q",
+    "{kres} record",
+    "{kres} record --db history.db --keep 7d",
+    "{kres} record -n shop",
+    "{kres} record --once -q",
 ]))]
 pub struct RecordArgs {
     /// Forget what ended longer ago than this
@@ -78,7 +78,10 @@ fn record(options: &RecordArgs, reader: Reader, printer: &Printer) -> Result<Opt
     if is_saved && let Some(last) = recorder.write(|batch| batch.last_seen())? {
         refuse_older(last, &file, reader.now())?;
         if cluster.uid.is_none() {
-            printer.note(format!("the saved data lacks the namespace {namespace}, so it is taken on trust to be of the cluster in {shown}."));
+            let trust = format!("it is taken on trust to be of the cluster in {shown}");
+            printer.note(format!(
+                "the saved data lacks the namespace {namespace}, so {trust}."
+            ));
         }
     } else if !is_saved && cluster.uid.is_none() {
         let known = format!("the cluster is known only as {}", cluster.name);

@@ -14,7 +14,7 @@ use super::spool::{Spool, SpoolRange};
 use super::store::{ObjectStore, StoredObject};
 use super::top_text::TopTables;
 use crate::error::{Error, Result};
-use crate::model::{Kind, PodMetrics, Time, Version};
+use crate::model::{Action, Kind, Message, PodMetrics, Time, Version};
 use crate::source::decode::version;
 
 /// A file that the user did not name is skipped if it starts with more unrelated lines than this.
@@ -239,7 +239,9 @@ impl<'a> FileLoad<'a> {
             Ok(()) if self.pieces_read == 0 => (format!("{path} is empty"), FORMATS, by_name),
             Ok(()) => {
                 let error = Error::unreadable(format!("{path} holds no Kubernetes objects"));
-                let of_logs = "a kernel log goes straight after kres oom, with no --from.";
+                let oom = Action::kres_alone(&["oom"]);
+                let of_logs = Message::offer("a kernel log goes straight after", oom)
+                    .text(", with no --from.");
                 return Some((error.hint(FORMATS).hint(of_logs), None));
             }
         };

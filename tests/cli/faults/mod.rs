@@ -385,21 +385,3 @@ fn gzip_is_asked_for_unless_that_is_disabled() {
     assert_eq!(server.kres("-- --cluster plain").code, 0);
     assert!(!server.requests("/").iter().any(asks_for_gzip));
 }
-
-#[test]
-fn a_workloads_present_and_past_come_from_one_list_of_pods() {
-    let server = Scripted::start(Encoding::Json, |it| match it.path() {
-        path if path.ends_with("/deployments") => {
-            let web = json!({"metadata": {"name": "web", "namespace": "shop"}});
-            Reply::new(200, "application/json", json!({"items": [web]}).to_string())
-        }
-        "/api/v1/namespaces/shop/pods" => it.list("Pod", &pods(), ""),
-        _ => it.list("", &[], ""),
-    });
-    let ran = server.kres("why deployment/web -n shop");
-    assert!(ran.stdout.contains("shop/deployment/web"), "{ran}");
-    for kind in ["pods", "events"] {
-        let lists = server.requests(&format!("/api/v1/namespaces/shop/{kind}"));
-        assert_eq!(lists.len(), 1, "{kind}");
-    }
-}

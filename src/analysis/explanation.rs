@@ -81,11 +81,7 @@ pub enum Cause {
     Unknown,
 }
 
-impl fmt::Display for Cause {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
+crate::model::text::display_as_serialized!(Cause);
 
 /// One thing that the cluster said, in its own words.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -186,8 +182,4 @@ impl fmt::Display for EvidenceSource {
     }
 }
 
-impl Serialize for EvidenceSource {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
+crate::model::text::serialize_as_displayed!(EvidenceSource);

@@ -9,9 +9,8 @@ use super::nodes::{self, PodSum};
 use super::report::Report;
 use super::sizing::{Sizing, Suggestion};
 use crate::model::owners::{Basis, Owners, PodOwner, Workload};
-use crate::model::requests;
 use crate::model::sampled::{Peak, Peaks, PodUse, Window};
-use crate::model::{Amount, ObjectKey, Origin, Pod, ResourceName, Resources};
+use crate::model::{Amount, ObjectKey, Origin, Pod, ResourceName, Resources, requests};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

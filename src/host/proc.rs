@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::error::{Error, Result};
-use crate::model::{Action, Message};
-use crate::model::{Amount, Cgroup, CpuTicks, Machine, Pid, Process};
+use crate::model::{Action, Amount, Cgroup, CpuTicks, Machine, Message, Pid, Process};
 
 /// `PF_KTHREAD` among a process's flags, from Linux's `include/linux/sched.h`.
 const KERNEL_THREAD: u64 = 0x0020_0000;

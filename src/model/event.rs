@@ -122,12 +122,6 @@ impl ObjectReference {
 }
 
 impl Object for Event {
-    const KIND: Kind = Kind::Event;
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
     fn normalize(&mut self) -> Result<(), String> {
         self.metadata.forget_annotations();
         Ok(())

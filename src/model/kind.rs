@@ -5,14 +5,15 @@ use serde::de::DeserializeOwned;
 
 use super::{ObjectMeta, Time};
 
-/// An object that decodes from both protobuf and JSON.
-pub trait Object:
-    prost::Message + Serialize + DeserializeOwned + Clone + Default + 'static
-{
+/// What every kind has. [`kinds!`] implements it.
+pub trait OfKind: Serialize + DeserializeOwned {
     const KIND: Kind;
 
     fn meta(&self) -> &ObjectMeta;
+}
 
+/// An object that decodes from both protobuf and JSON.
+pub trait Object: OfKind + prost::Message + Clone + Default + 'static {
     /// Runs once after decoding: moves old spellings to today's fields, forgets annotations, and
     /// refuses values that no server would have stored. The error names the field.
     fn normalize(&mut self) -> Result<(), String>;
@@ -86,6 +87,14 @@ macro_rules! kinds {
             }
         }
 
+        $(impl OfKind for super::$kind {
+            const KIND: Kind = Kind::$kind;
+
+            fn meta(&self) -> &ObjectMeta {
+                &self.metadata
+            }
+        })*
+
         /// `with_object_type!(kind, T => expression)` evaluates the expression with `T` as the
         /// model type of a kind that is known only at run time.
         macro_rules! dispatch {
@@ -138,12 +147,6 @@ impl Kind {
 macro_rules! plain_objects {
     ($($kind:ident $(at $time:ident)?),*) => {$(
         impl $crate::model::Object for $kind {
-            const KIND: $crate::model::Kind = $crate::model::Kind::$kind;
-
-            fn meta(&self) -> &$crate::model::ObjectMeta {
-                &self.metadata
-            }
-
             fn normalize(&mut self) -> Result<(), String> {
                 self.metadata.forget_annotations();
                 Ok(())

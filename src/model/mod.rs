@@ -45,7 +45,7 @@ pub use cgroup::{Cgroup, CgroupLevel};
 pub use event::{CLOCK_SKEW, Event, EventOrder, SCALED_UP, SCALING_REACH};
 pub use ids::{ContainerId, Ids, PodUid};
 pub(crate) use kind::with_object_type;
-pub use kind::{Field, Kind, Object};
+pub use kind::{Field, Kind, Object, OfKind};
 pub use message::Message;
 pub use meta::{Condition, Labels, ObjectKey, ObjectMeta, OwnerReference};
 pub use metrics::{ContainerMetrics, NodeMetrics, PodMetrics};

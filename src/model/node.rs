@@ -1,7 +1,7 @@
 //! A node.
 
 use super::wire::wire;
-use super::{Condition, Kind, Object, ObjectMeta, ResourceList, Resources, Time, legacy};
+use super::{Condition, Object, ObjectMeta, ResourceList, Resources, Time, legacy};
 
 wire! {
     pub struct Node {
@@ -57,12 +57,6 @@ impl Node {
 }
 
 impl Object for Node {
-    const KIND: Kind = Kind::Node;
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
     fn last_activity(&self) -> Time {
         let taints = self.spec.taints.iter().map(|taint| taint.time_added);
         taints.fold(Condition::newest_change(&self.status.conditions), Time::max)

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::placement::{Affinity, ContainerPort, NamedEntry, SpreadConstraint, Toleration};
 use super::storage::{Volume, VolumeSource};
 use super::wire::{Boxed, wire};
-use super::{Condition, Field, Kind, Labels, Object, ObjectMeta, ResourceList, Time, legacy};
+use super::{Condition, Field, Labels, Object, ObjectMeta, ResourceList, Time, legacy};
 
 wire! {
     pub struct Pod {
@@ -210,12 +210,6 @@ impl Requirements {
 }
 
 impl Object for Pod {
-    const KIND: Kind = Kind::Pod;
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
     fn normalize(&mut self) -> Result<(), String> {
         let (meta, spec) = (&mut self.metadata, &mut self.spec);
         // Every server that has the real fields also sets `qosClass`. Its scheduler ignores a

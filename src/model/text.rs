@@ -14,20 +14,21 @@ macro_rules! display_as_serialized {
 }
 pub(crate) use display_as_serialized;
 
+/// Makes a value's JSON the string that it displays as.
+macro_rules! serialize_as_displayed {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+    };
+}
+pub(crate) use serialize_as_displayed;
+
 /// Spells out whatever could move the cursor, start an escape sequence or reorder a line.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.chars().any(is_active) {
-        return Cow::Borrowed(text);
-    }
-    let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
-        if is_active(character) {
-            safe.extend(character.escape_default());
-        } else {
-            safe.push(character);
-        }
-    }
-    Cow::Owned(safe)
+    replaced(text, is_active, |it| it.escape_default().to_string())
 }
 
 /// Whether a terminal would act on this character instead of showing it.
@@ -39,15 +40,18 @@ pub fn is_active(character: char) -> bool {
 /// JSON and YAML let some active characters through. This escapes them, and keeps the line breaks.
 pub fn escaped(text: &str) -> Cow<'_, str> {
     let needs_escape = |character| character != '\n' && is_active(character);
-    if !text.chars().any(needs_escape) {
+    replaced(text, needs_escape, |it| format!("\\u{:04x}", u32::from(it)))
+}
+
+fn replaced(text: &str, is_bad: impl Fn(char) -> bool, spell: fn(char) -> String) -> Cow<'_, str> {
+    if !text.contains(&is_bad) {
         return Cow::Borrowed(text);
     }
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
-        if needs_escape(character) {
-            safe += &format!("\\u{:04x}", u32::from(character));
-        } else {
-            safe.push(character);
+        match is_bad(character) {
+            true => safe += &spell(character),
+            false => safe.push(character),
         }
     }
     Cow::Owned(safe)

@@ -249,12 +249,6 @@ impl From<CronJob> for PodSet {
 macro_rules! workloads {
     ($dollar:tt $($kind:ident: $($step:ident).+ $(and $claims:ident)?;)*) => {
         $(impl Object for $kind {
-            const KIND: Kind = Kind::$kind;
-
-            fn meta(&self) -> &ObjectMeta {
-                &self.metadata
-            }
-
             fn normalize(&mut self) -> Result<(), String> {
                 self.metadata.forget_annotations();
                 $(self.spec.$claims.iter_mut().try_for_each(Object::normalize)?;)?

@@ -7,7 +7,7 @@ use crate::analysis::suggest::{self, MAX_SUGGESTED, closest, is_like};
 use crate::error::{Error, Result};
 use crate::model::owners::Workload;
 use crate::model::text::{join_and, join_some};
-use crate::model::{Kind, Node, Object, Pod, Stay, Target, with_workload_type};
+use crate::model::{Kind, Node, OfKind, Pod, Stay, Target, with_workload_type};
 use crate::source::Query;
 
 const MAX_CANDIDATES: usize = 10;

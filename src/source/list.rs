@@ -22,7 +22,7 @@ const PAGE_SIZE: u32 = 500;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum ListMode {
-    /// One answer from the server's cache: the quickest, but it must arrive within 60 s.
+    /// One answer from the cache: the quickest, but perhaps a moment behind, and cut after 60 s.
     Cached,
     /// Pages of one consistent snapshot.
     Paged,

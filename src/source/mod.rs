@@ -25,6 +25,7 @@ pub use self::access::children::stop_children;
 pub use self::access::signals::{before_dying, on_stop, stop_on_hangup};
 pub use self::files::read_manifest;
 pub use self::handle::Source;
+pub use self::list::ListMode;
 pub use self::prometheus::{Address, Matchers, PodChoice, Prometheus, PrometheusSettings};
 pub use self::query::Query;
 pub use self::reading::PendingRead;

@@ -18,7 +18,7 @@ use crate::questions::Question;
 use crate::questions::why::WhyObject;
 use crate::session::usage::UsageSources;
 use crate::session::{OwnedReader, Reader};
-use crate::source::{Change, PendingRead, PodChoice, Query, Source, Watching};
+use crate::source::{Change, ListMode, PendingRead, PodChoice, Query, Source, Watching};
 
 /// How often metrics-server takes a sample.
 pub const USAGE_PERIOD: Duration = Duration::from_secs(15);
@@ -234,7 +234,7 @@ fn send(sender: &SyncSender<TuiEvent>, update: Update) {
 /// A list is handed over only when it is whole, here and for pods, so that no sum is ever short.
 fn watch_nodes(source: &Source, query: Query, sender: SyncSender<TuiEvent>) -> Watching {
     let mut listed = Vec::new();
-    source.watch_from_cache(query, move |change: Change<Node>| {
+    source.watch(query, ListMode::Cached, move |change: Change<Node>| {
         let update = match change {
             Change::Listing => return listed.clear(),
             Change::Item(node) => return listed.push(node),
@@ -251,7 +251,7 @@ fn watch_nodes(source: &Source, query: Query, sender: SyncSender<TuiEvent>) -> W
 fn watch_pods(source: &Source, query: Query, sender: SyncSender<TuiEvent>) -> Watching {
     let (mut listed, mut position) = (HeldPods::default(), 0);
     let step = usize::from(!source.is_live());
-    source.watch_from_cache(query, move |change: Change<Pod>| {
+    source.watch(query, ListMode::Cached, move |change: Change<Pod>| {
         let update = match change {
             Change::Listing => {
                 listed = HeldPods::default();

@@ -60,15 +60,11 @@ impl Departure {
     /// Whether the kubelet, the scheduler or the like took the pod from its owner.
     pub fn is_disruption(&self) -> bool {
         use Cause::{Drained, Evicted, NodeLost, NodeShutdown, Preempted, Rejected};
-        [
-            Evicted,
-            Preempted,
-            NodeLost,
-            Drained,
-            NodeShutdown,
-            Rejected,
-        ]
-        .contains(&self.cause())
+        let cause = self.cause();
+        matches!(
+            cause,
+            Evicted | Preempted | NodeLost | Drained | NodeShutdown | Rejected
+        )
     }
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::fmt;
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use super::placement::TargetNodes;
 use crate::analysis::scheduler::{PodFilter, Reason};
@@ -84,11 +84,7 @@ impl fmt::Display for Limit {
     }
 }
 
-impl Serialize for Limit {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.as_str())
-    }
-}
+crate::model::text::serialize_as_displayed!(Limit);
 
 impl NodeFit {
     /// Whether it takes the first replica, or a later one.

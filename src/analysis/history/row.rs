@@ -6,8 +6,7 @@ use serde::Serialize;
 use crate::analysis::departure::Departure;
 use crate::analysis::explanation::{Cause, Evidence};
 use crate::model::owners::Workload;
-use crate::model::requests;
-use crate::model::{Amount, ResourceName, Stay};
+use crate::model::{Amount, ResourceName, Stay, requests};
 
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

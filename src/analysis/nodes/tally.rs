@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::model::requests;
-use crate::model::{Pod, ResourceName, Resources};
+use crate::model::{Pod, ResourceName, Resources, requests};
 
 #[derive(Clone, Debug, Default)]
 pub struct Tally {

@@ -152,8 +152,4 @@ impl LimitScope {
     }
 }
 
-impl std::fmt::Display for LimitScope {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.serialize(formatter)
-    }
-}
+crate::model::text::display_as_serialized!(LimitScope);

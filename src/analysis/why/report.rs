@@ -90,8 +90,4 @@ impl fmt::Display for WhySubject {
     }
 }
 
-impl Serialize for WhySubject {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
+crate::model::text::serialize_as_displayed!(WhySubject);

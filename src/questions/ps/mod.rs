@@ -14,8 +14,7 @@ use crate::error::Result;
 use crate::host::{self, proc::Proc};
 use crate::model::{ResourceName, moment};
 use crate::render::{Answer, Format};
-use crate::session::Session;
-use crate::session::names;
+use crate::session::{Session, names};
 
 /// The kernel counts cpu time in steps of 10 ms.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use crate::error::{Error, Result};
 use crate::model::{Event, Node, NodeMetrics, Object, Pod};
 use crate::session::{OwnedReader, history_file};
-use crate::source::{self, Change, Query, Watching};
+use crate::source::{self, Change, ListMode, Query, Watching};
 use crate::store::RecordedCluster;
 
 const USAGE_EVERY: Duration = Duration::from_secs(60);
@@ -95,7 +95,8 @@ impl Feeds {
 
     fn watch<T: Object>(&self, wrap: ToFeedEvent<T>) -> Watching {
         let (feeds, mut was_lost) = (self.clone(), false);
-        self.reader.reader().watch(self.query(), move |change| {
+        let reader = self.reader.reader();
+        reader.watch(self.query(), ListMode::Paged, move |change| {
             let is_lost = matches!(change, Change::Lost { .. });
             if std::mem::replace(&mut was_lost, is_lost) && !is_lost {
                 feeds.check_cluster();

@@ -2,9 +2,8 @@
 
 use std::process::{self, ChildStderr, ChildStdout, Command, ExitStatus};
 use std::sync::{Arc, Mutex, Once, Weak};
-use std::thread;
 use std::time::Duration;
-use std::{io, mem};
+use std::{io, mem, thread};
 
 use super::lock::lock;
 use super::signals;

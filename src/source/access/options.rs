@@ -40,43 +40,22 @@ enum OptionRole {
 }
 
 /// The connection flags are those of client-go's `tools/clientcmd/overrides.go`.
+const CONNECTION: &str = "as as-group as-uid certificate-authority client-certificate client-key \
+    cluster context kubeconfig namespace request-timeout server tls-server-name token user";
+const NARROWING: &str = "all-namespaces field-selector filename ignore-not-found kustomize raw \
+    recursive selector subresource";
+const RESHAPING: &str = "containers help label-columns no-headers output output-watch-events \
+    show-capacity show-kind show-labels show-swap sort-by sum template watch watch-only";
+
 fn role(name: &str) -> OptionRole {
+    let is_among = |names: &str| names.split(' ').any(|it| it == name);
     match name {
-        "as"
-        | "as-group"
-        | "as-uid"
-        | "certificate-authority"
-        | "client-certificate"
-        | "client-key"
-        | "cluster"
-        | "context"
-        | "kubeconfig"
-        | "namespace"
-        | "request-timeout"
-        | "server"
-        | "tls-server-name"
-        | "token"
-        | "user" => OptionRole::Value,
+        _ if is_among(CONNECTION) => OptionRole::Value,
         "disable-compression" | "insecure-skip-tls-verify" => OptionRole::Switch,
         "cache-dir" | "chunk-size" | "password" | "username" | "v" => OptionRole::ForeignValue,
         "match-server-version" | "warnings-as-errors" => OptionRole::ForeignSwitch,
-        "all-namespaces" | "field-selector" | "filename" | "ignore-not-found" | "kustomize"
-        | "raw" | "recursive" | "selector" | "subresource" => OptionRole::Narrows,
-        "containers"
-        | "help"
-        | "label-columns"
-        | "no-headers"
-        | "output"
-        | "output-watch-events"
-        | "show-capacity"
-        | "show-kind"
-        | "show-labels"
-        | "show-swap"
-        | "sort-by"
-        | "sum"
-        | "template"
-        | "watch"
-        | "watch-only" => OptionRole::Reshapes,
+        _ if is_among(NARROWING) => OptionRole::Narrows,
+        _ if is_among(RESHAPING) => OptionRole::Reshapes,
         _ => OptionRole::Foreign,
     }
 }

@@ -1,9 +1,8 @@
 //! Reads a few known objects, one request each and several at a time.
 
 use std::collections::BTreeSet;
-use std::io;
 use std::sync::{Mutex, mpsc};
-use std::thread;
+use std::{io, thread};
 
 use super::client::Client;
 use super::error::HttpError;

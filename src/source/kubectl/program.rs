@@ -1,10 +1,9 @@
 //! Finds kubectl, or the program that `KRES_KUBECTL` names.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::Command;
-use std::{io, mem};
+use std::{env, io, mem};
 
 use crate::error::{Error, ErrorKind};
 use crate::source::access::redact::{HIDDEN, hide_login, names_a_secret};

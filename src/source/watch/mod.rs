@@ -42,24 +42,6 @@ impl Source {
     pub fn watch<T: Object>(
         &self,
         query: Query,
-        deliver: impl FnMut(Change<T>) + Send + 'static,
-    ) -> Watching {
-        self.follow(query, ListMode::Paged, deliver)
-    }
-
-    /// Like [`Self::watch`], but the first list comes from the server's cache, as a table's does.
-    /// That is several times as quick, and may be a moment behind.
-    pub fn watch_from_cache<T: Object>(
-        &self,
-        query: Query,
-        deliver: impl FnMut(Change<T>) + Send + 'static,
-    ) -> Watching {
-        self.follow(query, ListMode::Cached, deliver)
-    }
-
-    fn follow<T: Object>(
-        &self,
-        query: Query,
         first_list: ListMode,
         mut deliver: impl FnMut(Change<T>) + Send + 'static,
     ) -> Watching {

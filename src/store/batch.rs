@@ -7,7 +7,7 @@ use rusqlite::{Connection, Params, Result, named_params, params};
 
 use super::boundary::{self, Boundary, Seen};
 use super::rows::{Json, Ms, amounts, query_all, query_one, unless_empty};
-use crate::model::owners::Workload;
+use crate::model::owners::{Workload, known_kind};
 
 use crate::model::{
     ContainerRun, Event, Kind, Node, NodeMetrics, ObjectMeta, Pod, requests, with_workload_type,
@@ -327,9 +327,8 @@ impl WriteBatch<'_> {
 
 /// Pods, nodes, workloads and their autoscalers.
 fn has_recorded_events(kind: &str) -> bool {
-    let known = Kind::ALL.iter().find(|known| known.name() == kind);
-    known.map_or(kind == "HorizontalPodAutoscaler", |known| {
-        matches!(known, Kind::Pod | Kind::Node) || with_workload_type!(*known, _T => ()).is_some()
+    known_kind(kind).map_or(kind == "HorizontalPodAutoscaler", |known| {
+        matches!(known, Kind::Pod | Kind::Node) || with_workload_type!(known, _T => ()).is_some()
     })
 }
 

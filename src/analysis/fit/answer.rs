@@ -67,6 +67,6 @@ impl FitAnswer {
     }
 
     pub fn is_daemon_set(&self) -> bool {
-        (self.workload.as_ref()).is_some_and(|it| it.kind == Kind::DaemonSet.name())
+        (self.workload.as_ref()).is_some_and(|it| it.is(Kind::DaemonSet))
     }
 }

@@ -150,7 +150,7 @@ impl FitSubject {
         subject.workload = Some(workload.clone());
         subject.standing = Standing::Running;
         subject.pod.metadata.name.clear();
-        if workload.kind == Kind::DaemonSet.name() {
+        if workload.is(Kind::DaemonSet) {
             // The controller has replaced the template's node affinity with one node's name.
             if let Some(affinity) = &mut subject.pod.spec.affinity {
                 affinity.node_affinity.required = None;

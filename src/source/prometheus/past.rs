@@ -44,7 +44,7 @@ impl Prometheus {
 
     /// The pods of the Deployments among these, and of others whose names start alike.
     pub fn siblings(&self, queries: &[SiblingQuery]) -> Result<Vec<Stay>> {
-        let deployments = (queries.iter()).filter(|it| it.workload.kind == Kind::Deployment.name());
+        let deployments = (queries.iter()).filter(|it| it.workload.is(Kind::Deployment));
         let workloads = Vec::from_iter(deployments.map(|it| it.workload.name.as_str()));
         if workloads.is_empty() {
             return Ok(Vec::new());

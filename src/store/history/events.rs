@@ -111,7 +111,7 @@ pub fn read(
             wanted.add(&workload.kind, namespace, &workload.name, onwards);
         } else if let Some(departure) = time_of_departure(stay) {
             events.extend(deletion(connection, stay, owner, departure)?);
-            if workload.kind == Kind::Deployment.name() {
+            if workload.is(Kind::Deployment) {
                 let span = departure.widened(SCALING_REACH + CLOCK_SKEW);
                 wanted.add(&workload.kind, namespace, &workload.name, span);
             }

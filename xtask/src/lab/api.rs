@@ -10,7 +10,7 @@ use ureq::Agent;
 use ureq::http::{Method, Request};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use super::objects::{collection_path, object_path};
+use super::objects::{With, collection_path, object, object_path};
 use crate::wait;
 
 const MERGE_PATCH: &str = "application/merge-patch+json";
@@ -138,6 +138,29 @@ impl Api {
         objects
             .into_iter()
             .try_for_each(|object| self.create(object).map(drop))
+    }
+
+    /// Adds a custom resource that takes any fields, and waits until the server lists it.
+    pub fn define(&self, api_version: &str, plural: &str, kind: &str, scope: &str) -> Result<()> {
+        let (group, version) = api_version
+            .split_once('/')
+            .context("a custom resource needs a group")?;
+        let name = format!("{plural}.{group}");
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        self.create(&object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &name).with(json!({
+            "metadata": {"annotations": {"api-approved.kubernetes.io": "unapproved, for tests"}},
+            "spec": {
+                "group": group,
+                "scope": scope,
+                "names": {"plural": plural, "kind": kind},
+                "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
+            },
+        })))?;
+        // The answer is 404 and then 429 while the server sets up.
+        let path = format!("/apis/{api_version}/{plural}?resourceVersion=0");
+        wait::until(&path, || {
+            Ok((self.send(Method::GET, &path, "text/plain", None)?.status == 200).then_some(()))
+        })
     }
 
     /// A JSON merge patch, in which a list replaces the old one.

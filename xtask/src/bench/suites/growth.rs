@@ -20,6 +20,8 @@ const PODS_PER_NAMESPACE: usize = 150;
 /// Fewer have no room for the largest manifest.
 const MIN_NODES: usize = 42;
 const ROLLOUTS: usize = 20;
+/// How `shrink` begins a list that is not empty.
+const SOME_REMOVABLE: &str = "\"removable\": [\n    \"node-";
 /// These read no cluster, or have suites of their own.
 const NOT_ASKED: [&str; 3] = ["ps", "record", "completions"];
 
@@ -32,7 +34,7 @@ enum Scene {
 }
 
 /// Each question with words from its right answer.
-const QUESTIONS: [(Scene, &str, &str); 21] = [
+const QUESTIONS: [(Scene, &str, &str); 22] = [
     (Scene::OneNamespace, "", "node-00000"),
     (Scene::OneNamespace, "--pods node-00000", "app-0-"),
     (Scene::OneNamespace, "-n team-0 --top 10", "app-0-"),
@@ -77,6 +79,11 @@ const QUESTIONS: [(Scene, &str, &str); 21] = [
         Scene::OneNamespace,
         "what-if apply -f rollout.json -o json",
         "\"completes\": true",
+    ),
+    (
+        Scene::OneNamespace,
+        "what-if shrink -o json",
+        SOME_REMOVABLE,
     ),
     (Scene::LostZone, "why", "zone-0 is down"),
     (Scene::LostZone, "why node/node-00000", "NotReady"),

@@ -48,7 +48,7 @@ pub enum Suite {
     Outage,
     /// Every question on dumps of 15,000 and of 150,000 pods
     Growth,
-    /// `kres what-if lose --each` on dumps of 500 and of 5,000 nodes, against the node table
+    /// `kres what-if lose --each` and `shrink` on dumps of 500 and of 5,000 nodes, against the node table
     WhatIf,
     /// `kres why`, against the node table. It comes last, since it adds to the cluster
     Triage,

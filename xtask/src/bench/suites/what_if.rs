@@ -1,27 +1,33 @@
-//! `kres what-if lose --each` against the node table, on dumps of two sizes.
+//! `kres what-if lose --each` and `shrink` against the node table, on dumps of two sizes.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::growth::{self, GROWTH};
 use super::triage::{self, NOW, PENDING_EVERY, PODS_PER_NODE};
+use crate::bench::race::Contestant;
 use crate::bench::table::{self, Limits};
 use crate::bench::{Bench, race};
 use crate::lab::objects::{self, With};
 use crate::lab::production;
+use crate::run::Run;
 use crate::sandbox::Sandbox;
 
 const FILE: &str = "mixed.json";
+const SHRINK: [&str; 4] = ["what-if", "shrink", "--from", FILE];
 const ZONE: &str = "topology.kubernetes.io/zone";
 const REPLICAS: usize = 10;
 /// With fewer, a pod that keeps apart from its kin would have no node left to go to.
 const MIN_NODES: usize = 3 * REPLICAS;
 const NODES_PER_NAMESPACE: usize = 5;
-const MAX_CPU_RATIO: f64 = 3.0;
+const MAX_LOSE_RATIO: f64 = 3.0;
+const MAX_SHRINK_RATIO: f64 = 5.0;
+/// Under half of the cpu and the memory is requested, so about half of the nodes can go.
+const MIN_REMOVABLE_PERCENT: usize = 33;
 
 pub fn run(bench: &Bench) -> Result<()> {
     let sandbox = Sandbox::new()?;
@@ -33,27 +39,54 @@ pub fn run(bench: &Bench) -> Result<()> {
             let label = format!("`kres what-if lose --each {what}`");
             bench.kres(&label, &["what-if", "lose", "--each", what, "--from", FILE])
         };
-        let first_node = production::node_name(0);
-        let contestants = [
-            bench
-                .kres("`kres`", &["--from", FILE])
-                .printing(&first_node),
+        let race = |title: &str, cpu_ratio, questions: Vec<Contestant>| -> Result<()> {
+            let plain = bench.kres("`kres`", &["--from", FILE]);
+            let mut contestants = vec![plain.printing(&production::node_name(0))];
+            contestants.extend(questions);
+            let entries = race::run(&sandbox, &contestants, bench.options.rounds.get())?;
+            let limits = Limits {
+                cpu_ratio,
+                mebibytes: if nodes <= 500 { 200.0 } else { 768.0 },
+            };
+            println!(
+                "\n### {title} in a dump of {nodes} nodes and {} pods\n\n{}",
+                nodes * PODS_PER_NODE,
+                table::against_limits(&entries, &limits)
+            );
+            Ok(())
+        };
+        let losses = vec![
             each("node").printing("yes"),
             // A dead zone still counts toward maxSkew.
             each(&format!("label:{ZONE}")).printing("zone-0").exiting(4),
         ];
-        let entries = race::run(&sandbox, &contestants, bench.options.rounds.get())?;
-        let limits = Limits {
-            cpu_ratio: MAX_CPU_RATIO,
-            mebibytes: if nodes <= 500 { 200.0 } else { 768.0 },
-        };
-        println!(
-            "\n### Every loss in a dump of {nodes} nodes and {} pods\n\n{}",
-            nodes * PODS_PER_NODE,
-            table::against_limits(&entries, &limits)
+        race("Every loss", MAX_LOSE_RATIO, losses)?;
+        let title = format!(
+            "Finding {} nodes to remove",
+            removable(bench, &sandbox, nodes)?
         );
+        race(
+            &title,
+            MAX_SHRINK_RATIO,
+            vec![bench.kres("`kres what-if shrink`", &SHRINK)],
+        )?;
     }
     Ok(())
+}
+
+/// Fails if few nodes can go, since a search that gives up early would win the race.
+fn removable(bench: &Bench, sandbox: &Sandbox, nodes: usize) -> Result<usize> {
+    let report = (sandbox
+        .command(&bench.kres)
+        .args(SHRINK)
+        .args(["-o", "json"]))
+    .json()?;
+    let count = report["removable"].as_array().map_or(0, Vec::len);
+    ensure!(
+        count * 100 >= nodes * MIN_REMOVABLE_PERCENT,
+        "shrink removes only {count} of {nodes} nodes"
+    );
+    Ok(count)
 }
 
 /// Small Deployments, of which some keep apart, some spread over the zones and a few are Pending.

@@ -6,6 +6,7 @@ mod many_pods;
 mod misleading;
 mod peaks;
 mod story;
+mod suggestions;
 
 use std::fmt;
 use std::process::Command;

@@ -14,7 +14,7 @@ pub const MI: i64 = 1 << 20;
 pub const STYLES: [&str; 3] = ["tidy", "old", "doubled"];
 /// Nothing was scraped between these.
 pub const OUTAGE: (i64, i64) = (300, 270);
-const START: i64 = 1560;
+pub const START: i64 = 1560;
 /// Samples run on into the future, so that they are still recent when a slow test asks.
 pub const STILL: i64 = -30;
 
@@ -106,7 +106,14 @@ pub struct Writer<'a> {
     style: &'static str,
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    pub fn tidy(backfill: &'a mut Backfill) -> Self {
+        Self {
+            backfill,
+            style: "tidy",
+        }
+    }
+
     /// A sample each minute. `doubled` has two replicas of each exporter, ten seconds apart.
     pub fn scrape(
         &mut self,

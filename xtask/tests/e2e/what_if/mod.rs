@@ -4,7 +4,9 @@
 
 mod apply;
 mod drain;
+mod kubectl;
 mod lose;
 mod preempt;
+mod shrink;
 mod situation;
 mod trial;

@@ -77,9 +77,51 @@ pub fn budget(pool: &Pool, name: &str, labels: Value, spec: Value) -> Value {
         .with(json!({"spec": spec.with(json!({"selector": {"matchLabels": labels}}))}))
 }
 
+pub fn budgets(pool: &Pool, rng: &mut Rng, workloads: &[Value]) -> Vec<Value> {
+    let mut budgets = Vec::new();
+    for workload in workloads.iter().filter(|it| it["kind"] != "DaemonSet") {
+        if chance(rng, 40) {
+            let spec = budget_spec(rng, wanted(workload));
+            let app = name(workload);
+            budgets.push(budget(pool, app, json!({"app": app}), spec));
+        }
+    }
+    // These overlap with the others at times, which the eviction API refuses.
+    let wider = match rng.u8(..100) {
+        0..10 => Some((json!({"tier": "0"}), budget_spec(rng, 3))),
+        10..14 => Some((json!({}), json!({"minAvailable": rng.u8(1..8)}))),
+        14..24 => Some((json!({"app": "bare"}), budget_spec(rng, 1))),
+        _ => None,
+    };
+    budgets.extend(wider.map(|(labels, spec)| budget(pool, "wider", labels, spec)));
+    budgets
+}
+
+fn budget_spec(rng: &mut Rng, replicas: u64) -> Value {
+    let spec = match rng.u8(..100) {
+        0..30 => json!({"maxUnavailable": pick(rng, &[1, 1, 1, 1, 2, 0])}),
+        30..50 => json!({"maxUnavailable": pick(rng, &["10%", "25%", "50%", "100%", "0%"])}),
+        50..75 => json!({"minAvailable": replicas.saturating_sub(pick(rng, &[1, 1, 1, 2, 0]))}),
+        75..97 => json!({"minAvailable": pick(rng, &["25%", "50%", "50%", "67%", "100%"])}),
+        _ => json!({}),
+    };
+    let policy = pick(rng, &[None, Some("IfHealthyBudget"), Some("AlwaysAllow")]);
+    spec.with(json!({"unhealthyPodEvictionPolicy": policy}))
+}
+
+pub fn drain_flags(rng: &mut Rng) -> Vec<&'static str> {
+    let flags = ["--force", "--delete-emptydir-data"].into_iter();
+    flags.filter(|_| chance(rng, 65)).collect()
+}
+
 /// Fills a pool, and returns the manifests of its workloads as they then run.
 pub fn populate(pool: &mut Pool, rng: &mut Rng) -> Result<Vec<Value>> {
     let count = rng.usize(3..=6);
+    populate_nodes(pool, rng, count)
+}
+
+/// The workloads do not grow with `count`, so more nodes make a looser pool.
+pub fn populate_nodes(pool: &mut Pool, rng: &mut Rng, count: usize) -> Result<Vec<Value>> {
     let nodes = add_nodes(pool, rng, count)?;
     let mut workloads = Vec::new();
     if chance(rng, 30) {

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use fastrand::Rng;
 use serde_json::{Value, json};
 use xtask::lab::Lab;
-use xtask::lab::mirror::{Mirror, State, count, items, name, text};
+use xtask::lab::mirror::{Mirror, State, count, items, name, node_of, text};
 use xtask::lab::pool::{Pool, STALL};
 use xtask::run::Run;
 
@@ -42,6 +42,14 @@ pub struct Trial {
 impl Forecast {
     /// Asks about a settled pool. `verdict` is the field that decides the exit code.
     pub fn ask(pool: &Pool, args: &[&str], verdict: &str) -> Result<Self> {
+        Self::ask_exiting(
+            pool,
+            args,
+            |report| if report[verdict] == true { 0 } else { 4 },
+        )
+    }
+
+    pub fn ask_exiting(pool: &Pool, args: &[&str], code: impl Fn(&Value) -> i32) -> Result<Self> {
         loop {
             let before = pool.settle(STALL)?;
             let ran = pool.lab.kres(args).args(["-o", "json"]).run()?;
@@ -52,7 +60,7 @@ impl Forecast {
                     return Err(error.context(format!("the pool is in {saved}")));
                 }
             };
-            ran.exits(if report[verdict] == true { 0 } else { 4 })?;
+            ran.exits(code(&report))?;
             if pool.state()?.changed == before.changed {
                 pool.reset_lowest();
                 return Ok(Self {
@@ -117,13 +125,45 @@ pub fn judge<T>(pool: &Pool, faults: impl Fn(&State) -> Vec<T>) -> Result<(State
     Ok((state, faults))
 }
 
-/// Runs `situation` for each seed below `seeds`. `outcome` says what [`Trial::outcome`] means.
+/// How many situations there were, how many were certain, and how many had the outcome.
+pub struct Tally {
+    pub total: usize,
+    pub certain: usize,
+    pub positive: usize,
+}
+
+/// Like [`tally`], for a verdict that must mostly be certain and often go each way.
 pub fn run(
     topic: &str,
     outcome: &str,
     seeds: u64,
     situation: impl Fn(&mut Pool, &mut Rng) -> Result<Trial> + Sync,
 ) -> Result<()> {
+    let Some(Tally {
+        total,
+        certain,
+        positive,
+    }) = tally(topic, outcome, seeds, situation)?
+    else {
+        return Ok(());
+    };
+    // Pools differ from run to run, since the scheduler breaks ties at random. These floors leave
+    // room for that, and together come to over 80%.
+    let floor = if topic == "apply" { 70 } else { 85 };
+    ensure!(certain * 100 >= total * floor, "under {floor}% are certain");
+    let rarer = positive.min(total - positive);
+    ensure!(rarer * 5 >= total, "one outcome is under 20%");
+    Ok(())
+}
+
+/// Runs `situation` for each seed below `seeds`. `outcome` says what [`Trial::outcome`] means.
+/// Seeds chosen by hand give no tally, since no floor applies to them.
+pub fn tally(
+    topic: &str,
+    outcome: &str,
+    seeds: u64,
+    situation: impl Fn(&mut Pool, &mut Rng) -> Result<Trial> + Sync,
+) -> Result<Option<Tally>> {
     let start = Instant::now();
     let lab = (Lab::builder().scheduler().controllers())
         .api_server_flag("--default-unreachable-toleration-seconds=1")
@@ -187,15 +227,11 @@ pub fn run(
         failed.len(),
     );
     ensure!(failed.is_empty(), "these seeds failed: {failed:?}");
-    if chosen.is_none() {
-        // Pools differ from run to run, since the scheduler breaks ties at random. These floors leave
-        // room for that, and together come to over 80%.
-        let floor = if topic == "apply" { 70 } else { 85 };
-        ensure!(certain * 100 >= total * floor, "under {floor}% are certain");
-        let rarer = positive.min(total - positive);
-        ensure!(rarer * 5 >= total, "one outcome is under 20%");
-    }
-    Ok(())
+    Ok(chosen.is_none().then_some(Tally {
+        total,
+        certain,
+        positive,
+    }))
 }
 
 /// Saves a trial, and says how to ask again. The scheduler breaks ties at random, so a seed alone may not bring a fault back.
@@ -244,4 +280,17 @@ pub fn any_short(before: &State, after: &State, except: &[&str]) -> bool {
     let apps = before.workloads().filter(|it| it["kind"] != "DaemonSet");
     apps.map(name)
         .any(|app| !except.contains(&app) && after.ready(app) < before.ready(app))
+}
+
+/// Whether every workload has as many pods ready, and as many on a node, as it had. A pod that had only
+/// just become unready has to get a node again too.
+pub fn all_are_back(before: &State, after: &State) -> bool {
+    let bound = |state: &State, app| {
+        state
+            .pods_of(app)
+            .filter(|it| !node_of(it).is_empty())
+            .count()
+    };
+    let mut apps = before.workloads().map(name);
+    !any_short(before, after, &[]) && apps.all(|app| bound(after, app) >= bound(before, app))
 }

@@ -58,6 +58,11 @@ finding_kinds! {
     RolloutStalls,
     NodesNeeded,
     NotJudged,
+    ScaleDownHeld,
+    AutoscalerCapped,
+    SuggestionRefused,
+    QosChanges,
+    LeftAlone,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -25,17 +25,21 @@ pub enum SortKey {
     Name,
     CpuUsed,
     MemUsed,
+    CpuIdle,
+    MemIdle,
     CpuShare,
     MemShare,
 }
 
 impl SortKey {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 9] = [
         Self::Cpu,
         Self::Mem,
         Self::Name,
         Self::CpuUsed,
         Self::MemUsed,
+        Self::CpuIdle,
+        Self::MemIdle,
         Self::CpuShare,
         Self::MemShare,
     ];
@@ -130,6 +134,11 @@ pub trait Sortable {
 
     /// With the row's own size. Rows that have none compare by amount.
     fn footprint(&self, resource: &ResourceName) -> (Footprint, Option<Amount>);
+
+    fn idle(&self, resource: &ResourceName) -> Option<Amount> {
+        let (own, _) = self.footprint(resource);
+        Some((own.requests - own.shown()?).max(0))
+    }
 }
 
 /// A row's place in a sorted table.
@@ -155,12 +164,19 @@ impl Listing {
     pub fn rank(&self, row: &impl Sortable) -> Rank {
         let (key, resource) = match self.sort {
             None | Some(SortKey::Name) => return Rank::Label(row.label()),
-            Some(key @ (SortKey::Cpu | SortKey::CpuUsed | SortKey::CpuShare)) => (key, Cpu),
-            Some(key @ (SortKey::Mem | SortKey::MemUsed | SortKey::MemShare)) => (key, Memory),
+            Some(
+                key @ (SortKey::Cpu | SortKey::CpuUsed | SortKey::CpuIdle | SortKey::CpuShare),
+            ) => (key, Cpu),
+            Some(
+                key @ (SortKey::Mem | SortKey::MemUsed | SortKey::MemIdle | SortKey::MemShare),
+            ) => (key, Memory),
         };
         let (own, size) = row.footprint(&resource);
         Rank::Share(Reverse(match key {
             SortKey::CpuUsed | SortKey::MemUsed => own.shown().and_then(|used| Share::new(used, 1)),
+            SortKey::CpuIdle | SortKey::MemIdle => {
+                row.idle(&resource).and_then(|it| Share::new(it, 1))
+            }
             SortKey::CpuShare | SortKey::MemShare => Share::new(own.requests, size.unwrap_or(1)),
             _ => Share::new(own.requests, 1),
         }))

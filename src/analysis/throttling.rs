@@ -14,10 +14,10 @@ use crate::model::units::{Share, amount};
 use crate::model::{Amount, ObjectKey, Phase, Pod, PodSample};
 
 /// The share of throttled periods at which kubernetes-mixin's `CPUThrottlingHigh` fires.
-const THROTTLED_PERCENT: Amount = 25;
+pub const THROTTLED_PERCENT: Amount = 25;
 /// Ten seconds of work. Nearly every container is throttled while it starts.
 const MIN_PERIODS: u64 = 100;
-const AT_LIMIT_PERCENT: Amount = 90;
+pub const AT_LIMIT_PERCENT: Amount = 90;
 /// The counters never forget, so they say nothing about a container that uses less than this now.
 const IDLE_PERCENT: Amount = 10;
 /// A kubelet's page is megabytes long, so only this many are read.

@@ -32,7 +32,7 @@ pub struct CommonArgs {
     /// Look at every namespace, as all but quota and fit do anyway
     #[arg(short = 'A', long, global = true)]
     all_namespaces: bool,
-    /// table, wide, json, yaml or csv
+    /// table, wide, json, yaml, csv, or for suggested requests patch
     #[arg(
         short,
         long,

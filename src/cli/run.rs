@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::model::{Action, Message};
 use crate::questions::Command;
 use crate::questions::tables::TableArgs;
-use crate::render::{Answer, InstalledAs, Printer};
+use crate::render::{Answer, Format, InstalledAs, Printer};
 use crate::session::Session;
 use crate::tui;
 
@@ -100,6 +100,10 @@ fn dispatch(
     fail_on: &FailOn,
 ) -> Result<Option<Answer>> {
     let whole = || definition(Length::Long, InstalledAs::Kres);
+    if printer.format == Format::Patch && !tables.suggests_requests() {
+        let error = Error::usage("-o patch prints suggested requests, and this has none");
+        return Err(error.hint("use it with --by workload --peak 7d"));
+    }
     match command {
         None if tables.watch => {
             let table = tables.question(session)?;

@@ -1,6 +1,5 @@
-//! What limits and sets the number of a workload's pods, apart from the workload itself.
+//! What limits the eviction of a workload's pods.
 
-use super::kind::plain_objects;
 use super::placement::LabelSelector;
 use super::wire::wire;
 use super::{CountOrPercent, Object, ObjectMeta};
@@ -31,28 +30,7 @@ wire! {
     pub struct BudgetCondition {
         pub reason: String = 5,
     }
-
-    pub struct HorizontalPodAutoscaler {
-        pub metadata: ObjectMeta = 1,
-        pub spec: AutoscalerSpec = 2,
-
-    }
-
-    pub struct AutoscalerSpec {
-        pub scale_target_ref: ScaleTarget = 1,
-        pub min_replicas: Option<i32> = 2,
-        pub max_replicas: i32 = 3,
-    }
-
-    pub struct ScaleTarget {
-        pub kind: String = 1,
-        pub name: String = 2,
-    }
-
-
 }
-
-plain_objects!(HorizontalPodAutoscaler);
 
 impl PodDisruptionBudget {
     /// Whether a pod that is not Ready may always be evicted.

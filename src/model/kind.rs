@@ -135,12 +135,18 @@ kinds! { $
     CronJob, "batch/v1", "cronjobs", Namespaced;
     PodDisruptionBudget, "policy/v1", "poddisruptionbudgets", Namespaced;
     HorizontalPodAutoscaler, "autoscaling/v2", "horizontalpodautoscalers", Namespaced;
+    VerticalPodAutoscaler, "autoscaling.k8s.io/v1", "verticalpodautoscalers", Namespaced;
     CSINode, "storage.k8s.io/v1", "csinodes", Cluster;
     NodeMetrics, "metrics.k8s.io/v1beta1", "nodes", Cluster;
     PodMetrics, "metrics.k8s.io/v1beta1", "pods", Namespaced;
 }
 
 impl Kind {
+    /// A cluster that does not serve such a kind has no objects of it.
+    pub fn is_custom(self) -> bool {
+        self == Self::VerticalPodAutoscaler
+    }
+
     /// The API group, which is empty for the core kinds.
     pub fn group(self) -> &'static str {
         self.api_version()

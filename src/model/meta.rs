@@ -19,6 +19,8 @@ pub enum Annotation {
     Mirror,
     DeletionCost,
     SafeToEvict,
+    SafeToEvictVolumes,
+    ScaleDownDisabled,
     DoNotDisrupt,
     /// The node for which a claim's volume is being made.
     SelectedNode,
@@ -26,11 +28,13 @@ pub enum Annotation {
 }
 
 /// In the order of [`Annotation`].
-const ANNOTATIONS: [&str; 7] = [
+const ANNOTATIONS: [&str; 9] = [
     "kubernetes.io/config.hash",
     "kubernetes.io/config.mirror",
     "controller.kubernetes.io/pod-deletion-cost",
     "cluster-autoscaler.kubernetes.io/safe-to-evict",
+    "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes",
+    "cluster-autoscaler.kubernetes.io/scale-down-disabled",
     "karpenter.sh/do-not-disrupt",
     "volume.kubernetes.io/selected-node",
     "storageclass.kubernetes.io/is-default-class",

@@ -2,6 +2,7 @@
 
 pub mod action;
 mod admission;
+mod autoscaler;
 mod budget;
 pub mod cadvisor;
 mod cgroup;
@@ -18,6 +19,7 @@ pub mod message;
 mod meta;
 mod metrics;
 pub mod moment;
+pub mod money;
 pub mod names;
 mod namespace;
 mod node;
@@ -48,7 +50,8 @@ mod workload;
 
 pub use action::Action;
 pub use admission::{LimitRange, LimitRangeItem, PriorityClass, RuntimeClass};
-pub use budget::{HorizontalPodAutoscaler, PodDisruptionBudget};
+pub use autoscaler::{HorizontalPodAutoscaler, UtilizationTarget, VerticalPodAutoscaler};
+pub use budget::PodDisruptionBudget;
 pub use cgroup::{Cgroup, CgroupLevel};
 pub use count_or_percent::CountOrPercent;
 pub use event::{CLOCK_SKEW, Event, EventOrder, REBOOTED, SCALED_UP, SCALING_REACH, STARTING};

@@ -21,7 +21,7 @@ wire! {
     }
 
     pub struct PodSpec {
-        /// After decoding, only the volumes that can tie the pod to a node, and each emptyDir.
+        /// After decoding, only the volumes that can tie the pod to a node, and each emptyDir and hostPath.
         pub volumes: Vec<Volume> = 1,
         pub containers: Vec<Container> = 2,
         /// A server always sets it. Where it is empty, the source has not kept the probes either.

@@ -113,6 +113,8 @@ pub struct ContainerUse {
     pub memory_peak: Amount,
     /// See [`CPU_PERCENTILE`].
     pub cpu_percentile: Option<Amount>,
+    /// The share of CFS periods, in percent, in which it was throttled, at the same percentile.
+    pub throttled_percent: Option<Amount>,
     /// How long it was measured for.
     pub seconds: i64,
     /// How long ago it was first measured.

@@ -48,7 +48,8 @@ macro_rules! volume_sources {
 }
 
 volume_sources! {
-    empty_dir: Opaque = 2,
+    host_path: Opaque = 1,
+    empty_dir: EmptyDir = 2,
     gce_persistent_disk: Opaque = 3,
     aws_elastic_block_store: Opaque = 4,
     iscsi: Opaque = 8,
@@ -60,6 +61,10 @@ volume_sources! {
 }
 
 wire! {
+    pub struct EmptyDir {
+        pub medium: String = 1,
+    }
+
     pub struct ClaimReference {
         pub claim_name: String = 1,
     }
@@ -180,6 +185,12 @@ impl Volume {
             (_, Some(_)) => Some(format!("{pod}-{}", self.name)),
             _ => None,
         }
+    }
+
+    /// Whether its data is on the node's own disk.
+    pub fn is_local(&self) -> bool {
+        let source = &self.source;
+        source.host_path.is_some() || source.empty_dir.iter().any(|it| it.medium != "Memory")
     }
 
     /// A disk that the pod names itself, with no claim between them.

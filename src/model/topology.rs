@@ -1,4 +1,4 @@
-//! The zone and the pool of a node, from the labels that clouds and autoscalers set.
+//! The zone, pool and type of a node, from the labels that clouds and autoscalers set.
 
 use super::Node;
 
@@ -19,7 +19,25 @@ const POOL_LABELS: [&str; 10] = [
     "pool",
 ];
 
+const INSTANCE_TYPE_LABELS: [&str; 2] = [
+    "node.kubernetes.io/instance-type",
+    "beta.kubernetes.io/instance-type",
+];
+const CONTROL_PLANE_LABELS: [&str; 3] = [
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/controlplane",
+    "node-role.kubernetes.io/master",
+];
+
 impl Node {
+    pub fn instance_type(&self) -> Option<&str> {
+        self.first_label(&INSTANCE_TYPE_LABELS)
+    }
+
+    pub fn is_control_plane(&self) -> bool {
+        self.first_label(&CONTROL_PLANE_LABELS).is_some()
+    }
+
     pub fn zone(&self) -> Option<&str> {
         self.first_label(&ZONE_LABELS)
     }

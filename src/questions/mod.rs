@@ -2,6 +2,7 @@
 
 mod fit;
 mod history;
+mod money;
 mod oom;
 mod ps;
 mod question;

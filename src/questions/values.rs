@@ -6,6 +6,7 @@ use std::str::FromStr;
 use crate::error::{Error, Result};
 use crate::input::is_stdin;
 use crate::model::manifest::Manifest;
+use crate::model::sampled::Window;
 use crate::model::text::count;
 use crate::model::{Action, Kind, Message, Node, Selector, Target};
 use crate::session::Session;
@@ -119,4 +120,14 @@ pub fn see_node_labels() -> Message {
         "see their labels:",
         Action::kubectl(&["get", "nodes", "--show-labels"]),
     )
+}
+
+pub fn refuse_peak_alone(peak: Option<Window>, session: &Session) -> Result<()> {
+    match peak.is_some() && session.settings.prometheus.is_none() {
+        true => Err(
+            Error::usage("--peak needs Prometheus, because the metrics API keeps no past")
+                .hint("add --prometheus URL, or --prometheus NAMESPACE/SERVICE:PORT"),
+        ),
+        false => Ok(()),
+    }
 }

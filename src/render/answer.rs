@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::csv::CsvTable;
 use super::document::{Document, Extent, Layout};
+use super::patches::Patches;
 use super::prefix::CommandPrefix;
 use crate::analysis::finding::{Finding, FindingKind};
 use crate::analysis::note::Note;
@@ -23,6 +24,7 @@ pub enum Format {
     Json,
     Yaml,
     Csv,
+    Patch,
 }
 
 impl Format {
@@ -53,6 +55,7 @@ pub trait AnyReport: Send {
         out: &mut dyn Write,
     ) -> io::Result<()>;
 
+    fn patches(&self) -> Option<Patches>;
     fn findings(&self) -> &[Finding];
 
     fn notes(&self) -> &[Note];
@@ -81,6 +84,10 @@ impl<Body: Layout + Send> AnyReport for Report<Body> {
         encoding.write(self, prefix, out)
     }
 
+    fn patches(&self) -> Option<Patches> {
+        self.body.patches()
+    }
+
     fn findings(&self) -> &[Finding] {
         &self.findings
     }
@@ -103,7 +110,7 @@ impl Encoding {
         gathered(|out| self.write(value, prefix, out))
     }
 
-    fn write(
+    pub(super) fn write(
         self,
         value: &impl Serialize,
         prefix: &CommandPrefix,

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::table::{Cell, NONE};
 use crate::analysis::history::row::StayRow;
 use crate::model::moment::Clock;
+use crate::model::money::Worth;
 use crate::model::sampled::Window;
 use crate::model::units::amount;
 use crate::model::{Amount, ResourceName, Span};
@@ -15,6 +16,9 @@ use crate::model::{Amount, ResourceName, Span};
 pub const AT_LEAST: &str = "+";
 pub const UNLIMITED_LEGEND: &str =
     "+ under limits: some containers have none, so the sum is no ceiling";
+
+pub const WORTH_LEGEND: &str =
+    "a month is 730 hours, and + leaves out what has no price or no sample";
 
 /// Cpu, memory, then the other resources that were asked for.
 pub fn shown(extras: &BTreeSet<ResourceName>) -> impl Iterator<Item = &ResourceName> {
@@ -88,4 +92,15 @@ pub fn left(row: &StayRow, is_wide: bool) -> String {
         .filter(|_| is_wide)
         .map(|it| format!(" ({it})"));
     format!("{cause}{mark}{}{state}", detail.unwrap_or_default())
+}
+
+pub fn worth_cell(worth: Worth) -> Cell {
+    let mark = if worth.monthly.is_some() {
+        ""
+    } else {
+        AT_LEAST
+    };
+    worth
+        .at_least
+        .map_or(NONE.into(), |it| format!("{it}{mark}").into())
 }

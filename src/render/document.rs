@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 
 use super::csv::CsvTable;
+use super::patches::Patches;
 use super::table::Table;
 use crate::analysis::finding::{Finding, FindingKind};
 use crate::analysis::report::Report;
@@ -70,6 +71,11 @@ pub trait Layout: Serialize {
     /// For rows that are too many to hold: tables with the same columns, written as one.
     fn csv_parts(&self) -> Box<dyn Iterator<Item = CsvTable> + '_> {
         Box::new(std::iter::once(self.csv()))
+    }
+
+    /// For `-o patch`.
+    fn patches(&self) -> Option<Patches> {
+        None
     }
 
     /// Whether a script should take the answer as a no.

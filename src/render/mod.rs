@@ -6,6 +6,7 @@ pub mod cells;
 mod csv;
 mod destination;
 mod document;
+mod patches;
 mod prefix;
 mod printer;
 mod table;
@@ -19,6 +20,7 @@ pub use self::canvas::Canvas;
 pub use self::csv::{CsvColumns, CsvTable};
 pub use self::destination::Destination;
 pub use self::document::{Extent, Flow, Layout, Page};
+pub use self::patches::Patches;
 #[cfg(test)]
 pub use self::prefix::Next;
 pub use self::prefix::{CommandPrefix, InstalledAs};

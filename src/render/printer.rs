@@ -39,6 +39,14 @@ impl Printer {
             .write_report(report, &mut stdout)
             .and_then(|()| stdout.flush());
         unless_reader_left(stdout.failure.map_or(written, Err))?;
+        // A patch has no place for findings, and whoever applies it has to know them.
+        for finding in report
+            .findings()
+            .iter()
+            .filter(|_| self.format == Format::Patch)
+        {
+            self.note(finding.message.clone());
+        }
         self.notes(report.notes());
         Ok(())
     }
@@ -61,6 +69,10 @@ impl Printer {
             Format::Json => report.encode(Encoding::Json, &self.prefix, out),
             Format::Yaml => report.encode(Encoding::Yaml, &self.prefix, out),
             Format::Csv => report.write_csv(out),
+            Format::Patch => report
+                .patches()
+                .unwrap_or_default()
+                .write(&self.prefix, out),
         }
     }
 

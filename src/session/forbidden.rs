@@ -5,6 +5,7 @@
 
 use super::opened::Reader;
 use crate::error::{Error, ErrorKind, Result};
+use crate::model::text::join_and;
 use crate::model::{Action, Kind, Message};
 
 pub fn is_forbidden(error: &Error) -> bool {
@@ -74,6 +75,29 @@ impl Reader<'_> {
         match read {
             Err(error) if !error.is_withheld() => Err(error),
             read => Ok(self.best_effort(kind, read, note)),
+        }
+    }
+
+    /// Like [`Self::optional`], where the answer itself says what it could not judge.
+    pub fn unless_withheld<T>(self, kind: Kind, read: Result<T>) -> Result<Option<T>> {
+        match read {
+            Err(error) if !error.is_withheld() => Err(error),
+            read => Ok(self.unnoted(kind, read)),
+        }
+    }
+
+    /// Names those of these kinds that the answer has done without.
+    pub fn note_not_judged(self, kinds: &[Kind]) {
+        let unread = kinds.iter().filter(|kind| self.account().is_unread(**kind));
+        let (plurals, settings) = (
+            join_and(&Vec::from_iter(unread.map(|it| it.plural()))),
+            &self.session.settings,
+        );
+        // A sample is a whole cluster, so what it lacks does not exist.
+        if !plurals.is_empty() && !settings.is_sample() {
+            let cause = settings.cause_of_unread();
+            self.account()
+                .note(format!("not judged: {plurals}, which {cause}."));
         }
     }
 

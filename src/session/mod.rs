@@ -11,6 +11,7 @@ pub mod past;
 mod sample_history;
 pub mod scheduling;
 mod settings;
+mod sizing;
 mod throttling;
 pub mod usage;
 

@@ -8,6 +8,7 @@ use crate::analysis::outside_pods::{BusyNodes, NodeUsage, Samples};
 use crate::analysis::pods::PodUsage;
 use crate::analysis::sizing::Measurements;
 use crate::error::{Error, ErrorKind, Result, WAIT_LONGER};
+use crate::model::money::Prices;
 use crate::model::sampled::{Peaks, PodUse, Window};
 use crate::model::text::{count, join_some};
 use crate::model::units::Unit;
@@ -176,8 +177,14 @@ impl<'a> UsageSources<'a> {
         })
     }
 
+    pub fn node_prices(&self) -> Result<Option<Prices>> {
+        self.prometheus
+            .as_ref()
+            .map_or(Ok(None), Prometheus::node_prices)
+    }
+
     /// What suggested requests are made from.
-    pub fn measurements(&self, namespace: Option<&str>) -> Result<Option<Measurements>> {
+    pub(super) fn measurements(&self, namespace: Option<&str>) -> Result<Option<Measurements>> {
         self.over_window(|prometheus, window| {
             Ok(Measurements {
                 window,

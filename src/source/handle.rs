@@ -13,7 +13,7 @@ use super::live::Live;
 use super::query::Query;
 use super::reading::PendingRead;
 use super::settings::SourceSettings;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Kind, Node, Object, Origin, Packed, ServerVersion, Version};
 
 /// A recorder outlives an upgrade of its cluster.
@@ -179,6 +179,11 @@ impl Source {
     /// Whether the pods come from a snapshot that left out their emptyDir volumes.
     pub fn may_lack_empty_dirs(&self) -> bool {
         self.backend.may_lack_empty_dirs()
+    }
+
+    /// Whether this failure to list a kind shows that the cluster has no such objects.
+    pub fn has_none(&self, kind: Kind, error: &Error) -> bool {
+        kind.is_custom() && error.kind == ErrorKind::NotFound && self.is_live()
     }
 
     /// Stops every program that the source has started.

@@ -57,6 +57,7 @@ impl Snapshot {
             };
             match outcome {
                 Ok(items) => kinds.push((kind, items?)),
+                Err(error) if source.has_none(kind, &error) => kinds.push((kind, Vec::new())),
                 Err(error) if is_usage(kind) || kind != Kind::Pod && error.is_withheld() => {
                     left_out.push((kind, error));
                 }

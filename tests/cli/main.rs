@@ -30,6 +30,7 @@ mod saved;
 mod scripted;
 mod session;
 mod support;
+mod teams;
 mod typing;
 mod views;
 #[cfg(unix)]

@@ -4,6 +4,7 @@ mod apply;
 mod broken;
 mod drain;
 mod lose;
+mod shrink;
 
 use serde_json::{Value, json};
 
@@ -104,6 +105,11 @@ fn quota(key: &str, used: &str, hard: &str) -> Value {
         "spec": {"hard": {key: hard}}, "status": {"hard": {key: hard}, "used": {key: used}}})
 }
 
+fn budget(name: &str, spec: Value) -> Value {
+    json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"namespace": "shop", "name": name},
+        "spec": merged(json!({"selector": {"matchLabels": {"app": "web"}}}), spec)})
+}
+
 fn one_to_a_node(app: &str) -> Value {
     let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": app}}});
     json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}})
@@ -117,6 +123,14 @@ fn a_question_that_names_nothing_real_is_an_error() {
         ("drain a1 --add 1:a9", 1, "no node a9"),
         ("lose -l pool=none", 1, "matches none of the 2 nodes"),
         ("lose --each label:rack", 1, "no node has the label rack"),
+        (
+            "shrink --survive label:rack",
+            1,
+            "no node has the label rack",
+        ),
+        ("shrink --by node", 2, "expected a label"),
+        ("shrink --peak 7d", 2, "--prometheus"),
+        ("shrink --prices none.csv", 1, "none.csv"),
         ("lose", 2, "name the nodes"),
         ("lose --each zone", 2, "expected node, or a label"),
         ("drain a1 --add 0:a1", 2, "from 1 to 5000"),

@@ -25,10 +25,23 @@ pub struct Policies {
 
 impl Policies {
     /// The items of the namespace's LimitRanges, each with its range's name.
-    pub(super) fn ranges(&self, namespace: &str) -> Vec<(&str, &LimitRangeItem)> {
+    pub fn ranges(&self, namespace: &str) -> Vec<(&str, &LimitRangeItem)> {
         (self.limit_ranges.iter())
             .filter(|range| range.metadata.namespace == namespace)
             .flat_map(|range| (range.spec.limits.iter()).map(|item| (&*range.metadata.name, item)))
+            .collect()
+    }
+
+    /// What the LimitRanges have against a pod that has its defaults, each as a clause.
+    pub fn range_breaches(&self, pod: &Pod) -> Vec<String> {
+        let of = |(name, item)| {
+            breaches_of(pod, item)
+                .into_iter()
+                .map(move |it| format!("LimitRange {name} {it}"))
+        };
+        self.ranges(&pod.metadata.namespace)
+            .into_iter()
+            .flat_map(of)
             .collect()
     }
 }
@@ -72,10 +85,7 @@ pub(super) fn default_and_validate(
         _ => Rejection(fault, Action::explain_field(RESOURCES_FIELD)),
     };
     let mut rejections = Vec::from_iter(faults(pod).into_iter().map(blame));
-    for (name, item) in ranges {
-        let rejection = |breach| by_range(format!("LimitRange {name} {breach}"));
-        rejections.extend(breaches_of(pod, item).into_iter().map(rejection));
-    }
+    rejections.extend(policies.range_breaches(pod).into_iter().map(by_range));
     if let Err(conflict) = apply_runtime_class(pod, policies) {
         let classes = Action::kubectl(&["describe", "runtimeclass"]);
         rejections.push(Rejection(conflict, classes));

@@ -22,7 +22,9 @@ pub use self::pods::NodePod;
 pub use self::status::{EventGroup, Kubelet, Utilization};
 pub use self::usage::Split;
 use super::explanation::Explanation;
+use super::outside_pods::Coverage;
 use super::report::Report;
+use super::what_if::ShrinkVerdict;
 use crate::model::Origin;
 
 #[derive(Debug, Serialize)]
@@ -34,6 +36,11 @@ pub struct NodeHealth {
     #[serde(flatten)]
     pub figures: NodeFigures,
     pub next: Option<next_step::NextStep>,
+    /// Whether it could go. Null unless it is well and under half requested.
+    #[serde(rename = "scaleDown")]
+    pub scale_down: Option<ShrinkVerdict>,
+    #[serde(skip)]
+    pub is_mostly_empty: bool,
 }
 
 pub fn report(origin: Origin, facts: &NodeFacts) -> Report<NodeHealth> {
@@ -43,6 +50,9 @@ pub fn report(origin: Origin, facts: &NodeFacts) -> Report<NodeHealth> {
     findings.extend(drain::kept_by_budgets(facts));
     let health = NodeHealth {
         node: facts.node.name().to_owned(),
+        is_mostly_empty: facts.coverage != Coverage::Unread
+            && ShrinkVerdict::is_worth_asking(facts.node, facts.pods),
+        scale_down: None,
         explanation,
         figures,
         next: Some(next),

@@ -54,11 +54,16 @@ pub struct Room {
 
 impl NodeGroup {
     pub fn shown_name(&self) -> &str {
-        match self.name.as_deref() {
-            None => "(no label)",
-            Some("") => "(empty)",
-            Some(name) => name,
-        }
+        shown_value(self.name.as_deref())
+    }
+}
+
+/// Of a label, which may be missing or empty.
+pub fn shown_value(value: Option<&str>) -> &str {
+    match value {
+        None => "(no label)",
+        Some("") => "(empty)",
+        Some(name) => name,
     }
 }
 

@@ -200,6 +200,20 @@ fn unspecified(quota: &ResourceQuota, pod: &Pod) -> Vec<Refusal> {
     keys.into_iter().filter_map(refusal).collect()
 }
 
+impl Refusal {
+    /// Whether it is by the same key, and by at least as much.
+    pub fn is_as_bad_as(&self, other: &Self) -> bool {
+        let parts = |it: &'_ Self| match it {
+            Self::MustSpecify { quota, key, .. } => ((quota.clone(), key.clone()), None),
+            Self::Exceeded {
+                quota, key, over, ..
+            } => ((quota.clone(), key.clone()), Some(*over)),
+        };
+        let ((key, over), (other_key, other_over)) = (parts(self), parts(other));
+        key == other_key && over >= other_over
+    }
+}
+
 /// A clause with no capital and no full stop.
 impl fmt::Display for Refusal {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {

@@ -241,6 +241,16 @@ impl<'a> Bounds<'a> {
         packing.can_shut_out(at, &closes, &self.steps)
     }
 
+    /// The most of its pods that can find a node, where they replace none.
+    pub fn room_for(&self, at: usize) -> usize {
+        let filter = PodFilter::new(self.cluster, self.arrivals[at].pod);
+        if filter.passes_somewhere() {
+            self.at_most(at)
+        } else {
+            0
+        }
+    }
+
     /// The most of its pods that can find a node.
     pub fn at_most(&self, at: usize) -> usize {
         let (arrival, relations) = (&self.arrivals[at], &self.relations[at]);
@@ -300,7 +310,7 @@ impl<'a> Bounds<'a> {
                     .for_each(|it| demand.add_one(&it.name, it.value * arrival.count as Amount));
             }
         }
-        let all = (0..self.cluster.nodes().len()).filter(|it| !self.cluster.is_out(*it));
+        let all = (0..self.cluster.nodes().len()).filter(|it| self.cluster.takes_pods(*it));
         let filters = (self.arrivals.len() <= MAX_SEARCHED_ARRIVALS)
             .then(|| Vec::from_iter((0..required).map(|at| self.loose(at))));
         let usable = Vec::from_iter(all.filter(|node| {
@@ -387,7 +397,7 @@ impl<'a> Bounds<'a> {
 
 impl Arrival<'_> {
     fn held(&self) -> &Resources {
-        &self.shape.footprint.held
+        self.shape.held()
     }
 }
 

@@ -73,6 +73,28 @@ impl Cluster {
         outcome
     }
 
+    /// A copy without the emptied nodes, whose changes cannot be taken back.
+    pub fn shrunk(&self) -> Self {
+        let left = (0..self.nodes.len()).filter(|it| self.fate(*it) != Fate::Emptied);
+        let nodes = left.map(|it| self.nodes[it].clone()).collect();
+        let mut occupancy = self.occupancy.clone();
+        for node in (0..self.nodes.len()).filter(|it| self.fate(*it) == Fate::Emptied) {
+            self.pods_on(node)
+                .for_each(|pod| _ = occupancy.set_presence(pod, Presence::Gone));
+        }
+        let mut copy = Self::new(nodes, occupancy);
+        (copy.version, copy.namespaces) = (self.version, self.namespaces.clone());
+        (copy.storage, copy.budgets) = (self.storage.clone(), self.budgets.clone());
+        copy
+    }
+
+    /// For good. The new shape may differ only in its requests.
+    pub fn resize(&mut self, pod: PodId, shape: Shape) {
+        let presence = self.occupancy.set_presence(pod, Presence::Gone);
+        self.occupancy.residents[pod.0].shape = shape;
+        self.occupancy.set_presence(pod, presence);
+    }
+
     /// Puts a pod on a node, and gives its unbound claims their volumes there.
     pub fn bind(&mut self, pod: &Pod, shape: &Shape, name: &str, node: usize) -> PodId {
         if pod.has_claims() {
@@ -114,7 +136,7 @@ impl Cluster {
             taints: spec.taints.len(),
         });
         let taints: &[_] = match fate {
-            Fate::Untouched => &[],
+            Fate::Untouched | Fate::Emptied => &[],
             Fate::Drained => &[(CORDON_TAINT, "NoSchedule")],
             Fate::Lost | Fate::Removed => &[
                 (UNREACHABLE_TAINT, "NoSchedule"),

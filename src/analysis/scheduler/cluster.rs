@@ -54,6 +54,8 @@ pub(super) struct Place {
 pub enum Fate {
     Untouched,
     Drained,
+    /// It is to be deleted, so it takes no pod, whatever that tolerates. This adds no taint.
+    Emptied,
     Lost,
     Removed,
 }
@@ -113,6 +115,10 @@ impl Cluster {
     /// Whether a pod that is put there would never run.
     pub fn is_out(&self, node: usize) -> bool {
         matches!(self.fate(node), Fate::Lost | Fate::Removed)
+    }
+
+    pub(super) fn takes_pods(&self, node: usize) -> bool {
+        matches!(self.fate(node), Fate::Untouched | Fate::Drained)
     }
 
     /// Whether no scenario has drained or lost it.
@@ -176,7 +182,11 @@ impl Cluster {
         &self.occupancy.loads[self.places[node].slot]
     }
 
-    pub(super) fn free(&self, node: usize, resource: &ResourceName) -> Amount {
+    pub fn requested(&self, node: usize) -> &Resources {
+        &self.load(node).requested
+    }
+
+    pub fn free(&self, node: usize, resource: &ResourceName) -> Amount {
         self.allocatable(node).of(resource) - self.load(node).requested.of(resource)
     }
 

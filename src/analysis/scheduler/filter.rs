@@ -94,7 +94,7 @@ impl<'a> PodFilter<'a> {
     /// Whether the verdict is empty, on a node where the pod would run. The cheap tests come first.
     pub fn passes(&self, node: usize) -> bool {
         self.has_labels(node)
-            && !self.cluster.is_out(node)
+            && self.cluster.takes_pods(node)
             && self.topology_allows(node)
             && (self.asked.iter()).all(|it| it.value <= self.free(node, &it.name))
             && self.before_resources(node).next().is_none()

@@ -100,6 +100,16 @@ pub(super) struct Footprint {
     pub priority: i32,
 }
 
+impl Shape {
+    pub fn held(&self) -> &Resources {
+        &self.footprint.held
+    }
+
+    pub fn has_claims(&self) -> bool {
+        !self.footprint.claims.is_empty()
+    }
+}
+
 impl Occupancy {
     /// Takes any pod, and ignores those that hold nothing. A bound one gets a number.
     pub fn add(&mut self, pod: &Pod) -> Option<PodId> {

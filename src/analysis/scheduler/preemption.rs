@@ -243,7 +243,7 @@ impl PodFilter<'_> {
                 .sum::<i128>()
         };
         self.has_labels(node)
-            && !cluster.is_out(node)
+            && cluster.takes_pods(node)
             && cluster.lesser_pods(node, self.pod).next().is_some()
             && (self.asked().iter())
                 .all(|it| it.value <= self.free(node, &it.name) + freed(&it.name))

@@ -124,6 +124,24 @@ impl Reason {
         matches!(self, Self::Taint { key, .. } if key.starts_with("node.kubernetes.io/"))
     }
 
+    pub fn is_about_volumes(&self) -> bool {
+        use Reason::*;
+        matches!(
+            self,
+            ClaimMissing(_)
+                | ClaimAwaited(_)
+                | ClaimLost { .. }
+                | ClaimDeleted(_)
+                | ClaimUnbound(_)
+                | VolumeMissing(_)
+                | ClaimInUse(_)
+                | AttachLimit(_)
+                | VolumeAffinity { .. }
+                | NoVolume(_)
+                | VolumeZone { .. }
+        )
+    }
+
     /// Whether evicting pods from the node could end it.
     pub(super) fn is_about_other_pods(&self) -> bool {
         use Reason::*;

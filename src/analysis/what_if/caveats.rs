@@ -116,15 +116,3 @@ pub(super) fn other_quota_keys(
     };
     quotas.iter().flat_map(of_quota).collect()
 }
-
-pub(super) fn autoscaler(world: &World) -> Option<&'static str> {
-    let (nodes, teams) = (world.cluster.nodes(), &world.facts.census.teams);
-    let mut labels = nodes.iter().flat_map(|it| it.metadata.labels.keys());
-    let mut taints = nodes.iter().flat_map(|it| &it.spec.taints);
-    if labels.any(|it| it.starts_with("karpenter.sh/")) {
-        return Some("Karpenter");
-    }
-    let is_there = (teams.iter()).any(|it| it.workload.name.contains("cluster-autoscaler"))
-        || taints.any(|it| it.key.ends_with("ClusterAutoscaler"));
-    is_there.then_some("the cluster autoscaler")
-}

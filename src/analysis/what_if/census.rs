@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
+use super::scale_down::Marks;
 use crate::analysis::scheduler::{Occupancy, PodId, Shape, patience_with_lost_node};
 use crate::model::owners::{Workload, controller_kind};
 use crate::model::{
@@ -60,8 +61,7 @@ pub(super) struct Member {
     /// When it last became Ready, or not. For one that is being deleted, when it was due to be gone.
     pub since: Time,
     pub deletion_cost: i32,
-    /// It asks autoscalers not to evict it.
-    pub is_marked: bool,
+    pub marks: Marks,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -104,6 +104,11 @@ impl Template {
     /// A manifest's has its workload in place of a UID, since two may have the same pods.
     pub fn is_planned(&self) -> bool {
         !self.pod().metadata.uid.is_empty()
+    }
+
+    pub fn resize(&mut self, pod: Pod, shape: Shape) {
+        (self.packed, self.shape) = (Arc::new(Packed::of(&pod)), shape);
+        self.pod = Box::new(pod).into();
     }
 
     pub fn pod(&self) -> &Pod {
@@ -177,8 +182,7 @@ impl Census {
         let (health, is_deleting) = (Health::of(&pod), pod.metadata.is_deleting());
         let cost = pod.metadata.annotation(Annotation::DeletionCost);
         let deletion_cost = cost.and_then(|it| it.parse().ok()).unwrap_or(0);
-        let is_marked = pod.metadata.annotation(Annotation::SafeToEvict) == Some("false")
-            || pod.metadata.annotation(Annotation::DoNotDisrupt) == Some("true");
+        let marks = Marks::of(&pod);
         let ready = pod.condition("Ready").map(|it| it.last_transition_time);
         let since = if is_deleting {
             pod.metadata.deletion_timestamp
@@ -221,7 +225,7 @@ impl Census {
             health,
             since,
             deletion_cost,
-            is_marked,
+            marks,
         });
     }
 

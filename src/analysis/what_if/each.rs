@@ -67,8 +67,23 @@ impl Loss {
     }
 }
 
+/// Each loss's name and nodes. Nodes that lack the label are in none.
+pub(super) fn groups(
+    all: &[Node],
+    among: &[usize],
+    label: Option<&str>,
+) -> BTreeMap<String, Vec<usize>> {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for &at in among {
+        let meta = &all[at].metadata;
+        if let Some(name) = label.map_or(Some(&meta.name), |it| meta.labels.get(it)) {
+            groups.entry(name.clone()).or_default().push(at);
+        }
+    }
+    groups
+}
+
 impl Each {
-    /// Nodes that lack the label are in no loss.
     pub fn new(
         all: &[Node],
         among: &[usize],
@@ -76,18 +91,8 @@ impl Each {
         is_removed: bool,
         one_loss: Action,
     ) -> Self {
-        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for &at in among {
-            let meta = &all[at].metadata;
-            if let Some(name) = label
-                .as_ref()
-                .map_or(Some(&meta.name), |it| meta.labels.get(it))
-            {
-                groups.entry(name.clone()).or_default().push(at);
-            }
-        }
         Self {
-            groups,
+            groups: groups(all, among, label.as_deref()),
             label,
             is_removed,
             one_loss,

@@ -7,6 +7,7 @@ use super::answer::{Addition, WhatIf, WorkloadEffect};
 use super::caveats;
 use super::drain::BlockerKind;
 use super::outcome::Detail;
+use super::scale_down::NodeAutoscaler;
 use super::{Applied, Drained, Losses, Lost, World};
 use crate::analysis::finding::{Finding, FindingKind};
 use crate::analysis::report::Report;
@@ -82,21 +83,9 @@ pub fn report<S: Scenario<Own: Told>>(
         let takes = format!("{pod} would preempt {}", one.preemption.clause());
         findings.push(Finding::new(FindingKind::Preempts, pod, takes));
     }
-    findings.extend(
-        answer
-            .workloads
-            .iter()
-            .filter(|it| it.short == 0)
-            .flat_map(passing_harm),
-    );
-    // It is dark for good, which its shortage has said; a script may still ask by this kind.
-    findings.extend(
-        answer
-            .workloads
-            .iter()
-            .filter(|it| it.short > 0)
-            .filter_map(dark),
-    );
+    let (whole, short): (Vec<_>, Vec<_>) = answer.workloads.iter().partition(|it| it.short == 0);
+    // A shortage has said the worst of its workload, and a script may still ask by these kinds.
+    findings.extend(whole.into_iter().chain(short).flat_map(passing_harm));
     for what in &answer.not_judged {
         findings.push(Finding::new(
             FindingKind::NotJudged,
@@ -105,7 +94,7 @@ pub fn report<S: Scenario<Own: Told>>(
         ));
     }
     notes.extend(answer.own.note());
-    notes.extend(caveats::autoscaler(world).filter(|_| !answer.safe).map(|name| {
+    notes.extend(NodeAutoscaler::of_cluster(world).filter(|_| !answer.safe).map(|name| {
         format!("only nodes that exist are counted. This cluster has {name}, which may add some.")
     }));
     Report::new(origin, answer).with(findings, notes)

@@ -89,6 +89,13 @@ impl Scenario for Lose {
 }
 
 impl Lose {
+    /// The verdict as `--each` reaches it, without the proof.
+    pub(super) fn at_once(&self, world: &mut World) -> WhatIf<Lost> {
+        world
+            .play(&[], Sample::Few, |run| self.play(run, &[], Detail::Verdict))
+            .0
+    }
+
     fn kill(&self, run: &mut Run, added: &[Addition]) -> Dead {
         match added {
             [] => run.admit_unbound(run.facts.about_to_fit.iter().copied()),

@@ -8,7 +8,7 @@ use super::budgets::{self, Standing};
 use super::census::{Census, Health, Role};
 use super::zones::Zones;
 use crate::analysis::scheduler::{Cluster, Fate, PodFilter, PodId, Presence};
-use crate::model::ResourceQuota;
+use crate::model::{Pod, ResourceQuota};
 
 /// After this, a pod that is unready is taken to be failing its probe, and one that is not gone to be stuck.
 const OVERDUE: SignedDuration = SignedDuration::from_mins(5);
@@ -23,6 +23,7 @@ pub struct World {
 /// What a run reads and does not change.
 pub(super) struct Facts {
     pub census: Census,
+    pub now: Timestamp,
     /// By namespace.
     pub quotas: HashMap<String, Vec<ResourceQuota>>,
     /// By namespace with a quota: the teams that lack pods, and so may take what is freed of it.
@@ -80,6 +81,7 @@ impl World {
             })
         };
         let facts = Facts {
+            now,
             starved,
             quotas: by_namespace,
             budgets,
@@ -90,6 +92,23 @@ impl World {
             census,
         };
         Self { cluster, facts }
+    }
+
+    /// Gives pods other requests, for good. `resized` is `None` for a pod that stays as it is.
+    pub(super) fn resize(&mut self, resized: impl Fn(&Pod) -> Option<Pod>) {
+        let census = &mut self.facts.census;
+        for template in &mut census.templates {
+            if let Some(pod) = resized(template.pod()) {
+                let shape = self.cluster.shape_of(&pod);
+                template.resize(pod, shape);
+            }
+        }
+        for (at, member) in census.members.iter().enumerate() {
+            self.cluster
+                .resize(PodId(at), census.templates[member.template].shape.clone());
+        }
+        // The quotas' recorded use is of the old requests, and each new one was checked against them.
+        self.facts.quotas.clear();
     }
 
     pub(super) fn pods_on(&self, nodes: &[usize]) -> usize {

@@ -11,7 +11,6 @@ use crate::analysis::report::Report;
 use crate::analysis::scheduler::Cluster;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::placement::Toleration;
-use crate::model::text::join_and;
 use crate::model::{
     Action, Kind, Message, Namespace, Object, PodSet, ResourceList, Selector, Target,
     with_workload_type,
@@ -193,26 +192,19 @@ fn read_policies(reader: Reader, subjects: &[FitSubject]) -> Result<Policies> {
         runtime_classes: classes
             .and_then(|classes| reader.unnoted(Kind::RuntimeClass, classes.wait())),
     };
-    let kinds = [Kind::LimitRange, Kind::ResourceQuota].into_iter();
-    let unread = kinds.filter(|kind| reader.account().is_unread(*kind));
-    let plurals = join_and(&Vec::from_iter(unread.map(Kind::plural)));
-    let settings = &reader.session.settings;
-    // A sample is a whole cluster, so what it lacks does not exist.
-    if !plurals.is_empty() && !settings.is_sample() {
-        let cause = settings.cause_of_unread();
-        let note = format!("not judged: {plurals}, which {cause}.");
-        reader.account().note(note);
-    }
+    reader.note_not_judged(&[Kind::LimitRange, Kind::ResourceQuota]);
     Ok(policies)
 }
 
 fn gathered<T: Object>(reader: Reader, readings: Vec<PendingRead<Vec<T>>>) -> Result<Vec<T>> {
     let mut all = Vec::new();
     for reading in readings {
-        match reading.wait() {
-            Err(error) if !error.is_withheld() => return Err(error),
-            read => all.extend(reader.unnoted(T::KIND, read).into_iter().flatten()),
-        }
+        all.extend(
+            reader
+                .unless_withheld(T::KIND, reading.wait())?
+                .into_iter()
+                .flatten(),
+        );
     }
     Ok(all)
 }

@@ -13,8 +13,9 @@ use clap::builder::{NonEmptyStringValueParser, PossibleValue};
 use self::holders::HolderTable;
 use self::nodes::{GroupTable, NodeTable};
 use self::pods::PodTable;
+use super::money::PriceArgs;
 use super::question::{Command, Question};
-use super::values::node_name;
+use super::values::{node_name, refuse_peak_alone};
 use crate::analysis::holders::Holder;
 use crate::analysis::listing::{ExtraResources, Listing, SortKey};
 use crate::analysis::pods::Detail;
@@ -29,13 +30,13 @@ pub struct TableArgs {
     /// List the pods on NODE with their requests and usage
     #[arg(long, value_name = "NODE", value_parser = node_name, conflicts_with_all = ["by", "selector"])]
     pods: Option<String>,
-    /// Sort by cpu or mem requests, name, cpu-used, mem-used, cpu-share or mem-share
+    /// Sort by cpu or mem requests, name, cpu-used, mem-used, cpu-idle, mem-idle, cpu-share or mem-share
     #[arg(long, value_name = "KEY", hide_possible_values = true)]
     sort: Option<SortKey>,
     /// Show only the first N rows
     #[arg(long, value_name = "N", value_parser = super::values::positive::<NonZeroUsize>)]
     top: Option<NonZeroUsize>,
-    /// Total by namespace, workload or label:KEY
+    /// Total by namespace, workload, the nodes' label:KEY, pod-label:KEY or namespace-label:KEY
     #[arg(long, value_name = "GROUP")]
     by: Option<Grouping>,
     /// Only the nodes with these labels
@@ -50,6 +51,8 @@ pub struct TableArgs {
     /// Show the peak over this time, such as 7d, from Prometheus
     #[arg(long, value_name = "TIME")]
     peak: Option<Window>,
+    #[command(flatten)]
+    prices: PriceArgs,
     /// Keep the table current: a full-screen view, or a new report on each change
     #[arg(short, long, conflicts_with_all = ["top", "resource", "containers", "peak"])]
     pub watch: bool,
@@ -65,11 +68,15 @@ impl FromStr for Grouping {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match (text, text.strip_prefix("label:")) {
+        match (text, text.split_once(':').filter(|it| !it.1.is_empty())) {
             ("namespace", _) => Ok(Self::Holder(Holder::Namespace)),
             ("workload", _) => Ok(Self::Holder(Holder::Workload)),
-            (_, Some(key)) if !key.is_empty() => Ok(Self::Label(key.to_owned())),
-            _ => Err("give namespace, workload or label:KEY"),
+            (_, Some(("label", key))) => Ok(Self::Label(key.to_owned())),
+            (_, Some(("pod-label", key))) => Ok(Self::Holder(Holder::PodLabel(key.to_owned()))),
+            (_, Some(("namespace-label", key))) => {
+                Ok(Self::Holder(Holder::NamespaceLabel(key.to_owned())))
+            }
+            _ => Err("give namespace, workload, label:KEY, pod-label:KEY or namespace-label:KEY"),
         }
     }
 }
@@ -86,6 +93,8 @@ impl clap::ValueEnum for SortKey {
             Self::Name => PossibleValue::new("name"),
             Self::CpuUsed => PossibleValue::new("cpu-used"),
             Self::MemUsed => PossibleValue::new("mem-used").alias("memory-used"),
+            Self::CpuIdle => PossibleValue::new("cpu-idle"),
+            Self::MemIdle => PossibleValue::new("mem-idle").alias("memory-idle"),
             Self::CpuShare => PossibleValue::new("cpu-share"),
             Self::MemShare => PossibleValue::new("mem-share").alias("memory-share"),
         })
@@ -125,7 +134,7 @@ impl Command for TableArgs {
             "--pods worker-3",
         ];
         publish::<Pods>("pods", &[&of_nodes[..], &["-n shop"]].concat());
-        publish::<Holders>("holders", &["--by workload"]);
+        publish::<Holders>("holders", &["--by workload", "--by pod-label:app"]);
         publish_whole::<Dated<Nodes>>("watch-nodes", &["--watch"]);
         publish_whole::<Dated<NodeGroups>>(
             "watch-node-groups",
@@ -139,12 +148,17 @@ impl Command for TableArgs {
 }
 
 impl TableArgs {
+    pub fn suggests_requests(&self) -> bool {
+        self.peak.is_some() && self.by == Some(Grouping::Holder(Holder::Workload))
+    }
+
     pub fn question(self, session: &Session) -> Result<TableQuestion> {
-        if self.peak.is_some() && session.settings.prometheus.is_none() {
-            return Err(Error::usage(
-                "--peak needs Prometheus, because the metrics API keeps no past",
-            )
-            .hint("add --prometheus URL, or --prometheus NAMESPACE/SERVICE:PORT"));
+        refuse_peak_alone(self.peak, session)?;
+        if self.prices.prices.is_some() && !matches!(self.by, Some(Grouping::Holder(_))) {
+            let error = Error::usage(
+                "--prices gives the worth of idle requests, which this table does not show",
+            );
+            return Err(error.hint("add --by namespace, --by workload or --by pod-label:KEY"));
         }
         let (all, named): (Vec<_>, Vec<_>) = self.resource.iter().partition(|name| *name == "all");
         let resources = ExtraResources {
@@ -162,6 +176,7 @@ impl TableArgs {
                 return Ok(TableQuestion::Holders(HolderTable {
                     peak: self.peak,
                     by,
+                    prices: self.prices,
                     selector: self.selector,
                     listing,
                 }));

@@ -7,7 +7,6 @@ use crate::analysis::report::Report;
 use crate::analysis::what_if::{Applied, Apply, Planned, WhatIf};
 use crate::error::{Error, Result};
 use crate::model::manifest::ManifestWorkload;
-use crate::model::owners::Workload;
 use crate::model::{Action, HorizontalPodAutoscaler, Kind, Message};
 use crate::questions::question::Question;
 use crate::questions::values::refuse_other_namespace;
@@ -68,7 +67,7 @@ impl Question for ApplyArgs {
                 read.needs_storage();
             }
             let own = subject.workload.as_ref();
-            let present = autoscalers.iter().find(|it| Some(&target(it)) == own);
+            let present = autoscalers.iter().find(|it| Some(&it.workload()) == own);
             let note = |it| format!("{it} keeps the replicas that its autoscaler has set now.");
             session
                 .account
@@ -115,9 +114,4 @@ fn refuse_too_many(subject: &FitSubject) -> Result<()> {
         }
         _ => Ok(()),
     }
-}
-
-fn target(autoscaler: &HorizontalPodAutoscaler) -> Workload {
-    let target = &autoscaler.spec.scale_target_ref;
-    Workload::new(&autoscaler.metadata.namespace, &target.kind, &target.name)
 }

@@ -4,10 +4,13 @@ mod apply;
 mod layout;
 mod nodes;
 mod read;
+mod shrink;
 
 use std::path::PathBuf;
 
 use self::nodes::{Grouping, NewNodes, NodeChoice};
+use self::shrink::ShrinkArgs;
+pub use self::shrink::verdict_on;
 use super::question::{Command, Question, examples};
 use super::values::refuse_shared_stdin;
 use crate::analysis::report::Report;
@@ -17,12 +20,13 @@ use crate::model::Action;
 use crate::render::{Answer, Format};
 use crate::session::Session;
 
-/// Say beforehand what a drain, a lost node or a rollout would do
+/// Say what a drain, a lost node, a rollout or fewer nodes would do
 #[derive(clap::Args)]
 #[command(arg_required_else_help = false, disable_help_subcommand = true, after_long_help = examples(&[
     "{kres} what-if drain -l pool=general",
     "{kres} what-if lose node-7 --add 1:node-8",
     "{kres} what-if lose --each label:topology.kubernetes.io/zone",
+    "{kres} what-if shrink --survive node",
     "helm template ./chart | {kres} what-if apply -f -",
 ]))]
 pub struct WhatIfArgs {
@@ -38,12 +42,23 @@ enum Scenario {
     Lose(LoseArgs),
     /// Would this manifest roll out, in place of what runs now?
     Apply(ApplyArgs),
+    /// Which nodes could go, and what keeps each of the others?
+    Shrink(ShrinkArgs),
 }
 
 #[derive(clap::Args)]
 struct DrainArgs {
     #[command(flatten)]
     nodes: NodeChoice,
+    #[command(flatten)]
+    accepted: Accepted,
+    #[command(flatten)]
+    new: NewNodes,
+}
+
+// kubectl drain's own options.
+#[derive(clap::Args, Default)]
+struct Accepted {
     /// Accept the loss of pods that have no controller
     #[arg(long)]
     force: bool,
@@ -53,8 +68,22 @@ struct DrainArgs {
     /// Always on. It is here so that a kubectl command line can be pasted
     #[arg(long, hide = true)]
     ignore_daemonsets: bool,
-    #[command(flatten)]
-    new: NewNodes,
+}
+
+impl Accepted {
+    fn drain(&self, nodes: Vec<usize>) -> Drain {
+        Drain {
+            nodes,
+            force: self.force,
+            delete_empty_dir_data: self.delete_emptydir_data,
+            is_for_good: false,
+        }
+    }
+
+    fn after(&self, command: Action) -> Action {
+        let command = flag(command, self.force, "--force");
+        flag(command, self.delete_emptydir_data, "--delete-emptydir-data")
+    }
 }
 
 #[derive(clap::Args)]
@@ -98,6 +127,7 @@ impl Command for WhatIfArgs {
                     args.answer(session)
                 }
             },
+            Scenario::Shrink(args) => args.answer(session),
             Scenario::Apply(args) => {
                 refuse_shared_stdin("-f", &args.filename, session)?;
                 args.answer(session)
@@ -111,6 +141,7 @@ impl Command for WhatIfArgs {
         publish::<WhatIf<Drained>>("what-if-drain", &["what-if drain worker-2 worker-4"]);
         publish::<WhatIf<Lost>>("what-if-lose", &["what-if lose worker-4"]);
         publish::<WhatIf<Losses>>("what-if-each", &["what-if lose --each node"]);
+        publish::<WhatIf<crate::analysis::what_if::Shrunk>>("what-if-shrink", &["what-if shrink"]);
         let apply = "what-if apply -f samples/incident-rollout.yaml";
         publish::<WhatIf<crate::analysis::what_if::Applied>>("what-if-apply", &[apply]);
     }
@@ -125,16 +156,12 @@ impl Question for DrainArgs {
 
     fn read(&self, session: &Session) -> Result<Report<Self::Body>> {
         let mut read = read::Read::of(session)?;
-        let drain = Drain {
-            nodes: self.nodes.resolve(read.reader, read.cluster.nodes())?,
-            force: self.force,
-            delete_empty_dir_data: self.delete_emptydir_data,
-        };
+        let drain = self
+            .accepted
+            .drain(self.nodes.resolve(read.reader, read.cluster.nodes())?);
         read.needs_budgets();
         let command = self.nodes.after(Action::kres(&["what-if", "drain"]));
-        let command = flag(command, self.force, "--force");
-        let command = flag(command, self.delete_emptydir_data, "--delete-emptydir-data");
-        read.report(&self.new, command, |_| drain)
+        read.report(&self.new, self.accepted.after(command), |_| drain)
     }
 }
 
@@ -191,10 +218,8 @@ impl Question for EachLoss {
             }
             _ => {}
         }
-        let grouping = label
-            .as_ref()
-            .map_or("node".into(), |key| format!("label:{key}"));
-        let command = args.command().args(&["--each"]).operand(grouping);
+
+        let command = args.command().args(&["--each"]).operand(&self.1);
         read.report(&args.new, args.nodes.after(command), |_| each)
     }
 }

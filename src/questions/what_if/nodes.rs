@@ -1,28 +1,29 @@
 //! The options that name nodes: those that go, those that are added, and how losses are grouped.
 
 use std::collections::HashSet;
+use std::fmt;
 use std::str::FromStr;
 
 use crate::analysis::what_if::Addition;
 use crate::error::{Error, Result};
 use crate::model::{Action, Node, Selector};
-use crate::questions::values::{node_name, refuse_no_match};
+use crate::questions::values::{node_name, refuse_no_match, see_node_labels};
 use crate::session::{Reader, lookup};
 
 /// The most nodes that Kubernetes supports.
 const MAX_ADDED: usize = 5000;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct NodeChoice {
     /// The nodes
     #[arg(value_name = "NODE", value_parser = node_name)]
-    names: Vec<String>,
+    pub names: Vec<String>,
     /// The nodes with these labels
     #[arg(short = 'l', long, conflicts_with = "names")]
     pub selector: Option<Selector>,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct NewNodes {
     /// First add N empty nodes like NODE, with its DaemonSets' pods
     #[arg(long, value_name = "N:NODE", value_parser = addition)]
@@ -41,6 +42,31 @@ impl FromStr for Grouping {
             Some(key) if !key.is_empty() => Ok(Self(Some(key.to_owned()))),
             None if text == "node" => Ok(Self(None)),
             _ => Err("expected node, or a label such as label:topology.kubernetes.io/zone"),
+        }
+    }
+}
+
+impl fmt::Display for Grouping {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match &self.0 {
+            Some(key) => write!(formatter, "label:{key}"),
+            None => formatter.write_str("node"),
+        }
+    }
+}
+
+impl Grouping {
+    pub fn refuse_unknown_label(&self, nodes: &[Node]) -> Result<()> {
+        match self
+            .0
+            .as_ref()
+            .filter(|key| !nodes.iter().any(|it| it.metadata.labels.contains_key(*key)))
+        {
+            Some(key) => {
+                Err(Error::not_found(format!("no node has the label {key}"))
+                    .hint(see_node_labels()))
+            }
+            None => Ok(()),
         }
     }
 }

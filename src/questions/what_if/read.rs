@@ -75,10 +75,7 @@ impl<'a> Read<'a> {
 
     /// What is withheld is empty, and is named as not judged.
     pub fn optional<T: Object>(&mut self, reading: PendingRead<Vec<T>>) -> Result<Vec<T>> {
-        let all = match reading.wait() {
-            Err(error) if !error.is_withheld() => return Err(error),
-            read => self.reader.unnoted(T::KIND, read),
-        };
+        let all = self.reader.unless_withheld(T::KIND, reading.wait())?;
         if all.is_none() {
             self.miss(T::KIND);
         }

@@ -10,6 +10,7 @@ use crate::model::kubelet::{Configz, KubeletPage, Summary};
 use crate::model::text::count;
 use crate::model::{Action, Event, Field, Kind, Message, Node, Origin, Pod, Resources};
 use crate::questions::question::Question;
+use crate::questions::what_if::verdict_on;
 use crate::session::usage::UsageSources;
 use crate::session::{Reader, Session, lookup};
 use crate::source::{PodChoice, Query};
@@ -28,7 +29,15 @@ impl Question for WhyNode {
             true => session.reader_if_configured(),
             false => Ok(session.reader()?),
         };
-        let report = reader.and_then(|reader| explain(reader, name));
+        let report = reader.and_then(|reader| {
+            let mut report = explain(reader, name)?;
+            // That needs every pod of the cluster, for which nobody should wait while a node is in trouble.
+            let health = &mut report.body;
+            if health.is_mostly_empty && health.explanation.cause.is_none() {
+                health.scale_down = verdict_on(&health.node, reader);
+            }
+            Ok(report)
+        });
         report.map_err(|error| {
             let lead = match error.kind {
                 _ if has_past => "this needs the node as it is now. For its past, run:",

@@ -46,10 +46,7 @@ impl Question for WhyAll {
         let usage = asked.is_none().then(|| reader.node_usage(None));
         let server = reader.server_version();
         let nodes = reader.list::<Node>(Query::all()).wait();
-        let nodes = match nodes {
-            Err(error) if !error.is_withheld() => return Err(error),
-            nodes => reader.unnoted(Kind::Node, nodes),
-        };
+        let nodes = reader.unless_withheld(Kind::Node, nodes)?;
         let patience = Patience {
             now: reader.now(),
             span: self.patience,

@@ -2,6 +2,7 @@
 
 mod answer;
 mod client;
+mod costs;
 mod counters;
 mod details;
 mod discovery;

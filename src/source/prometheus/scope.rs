@@ -26,12 +26,14 @@ pub fn node_names(series: &Series) -> impl Iterator<Item = &str> {
 pub enum Exporter {
     KubeState,
     Cadvisor,
+    OpenCost,
 }
 
 impl Exporter {
     pub fn name(self) -> &'static str {
         match self {
             Self::KubeState => "kube-state-metrics",
+            Self::OpenCost => "OpenCost",
             Self::Cadvisor => "the kubelet's cAdvisor, at /metrics/cadvisor",
         }
     }
@@ -47,6 +49,7 @@ impl Exporter {
                 "kube_pod_container_status_last_terminated_reason",
                 "kube_pod_container_status_terminated_reason",
             ],
+            Self::OpenCost => &["node_total_hourly_cost"],
             Self::Cadvisor => &[
                 "container_memory_working_set_bytes",
                 "container_cpu_usage_seconds_total",

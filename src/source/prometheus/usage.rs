@@ -15,6 +15,10 @@ use crate::model::{Amount, ObjectKey, Resources, UsageSample};
 
 const CPU: &str = "container_cpu_usage_seconds_total";
 const MEMORY: &str = "container_memory_working_set_bytes";
+const CFS_PERIODS: [&str; 2] = [
+    "container_cpu_cfs_throttled_periods_total",
+    "container_cpu_cfs_periods_total",
+];
 const ROOT_CGROUP: &str = r#"id="/""#;
 /// kube-prometheus-stack drops every series that has no pod.
 const ONLY_PODS: &str = r#"Prometheus keeps no cAdvisor series with id="/", so a node's usage is only that of its pods."#;
@@ -105,6 +109,18 @@ impl<'a> UsageQuery<'a> {
             (_, None) => scope.over("last_over_time", MEMORY, &self.filter, RECENT),
         };
         format!("max by ({}) ({series} >= 0)", self.by)
+    }
+
+    /// The share of CFS periods in which each cgroup was throttled. The periods pass only while it
+    /// runs, so at least one a second is counted, or a single burst would be all of them.
+    fn throttled(&self) -> String {
+        let [throttled, all] = CFS_PERIODS.map(|metric| {
+            let rates = self
+                .scope
+                .over("rate", metric, &self.filter, self.grid.step.max(RECENT));
+            format!("max by ({}) ({rates} >= 0)", self.by)
+        });
+        format!("{throttled} / clamp_min({all}, 1)")
     }
 
     /// Each cgroup's memory `delay` seconds ago. It needs a sample on both sides of that instant,
@@ -224,24 +240,38 @@ impl Prometheus {
         let query = UsageQuery::new(&scope, filter, &scope.by(&CONTAINER), Some(window))?;
         let (grid, cpu, memory) = (query.grid, query.each(&Cpu), query.each(&Memory));
         let (quantile, length, step) = (CPU_PERCENTILE as f64 / 100.0, grid.length(), grid.step);
-        let percentile = format!("quantile_over_time({quantile}, ({cpu})[{length}s:{step}s])");
-        let [peaks, percentiles, steps, firsts] = self.query_all([
+        let percentile = |of| {
+            grid.at_end(format!(
+                "quantile_over_time({quantile}, ({of})[{length}s:{step}s])"
+            ))
+        };
+        let [peaks, percentiles, steps, firsts, throttled] = self.query_all([
             grid.at_end(grid.across("max_over_time", &memory)),
-            grid.at_end(percentile),
+            percentile(cpu.clone()),
             grid.at_end(grid.across("count_over_time", &cpu)),
             grid.first(&memory),
+            percentile(query.throttled()),
         ])?;
+        if throttled.is_empty() {
+            scope.note_missing(
+                &scope.missing(&CFS_PERIODS[..1])?,
+                "throttling is only inferred from usage at the limit",
+            );
+        }
         let name = |series: &Series| scope.container(series);
-        let [percentiles, steps, firsts] = [percentiles, steps, firsts].map(|answer| {
-            let values = answer.iter().filter_map(|it| Some((name(it), it.value()?)));
-            values.collect::<HashMap<_, _>>()
-        });
+        let [percentiles, steps, firsts, throttled] =
+            [percentiles, steps, firsts, throttled].map(|answer| {
+                let values = answer.iter().filter_map(|it| Some((name(it), it.value()?)));
+                values.collect::<HashMap<_, _>>()
+            });
         let used = peaks.iter().filter_map(|series| {
             let name = name(series);
             let value = |values: &HashMap<_, f64>| values.get(&name).copied();
             Some(ContainerUse {
                 memory_peak: amount(&Memory, series.value()?),
                 cpu_percentile: value(&percentiles).map(|it| amount(&Cpu, it)),
+                throttled_percent: value(&throttled)
+                    .map(|it| Amount::from((it * 100.0).round() as i64)),
                 seconds: (value(&steps).unwrap_or(0.0) as i64).saturating_mul(step),
                 age_seconds: grid.end.saturating_sub(value(&firsts)? as i64),
                 pod: name.pod,

@@ -1,10 +1,5 @@
 use super::*;
 
-fn budget(name: &str, spec: Value) -> Value {
-    json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"namespace": "shop", "name": name},
-        "spec": merged(json!({"selector": {"matchLabels": {"app": "web"}}}), spec)})
-}
-
 fn blockers(report: &Value) -> Vec<String> {
     let all = report["blockers"].as_array().unwrap().iter();
     all.map(|it| {

@@ -18,10 +18,13 @@ use crate::analysis::scheduler::{Fate, PodId, Presence, Sample};
 use crate::model::Kind;
 use crate::model::text::{display_as_serialized, join_and};
 
+#[derive(Clone)]
 pub struct Drain {
     pub nodes: Vec<usize>,
     pub force: bool,
     pub delete_empty_dir_data: bool,
+    /// The nodes are then deleted, so a pod that tolerates the cordon needs room elsewhere too.
+    pub is_for_good: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -35,7 +38,7 @@ pub struct Drained {
     pub marked: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Blocker {
     pub kind: BlockerKind,
@@ -94,8 +97,7 @@ impl Scenario for Drain {
         }
         let is_refused = (answer.own.blockers.iter()).any(|it| it.kind != BlockerKind::Budget);
         if detail != Detail::Verdict && !is_refused {
-            let doubts = world.play(added, Sample::Few, |run| self.doubts(run, &answer, seen));
-            answer.doubt(doubts);
+            self.prove(world, added, &mut answer, seen);
         }
         answer
     }
@@ -106,14 +108,30 @@ impl Scenario for Drain {
 }
 
 impl Drain {
+    pub(super) fn prove(
+        &self,
+        world: &mut World,
+        added: &[Addition],
+        answer: &mut WhatIf<Drained>,
+        seen: Seen,
+    ) {
+        let doubts = world.play(added, Sample::Few, |run| self.doubts(run, answer, seen));
+        answer.doubt(doubts);
+    }
+
     fn cordon(&self, run: &mut Run) {
-        (self.nodes.iter()).for_each(|it| run.cluster.set_fate(*it, Fate::Drained));
+        for &node in &self.nodes {
+            run.cluster.set_fate(node, Fate::Drained);
+            if self.is_for_good {
+                run.cluster.set_fate(node, Fate::Emptied);
+            }
+        }
         run.admit_unbound(0..run.facts.census.unbound.len());
     }
 
     /// Goes on past a node that hangs, as `--timeout` would, to find every blocker. Also returns, for
     /// each blocked node, whether it hangs.
-    fn play(
+    pub(super) fn play(
         &self,
         run: &mut Run,
         order: &[usize],
@@ -121,7 +139,7 @@ impl Drain {
     ) -> (WhatIf<Drained>, Seen, BTreeMap<usize, bool>) {
         self.cordon(run);
         let marked = order.iter().flat_map(|it| evicted_from(run, *it));
-        let marked = marked.filter(|it| run.member(*it).is_marked);
+        let marked = marked.filter(|it| run.member(*it).marks.asks_to_stay());
         let marked = marked
             .map(|it| run.cluster.key_of(it).to_string())
             .collect();
@@ -153,28 +171,45 @@ impl Drain {
         (answer.with(drained), seen, blocked)
     }
 
-    fn drain(&self, run: &mut Run, node: usize) -> Vec<Blocker> {
-        let mut left = evicted_from(run, node);
-        let refused = Vec::from_iter(left.iter().flat_map(|pod| self.refusals(run, node, *pod)));
-        if !refused.is_empty() {
-            return refused;
-        }
+    /// What stops the node's drain wherever its pods would go.
+    pub(super) fn obstacles(&self, run: &Run, node: usize) -> Vec<Blocker> {
+        let pods = evicted_from(run, node);
+        let mut all = self.before_evicting(run, node, &pods);
+        all.extend(stuck_on(run, node).filter(|_| !run.cluster.is_out(node)));
+        let kept = pods.into_iter().filter(|pod| kept_by(run, *pod).is_some());
+        all.extend(
+            kept.filter(|_| !run.cluster.is_out(node))
+                .map(|pod| budget_blocker(run, node, pod)),
+        );
+        all
+    }
+
+    fn before_evicting(&self, run: &Run, node: usize, pods: &[PodId]) -> Vec<Blocker> {
+        let refused = Vec::from_iter(pods.iter().flat_map(|pod| self.refusals(run, node, *pod)));
         let is_dead = run.cluster.nodes()[node].is_ready() == Some(false);
         let mut unended = run
             .cluster
             .pods_on(node)
             .filter(|it| !run.template_of(*it).role.stays());
-        if let Some(pod) = unended.next().filter(|_| is_dead) {
-            let why = "the node is not Ready, so no kubelet ends the pods that kubectl waits for";
-            return vec![blocker(
+        let why = "the node is not Ready, so no kubelet ends the pods that kubectl waits for";
+        match unended.next().filter(|_| is_dead && refused.is_empty()) {
+            Some(pod) => vec![blocker(
                 run,
                 BlockerKind::NodeNotReady,
                 node,
                 pod,
                 why.into(),
-            )];
+            )],
+            None => refused,
         }
-        drop(unended);
+    }
+
+    fn drain(&self, run: &mut Run, node: usize) -> Vec<Blocker> {
+        let mut left = evicted_from(run, node);
+        let refused = self.before_evicting(run, node, &left);
+        if !refused.is_empty() {
+            return refused;
+        }
         loop {
             left.retain(|pod| run.cluster.presence(*pod) != Presence::Gone);
             left.retain(|pod| {
@@ -195,11 +230,7 @@ impl Drain {
                 break;
             }
         }
-        let why = "it is long overdue for deletion, and kubectl waits until it is gone";
-        let stuck = run.cluster.pods_on(node).filter(|it| {
-            run.cluster.presence(*it) == Presence::Terminating && !run.template_of(*it).role.stays()
-        });
-        (stuck.map(|pod| blocker(run, BlockerKind::PodStuck, node, pod, why.into())))
+        stuck_on(run, node)
             .chain(left.into_iter().map(|pod| budget_blocker(run, node, pod)))
             .collect()
     }
@@ -219,7 +250,15 @@ impl Drain {
     }
 }
 
-fn evicted_from(run: &Run, node: usize) -> Vec<PodId> {
+fn stuck_on(run: &Run, node: usize) -> impl Iterator<Item = Blocker> {
+    let why = "it is long overdue for deletion, and kubectl waits until it is gone";
+    let stuck = run.cluster.pods_on(node).filter(|it| {
+        run.cluster.presence(*it) == Presence::Terminating && !run.template_of(*it).role.stays()
+    });
+    stuck.map(move |pod| blocker(run, BlockerKind::PodStuck, node, pod, why.into()))
+}
+
+pub(super) fn evicted_from(run: &Run, node: usize) -> Vec<PodId> {
     let mut pods = run.living_on(node);
     pods.retain(|pod| !run.template_of(*pod).role.stays());
     pods

@@ -148,6 +148,44 @@ impl<'a> Run<'a> {
         })
     }
 
+    /// The cluster as this run leaves it, without the nodes that it has emptied.
+    pub fn world(&self) -> World {
+        let (cluster, mut census) = (self.cluster.shrunk(), self.facts.census.clone());
+        census.members.extend(&self.born);
+        let mut kept = vec![true; census.unbound.len()];
+        self.facts
+            .successors
+            .values()
+            .for_each(|at| kept[*at] = false);
+        for replica in self.replicas.iter().filter(|it| it.state != State::Pending) {
+            if let Origin::Unbound(at) = replica.origin {
+                kept[at] = false;
+            }
+        }
+        let mut kept = kept.into_iter();
+        census.unbound.retain(|_| kept.next() == Some(true));
+        for team in &mut census.teams {
+            (team.members, team.unbound, team.stuck, team.ready) = Default::default();
+        }
+        for (at, (_, template)) in census.unbound.iter().enumerate() {
+            census.teams[census.templates[*template].team]
+                .unbound
+                .push(at);
+        }
+        for (at, member) in census.members.iter_mut().enumerate() {
+            if cluster.presence(PodId(at)) == Presence::Running {
+                let team = &mut census.teams[census.templates[member.template].team];
+                team.members.push(PodId(at));
+                if self.is_ready(PodId(at)) {
+                    (member.health, team.ready) = (Health::Ready, team.ready + 1);
+                }
+            }
+        }
+        let of = |(name, own): (&'a String, _)| self.quotas.get(&**name).unwrap_or(own).clone();
+        let quotas = self.facts.quotas.iter().flat_map(of).collect();
+        World::new(cluster, census, quotas, self.facts.now)
+    }
+
     pub fn ordinal_of(&self, replica: usize) -> Option<usize> {
         (self.template(replica).role == Role::Ordinal)
             .then(|| ordinal(&self.replicas[replica].name))

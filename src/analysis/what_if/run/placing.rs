@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use super::{Origin, Replica, Run, State};
 use crate::analysis::scheduler::{PodFilter, Presence, Sample};
 use crate::analysis::what_if::census::{Health, Member, ordinal};
+use crate::analysis::what_if::scale_down::Marks;
 use crate::model::Time;
 
 /// Past this many preemptions no answer is certain, so the rest take the first victims that will do.
@@ -122,7 +123,7 @@ impl Run<'_> {
             health: Health::Starting,
             since: Time::default(),
             deletion_cost: 0,
-            is_marked: false,
+            marks: Marks::default(),
         });
         self.replica_of.insert(pod, replica);
         self.starting.extend(own.will_be_ready.then_some(replica));

@@ -1,19 +1,27 @@
 //! Requests, usage and idle requests by namespace or workload.
 
-use super::sizing;
-use crate::analysis::finding::FindingKind;
+use super::{patch, sizing};
+use crate::analysis::finding::FindingKind::{self, *};
 use crate::analysis::holders::{HolderRow, Holders};
 use crate::analysis::sizing::Sizing;
 use crate::model::ResourceName::{Cpu, Memory};
 use crate::model::text::count;
 use crate::render::cells::{
-    UNLIMITED_LEGEND, amount_cell, has_usage, marked_cell, peak_heading, resource_title, shown,
-    stated, used_title,
+    UNLIMITED_LEGEND, WORTH_LEGEND, amount_cell, has_usage, marked_cell, peak_heading,
+    resource_title, shown, stated, used_title, worth_cell,
 };
-use crate::render::{Cell, Column, CsvTable, Layout, Page, Table};
+use crate::render::{Cell, Column, CsvTable, Layout, Page, Patches, Table};
 
 impl Layout for Holders {
-    const FINDING_KINDS: &[FindingKind] = &[FindingKind::PodsUnscheduled];
+    const FINDING_KINDS: &[FindingKind] = &[
+        PodsUnscheduled,
+        CpuThrottled,
+        AutoscalerCapped,
+        SuggestionRefused,
+        QosChanges,
+        LeftAlone,
+    ];
+    const MAX_FINDINGS_OF_A_KIND: usize = 5;
 
     fn heading(&self) -> String {
         let namespace = self.namespace.iter().map(|it| format!("namespace {it}, "));
@@ -23,7 +31,13 @@ impl Layout for Holders {
 
     fn draw(&self, page: &mut Page) {
         let mut columns = vec![
-            Column::new(&self.by.noun().to_uppercase()),
+            Column::new(
+                &self
+                    .label
+                    .as_deref()
+                    .unwrap_or(self.by.noun())
+                    .to_uppercase(),
+            ),
             Column::new("PODS"),
         ];
         for resource in shown(&self.extras) {
@@ -33,6 +47,10 @@ impl Layout for Holders {
             }
             columns.extend(page.is_wide().then(|| Column::new("limits")));
         }
+        columns.extend(
+            self.is_priced
+                .then(|| Column::new("a month").under("IDLE WORTH")),
+        );
         let mut table = Table::new(columns);
         for row in &self.groups {
             table.row(cells(&row.label, row, page));
@@ -60,6 +78,9 @@ impl Layout for Holders {
         let mut figures = rows.flat_map(|row| row.figures.iter());
         if page.is_wide() && figures.any(|(_, it)| it.unlimited && it.own.limits > 0) {
             page.remark(UNLIMITED_LEGEND);
+        }
+        if self.is_priced {
+            page.remark(format!("idle worth: half of a node's price is for its cpu, and half for its memory; {WORTH_LEGEND}"));
         }
         if let Some(sizing) = &self.sizing {
             sizing::draw(sizing, self.omitted, page);
@@ -104,7 +125,16 @@ impl Layout for Holders {
                 .text("data_seconds", |row| size(row)?.data_seconds)
                 .text("oom_killed", |row| Some(size(row)?.oom_killed));
         }
+        if self.is_priced {
+            columns = columns
+                .text("idle_worth_monthly", |(row, _)| row.idle_worth?.monthly)
+                .text("idle_worth_at_least", |(row, _)| row.idle_worth?.at_least);
+        }
         columns.done()
+    }
+
+    fn patches(&self) -> Option<Patches> {
+        self.sizing.as_ref().map(patch::of)
     }
 }
 
@@ -121,5 +151,6 @@ fn cells(label: &str, row: &HolderRow, page: &Page) -> Vec<Cell> {
             cells.push(marked_cell(resource, stated(own.limits), figures.unlimited));
         }
     }
+    cells.extend(row.idle_worth.map(worth_cell));
     cells
 }

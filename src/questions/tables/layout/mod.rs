@@ -2,6 +2,7 @@
 
 mod holders;
 mod nodes;
+mod patch;
 mod pods;
 mod sizing;
 

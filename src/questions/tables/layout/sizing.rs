@@ -2,15 +2,15 @@
 
 use jiff::SignedDuration;
 
-use crate::analysis::sizing::{Sizing, Totals};
+use crate::analysis::sizing::{Adjustment, Sizing, Totals};
 use crate::model::ResourceName::{Cpu, Memory};
 use crate::model::sampled::CPU_PERCENTILE;
-use crate::model::text::count;
-use crate::model::units::{amount, span};
+use crate::model::text::{count, join_and};
+use crate::model::units::{amount, precise, span};
 use crate::render::cells::{amount_cell, stated};
 use crate::render::{Cell, Column, NONE, Page, Table};
 
-const MAX_LIMITS: usize = 5;
+const MAX_LINES: usize = 5;
 
 /// `omitted` counts the workloads that the table above leaves out.
 pub fn draw(sizing: &Sizing, omitted: usize, page: &mut Page) {
@@ -33,7 +33,7 @@ pub fn draw(sizing: &Sizing, omitted: usize, page: &mut Page) {
             Cell::from(row.workload.to_string()),
             Cell::from(&row.container),
         ];
-        for (resource, size) in [(Cpu, row.cpu), (Memory, row.memory)] {
+        for (resource, size) in [(Cpu, &row.cpu), (Memory, &row.memory)] {
             let figures = [stated(size.requests), size.measured, size.suggested];
             cells.extend(figures.map(|figure| amount_cell(&resource, figure)));
         }
@@ -46,7 +46,14 @@ pub fn draw(sizing: &Sizing, omitted: usize, page: &mut Page) {
         } else {
             format!("{time}, {pods}")
         };
-        cells.push(format!("{data}{}", if row.oom_killed { ", OOM" } else { "" }).into());
+        let mut marks = Vec::from_iter(row.oom_killed.then_some("OOM"));
+        marks.extend(
+            [&row.cpu, &row.memory]
+                .iter()
+                .filter_map(|it| it.adjustment.map(mark)),
+        );
+        marks.dedup();
+        cells.push([&[&*data], &marks[..]].concat().join(", ").into());
         table.row(cells);
     }
     page.gap();
@@ -80,12 +87,65 @@ pub fn draw(sizing: &Sizing, omitted: usize, page: &mut Page) {
         ));
     }
     draw_limits(sizing, page);
+    draw_targets(sizing, page);
+}
+
+fn mark(adjustment: Adjustment) -> &'static str {
+    match adjustment {
+        Adjustment::Autoscaler => "HPA",
+        Adjustment::VerticalAutoscaler => "VPA",
+        Adjustment::Throttling => "throttled",
+        Adjustment::LimitRange => "LimitRange",
+        Adjustment::Quota => "quota",
+        Adjustment::NodeSize => "node size",
+        Adjustment::PodLevel => "pod-level",
+    }
+}
+
+fn draw_targets(sizing: &Sizing, page: &mut Page) {
+    let mut lines = Vec::new();
+    for all in sizing.workloads() {
+        for resource in [Cpu, Memory] {
+            let scaled = all
+                .iter()
+                .filter_map(|it| Some((it, it.size(&resource).autoscaler.as_ref()?)));
+            let scaled = Vec::from_iter(scaled);
+            for own in scaled.chunk_by(|one, other| one.1 == other.1) {
+                let is_held = own
+                    .iter()
+                    .any(|it| it.0.size(&resource).adjustment == Some(Adjustment::Autoscaler));
+                let Some(target) = own[0].1.target_for_needed.filter(|_| is_held) else {
+                    continue;
+                };
+                let sizes = own.iter().filter_map(|(it, _)| {
+                    Some(format!(
+                        "{} for {}",
+                        precise(&resource, it.size(&resource).needed?),
+                        it.container
+                    ))
+                });
+                let (workload, now, sizes) = (
+                    &all[0].workload,
+                    own[0].1.target,
+                    join_and(&Vec::from_iter(sizes)),
+                );
+                lines.push(format!(
+                    "  {workload}: {sizes} needs a {resource} target of {target}%, not {now}%"
+                ));
+            }
+        }
+    }
+    draw_list(
+        "HPA: a lower request would add replicas, unless the autoscaler's target rises with it:",
+        &lines,
+        page,
+    );
 }
 
 fn draw_limits(sizing: &Sizing, page: &mut Page) {
     let mut passed = Vec::new();
     for row in &sizing.suggestions {
-        for (resource, size) in [(Cpu, row.cpu), (Memory, row.memory)] {
+        for (resource, size) in [(Cpu, &row.cpu), (Memory, &row.memory)] {
             passed.extend(size.limit_passed().map(|limit| {
                 let (workload, container, limit) =
                     (&row.workload, &row.container, amount(&resource, limit));
@@ -93,20 +153,23 @@ fn draw_limits(sizing: &Sizing, page: &mut Page) {
             }));
         }
     }
-    if passed.is_empty() {
-        return;
+    draw_list(
+        "raise these limits too, since a request above its limit is refused:",
+        &passed,
+        page,
+    );
+}
+
+fn draw_list(lead: &str, lines: &[String], page: &mut Page) {
+    let shown = lines.len().min(page.limit(MAX_LINES));
+    if shown > 0 {
+        page.remark(lead);
     }
-    page.remark("raise these limits too, since a request above its limit is refused:");
-    let shown = if page.is_wide() {
-        passed.len()
-    } else {
-        passed.len().min(MAX_LIMITS)
-    };
-    passed[..shown].iter().for_each(|line| page.remark(line));
-    if shown < passed.len() {
+    lines[..shown].iter().for_each(|line| page.remark(line));
+    if shown < lines.len() {
         page.remark(format!(
             "  and {} more, -o wide lists them all",
-            passed.len() - shown
+            lines.len() - shown
         ));
     }
 }

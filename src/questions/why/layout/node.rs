@@ -60,6 +60,9 @@ impl Layout for NodeHealth {
             page.paragraph("on disk:    ", disk_use(split));
         }
         page.paragraph("conditions: ", conditions(figures));
+        if let Some(verdict) = &self.scale_down {
+            page.paragraph("scale-down: ", &verdict.summary);
+        }
         draw_events(figures, page);
     }
 

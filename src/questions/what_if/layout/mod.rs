@@ -1,5 +1,7 @@
 //! Yes or no, then what blocks, and what becomes of each workload.
 
+mod shrink;
+
 use std::collections::HashSet;
 
 use jiff::SignedDuration;

@@ -1,0 +1,367 @@
+//! Finds the largest set of nodes whose drain, played whole, leaves no pod without a node.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+
+use super::keepers::{Keeper, KeptBy};
+use super::packing::{Ledger, Packer, weight};
+use super::spare::Spare;
+use crate::analysis::scheduler::{PodFilter, Sample};
+use crate::analysis::what_if::answer::{Addition, WhatIf};
+use crate::analysis::what_if::drain::{Drain, Drained};
+use crate::analysis::what_if::outcome::Detail;
+use crate::analysis::what_if::run::{Origin, Run, State};
+use crate::analysis::what_if::world::World;
+use crate::model::{Amount, ObjectKey};
+
+/// In pods placed: what may be spent on widening a set that works, and again on each lesser question.
+const EFFORT: usize = 20_000;
+/// Sets that the sums rule out cost about this fraction of placing a pod.
+const SETS_TO_A_POD: usize = 100;
+/// A set that fails is narrowed by this many in a hundred, and then by twice as many.
+const FIRST_STEP_PERCENT: usize = 1;
+
+pub(super) struct Search<'a> {
+    world: &'a mut World,
+    added: &'a [Addition],
+    drain: &'a Drain,
+    spare: Option<&'a Spare>,
+    /// By node, the weight of its largest pod.
+    largest_pods: Vec<Amount>,
+    effort: usize,
+    /// Why the last narrowing was needed.
+    last_failure: Option<Keeper>,
+}
+
+struct Failure {
+    keeper: Keeper,
+    /// The nodes of the set that could cure it by staying, the likeliest first.
+    helpers: Vec<usize>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(
+        world: &'a mut World,
+        added: &'a [Addition],
+        drain: &'a Drain,
+        spare: Option<&'a Spare>,
+    ) -> Self {
+        Self {
+            world,
+            added,
+            drain,
+            spare,
+            largest_pods: Vec::new(),
+            effort: EFFORT,
+            last_failure: None,
+        }
+    }
+
+    /// In the order of their drain.
+    pub fn largest(&mut self, candidates: &[usize]) -> Vec<usize> {
+        let (order, ledger, proposed);
+        (order, ledger, proposed, self.largest_pods) =
+            self.world.play(self.added, Sample::Few, |run| {
+                let mut packer = Packer::new(run);
+                let (order, ledger) = (easiest_first(&packer, candidates), Ledger::new(&packer));
+                let largest = |node| {
+                    let size = packer
+                        .run
+                        .cluster
+                        .allocatable(candidates.first().copied().unwrap_or(node));
+                    let pods = packer.movers(node).into_iter();
+                    pods.map(|it| weight(packer.template(it).shape.held(), size))
+                        .max()
+                        .unwrap_or(0)
+                };
+                let largest = (0..packer.run.cluster.nodes().len()).map(largest).collect();
+                let proposed = packer.propose(&order);
+                (order, ledger, proposed, largest)
+            });
+        let mut going = self.narrow(proposed);
+        while let Some(wider) = self.widen(&going, &order, &ledger) {
+            going = wider;
+        }
+        self.in_drain_order(&going)
+    }
+
+    /// Large pods go while there is most room.
+    fn in_drain_order(&self, nodes: &[usize]) -> Vec<usize> {
+        let mut order = nodes.to_vec();
+        order.sort_by_key(|it| {
+            (
+                Reverse(self.largest_pods[*it]),
+                self.world.cluster.nodes()[*it].name(),
+            )
+        });
+        order
+    }
+
+    fn drain_of(&self, nodes: &[usize]) -> (Drain, Sample) {
+        let drain = Drain {
+            nodes: self.in_drain_order(nodes),
+            ..self.drain.clone()
+        };
+        (drain, Sample::for_pods(self.world.pods_on(nodes)))
+    }
+
+    /// The whole answer for a set that works, and what `then` makes of the cluster that it leaves.
+    pub fn judge<T>(
+        &mut self,
+        going: &[usize],
+        then: impl FnOnce(&mut Run) -> T,
+    ) -> (WhatIf<Drained>, T) {
+        let (drain, sample) = self.drain_of(going);
+        let ((mut answer, seen, _), made) = self.world.play(self.added, sample, |run| {
+            (drain.play(run, &drain.nodes, Detail::Whole), then(run))
+        });
+        drain.prove(self.world, self.added, &mut answer, seen);
+        (answer, made)
+    }
+
+    /// Takes the easiest nodes first.
+    fn trial(&mut self, going: &[usize]) -> Result<(), Failure> {
+        if going.is_empty() {
+            return Ok(());
+        }
+        let ((drain, sample), spare) = (self.drain_of(going), self.spare);
+        self.world.play(self.added, sample, |run| {
+            let (answer, ..) = drain.play(run, &drain.nodes, Detail::Verdict);
+            failure_of(run, answer, going).map_or(Ok(()), Err)?;
+            let Some((spare, loss)) =
+                spare.and_then(|it| Some((it, it.worsened(&mut run.world())?)))
+            else {
+                return Ok(());
+            };
+            let mut helpers = usable_by(run, loss.homeless, going);
+            let value = |at: &usize| {
+                run.cluster.nodes()[*at]
+                    .metadata
+                    .labels
+                    .get(spare.label.as_ref()?)
+            };
+            helpers.sort_by_key(|it| loss.homeless.is_some() == (value(it) == Some(&loss.subject)));
+            let why = format!(
+                "with fewer nodes, the loss of {} would do more harm",
+                loss.subject
+            );
+            Err(Failure {
+                keeper: Keeper::new(KeptBy::Spare, None, why),
+                helpers,
+            })
+        })
+    }
+
+    /// Whether the effort that is left pays for a trial of these nodes.
+    fn pays_for(&mut self, nodes: &[usize]) -> bool {
+        let all = self.world.facts.census.members.len();
+        let pods = self.world.pods_on(nodes) + if self.spare.is_some() { all } else { 0 };
+        // Scoring makes a pod dearer to place among many nodes.
+        let cost = (pods + nodes.len()) * (1 + self.world.cluster.nodes().len().min(100) / 20);
+        self.effort
+            .checked_sub(cost)
+            .map(|left| self.effort = left)
+            .is_some()
+    }
+
+    /// Lets ever more nodes stay until the drain works, and then as few of the last as will do.
+    fn narrow(&mut self, mut going: Vec<usize>) -> Vec<usize> {
+        let precision = (going.len() * FIRST_STEP_PERCENT / 100).max(1);
+        let without = |all: &[usize], staying: &[usize]| {
+            let staying = HashSet::<_>::from_iter(staying);
+            Vec::from_iter(all.iter().copied().filter(|it| !staying.contains(it)))
+        };
+        let (mut step, mut failed, mut staying) = (precision, Vec::new(), Vec::new());
+        while let Err(Failure { keeper, helpers }) = self.trial(&going) {
+            staying = Vec::from_iter(helpers.into_iter().take(step));
+            (failed, going) = (going.clone(), without(&going, &staying));
+            (step, self.last_failure) = (step * 2, Some(keeper));
+        }
+        let (mut too_few, mut enough) = (0, staying.len());
+        while enough - too_few > 2 * precision {
+            let middle = too_few.midpoint(enough);
+            match self.trial(&without(&failed, &staying[..middle])) {
+                Ok(()) => (enough, going) = (middle, without(&failed, &staying[..middle])),
+                Err(_) => too_few = middle,
+            }
+        }
+        going
+    }
+
+    /// A set with one more node: this one with another, or else any, as far as the effort goes.
+    fn widen(&mut self, going: &[usize], order: &[usize], ledger: &Ledger) -> Option<Vec<usize>> {
+        let room = going
+            .iter()
+            .try_fold(ledger.room, |room, it| ledger.without(room, *it));
+        for &node in order.iter().filter(|it| !going.contains(it)) {
+            if room.and_then(|room| ledger.without(room, node)).is_some() {
+                let wider = [going, &[node]].concat();
+                if self.pays_for(&wider).then(|| self.trial(&wider))?.is_ok() {
+                    return Some(wider);
+                }
+            }
+        }
+        let (mut chosen, mut sets) = (Vec::new(), self.effort * SETS_TO_A_POD);
+        // Each entry is a place in `order`, and the room without the nodes up to that one.
+        let (mut path, mut next) = (Vec::<(usize, _)>::new(), 0);
+        loop {
+            sets = sets.checked_sub(1)?;
+            if chosen.len() > going.len()
+                && self.pays_for(&chosen).then(|| self.trial(&chosen))?.is_ok()
+            {
+                return Some(chosen);
+            }
+            if chosen.len() > going.len() || order.len() - next + chosen.len() <= going.len() {
+                next = path.pop()?.0 + 1;
+                chosen.pop();
+                continue;
+            }
+            let room = path.last().map_or(ledger.room, |it| it.1);
+            if let Some(left) = ledger.without(room, order[next]) {
+                path.push((next, left));
+                chosen.push(order[next]);
+            }
+            next += 1;
+        }
+    }
+
+    /// For a node whose pods seem to fit elsewhere: why the drain fails with it.
+    pub fn keeper_of(&mut self, node: usize, going: &[usize]) -> Keeper {
+        let wider = [going, &[node]].concat();
+        self.effort = self.effort.max(EFFORT / (1 + going.len()));
+        let failure = self.pays_for(&wider).then(|| self.trial(&wider).err());
+        let unsearched = || {
+            Keeper::new(
+                KeptBy::NoRoom,
+                None,
+                "little room is left, and the search stopped short of this node",
+            )
+        };
+        match (failure, &self.last_failure) {
+            (Some(Some(failure)), _) => failure.keeper,
+            (None, Some(last)) if last.kind == KeptBy::Spare => last.clone(),
+            _ => unsearched(),
+        }
+    }
+
+    /// As many of these as are shown to work in any order. `None` if the effort does not reach.
+    pub fn certain_part(&mut self, going: &[usize]) -> Option<Vec<usize>> {
+        let mut easiest = going.to_vec();
+        easiest.sort_by_key(|it| (self.largest_pods[*it], self.world.pods_on(&[*it])));
+        let (mut certain, mut doubtful) = (0, going.len());
+        self.effort = 2 * EFFORT;
+        while doubtful - certain > 1 {
+            let middle = certain.midpoint(doubtful);
+            let part = &easiest[..middle];
+            if !self.pays_for(part) {
+                return (certain > 0).then(|| self.in_drain_order(&easiest[..certain]));
+            }
+            match self.trial(part).is_ok() && self.judge(part, |_| ()).0.certain {
+                true => certain = middle,
+                false => doubtful = middle,
+            }
+        }
+        Some(self.in_drain_order(&easiest[..certain]))
+    }
+}
+
+/// Empty nodes first and then small ones, since they cost least room. Zones and pools take turns.
+fn easiest_first(packer: &Packer, candidates: &[usize]) -> Vec<usize> {
+    let cluster = &*packer.run.cluster;
+    let Some(unit) = candidates.first().map(|it| cluster.allocatable(*it)) else {
+        return Vec::new();
+    };
+    let mut groups: HashMap<_, Vec<usize>> = HashMap::new();
+    for &at in candidates {
+        let node = &cluster.nodes()[at];
+        groups
+            .entry((node.zone(), node.pool()))
+            .or_default()
+            .push(at);
+    }
+    let mut ranked = Vec::new();
+    for mut group in groups.into_values() {
+        let load = |at: usize| weight(cluster.requested(at), cluster.allocatable(at));
+        group.sort_by_cached_key(|at| (load(*at), *at));
+        ranked.extend(group.iter().enumerate().map(|(rank, &at)| {
+            let is_open = cluster.stays(at) && !cluster.nodes()[at].spec.unschedulable;
+            // Nodes of one type differ by a few mebibytes, so sizes count in powers of two.
+            let size = (weight(cluster.allocatable(at), unit) * 3 / 2)
+                .max(1)
+                .ilog2();
+            (
+                is_open,
+                size,
+                !packer.movers(at).is_empty(),
+                rank * 1000 / group.len(),
+                load(at),
+                at,
+            )
+        }));
+    }
+    ranked.sort_unstable();
+    ranked.into_iter().map(|it| it.5).collect()
+}
+
+/// Stricter than a drain's verdict: even a pod that is failing must get a node, and none may preempt.
+fn failure_of(run: &mut Run, answer: WhatIf<Drained>, going: &[usize]) -> Option<Failure> {
+    let is_stuck = |at: &usize| {
+        let replica = &run.replicas[*at];
+        let has_preempted = run.preemptions.iter().any(|it| it.0 == *at);
+        matches!(replica.origin, Origin::Bound(..))
+            && (has_preempted || matches!(replica.state, State::Pending | State::Uncreated))
+    };
+    let mut stuck = Vec::from_iter((0..run.replicas.len()).filter(is_stuck));
+    stuck.sort_by_key(|it| run.replicas[*it].state == State::Uncreated);
+    let blockers = answer.own.blockers;
+    let (keeper, template) = match stuck.first() {
+        Some(&at) => {
+            let kind = match run.replicas[at].state {
+                State::Uncreated => KeptBy::NotReplaced,
+                _ => KeptBy::NoRoom,
+            };
+            let why = run
+                .stuck(at)
+                .map_or("it would preempt other pods".into(), |it| it.summary());
+            let namespace = run.team(run.template(at)).workload.namespace.clone();
+            let pod = ObjectKey {
+                namespace,
+                name: run.replicas[at].name.clone(),
+            };
+            let keeper = Keeper::new(kind, Some(pod), format!("if this node went too: {why}"));
+            (keeper, Some(run.replicas[at].template))
+        }
+        None => (Keeper::from(blockers.first()?.clone()), None),
+    };
+    let sources = stuck
+        .iter()
+        .filter_map(|it| match run.replicas[*it].origin {
+            Origin::Bound(_, node) => Some(run.cluster.nodes()[node].name()),
+            _ => None,
+        });
+    let sources = HashSet::<&str>::from_iter(sources.chain(blockers.iter().map(|it| &*it.node)));
+    let mut helpers = usable_by(run, template, going);
+    let own = going
+        .iter()
+        .rev()
+        .filter(|it| sources.contains(run.cluster.nodes()[**it].name()));
+    let mut seen = HashSet::new();
+    helpers = Vec::from_iter(own.copied().chain(helpers).filter(|it| seen.insert(*it)));
+    Some(Failure { keeper, helpers })
+}
+
+/// Of the nodes that go, those that the template's labels allow, or else all. The hardest come first.
+fn usable_by(run: &Run, template: Option<usize>, going: &[usize]) -> Vec<usize> {
+    let filter =
+        template.map(|it| PodFilter::new(run.cluster, run.facts.census.templates[it].pod()));
+    let all = going.iter().rev().copied();
+    let usable = Vec::from_iter(
+        all.clone()
+            .filter(|node| filter.iter().all(|it| it.has_labels(*node))),
+    );
+    if usable.is_empty() {
+        all.collect()
+    } else {
+        usable
+    }
+}

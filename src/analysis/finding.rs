@@ -59,6 +59,7 @@ finding_kinds! {
     NodesNeeded,
     NotJudged,
     ScaleDownHeld,
+    LostWithNode,
     AutoscalerCapped,
     SuggestionRefused,
     QosChanges,

@@ -72,8 +72,10 @@ pub fn decide(facts: &NodeFacts, figures: &NodeFigures) -> (Explanation, NextSte
         }
         (_, Some((resource, split))) => busy(facts, figures, resource, split),
         (Some(ready), _) => {
-            let message = ready.message.trim_end_matches('.');
-            let state = format!("is NotReady, and its kubelet says: {message}");
+            let state = match ready.message.trim_end_matches('.') {
+                "" => "is NotReady, and its kubelet gives no reason".to_owned(),
+                message => format!("is NotReady, and its kubelet says: {message}"),
+            };
             (Some(Cause::Unknown), state, kubelet_log(node))
         }
         _ if !network.is_empty() => no_network(node),

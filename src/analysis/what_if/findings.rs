@@ -33,6 +33,9 @@ pub trait Told {
         None
     }
 
+    /// Takes back what it has called certain, since something was not judged.
+    fn withdraw_certainty(&mut self) {}
+
     /// Whether its own findings say what is short in this workload.
     fn covers(&self, _effect: &WorkloadEffect) -> bool {
         false
@@ -56,6 +59,9 @@ pub fn report<S: Scenario<Own: Told>>(
     (answer.nodes_needed, is_then_safe) = needed.flatten().unzip();
     let (unchecked, mut notes) = caveats::of_templates(world, &answer.templates);
     (answer.added, answer.not_judged) = (added, [not_judged, unchecked].concat());
+    if !answer.not_judged.is_empty() {
+        answer.own.withdraw_certainty();
+    }
     (answer.workloads)
         .sort_by(|one, other| (one.rank(), &one.workload).cmp(&(other.rank(), &other.workload)));
 

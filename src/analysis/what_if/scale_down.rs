@@ -132,6 +132,20 @@ impl Marks {
     }
 }
 
+/// The pods of which something ends with the node, though kubectl drains it without a word.
+pub(super) fn lost_with(run: &Run, node: usize) -> Vec<PodId> {
+    let is_lost = |pod: &PodId| {
+        let template = run.template_of(*pod);
+        match template.role {
+            // kube-proxy is a static pod on every node of some clusters.
+            Role::Static => run.team(template).workload.namespace != "kube-system",
+            Role::Daemon => false,
+            _ => run.member(*pod).marks.has_local_storage && !template.has_empty_dir,
+        }
+    };
+    Vec::from_iter(run.living_on(node).into_iter().filter(is_lost))
+}
+
 impl HoldKind {
     fn is_assumed(self) -> bool {
         matches!(

@@ -135,6 +135,7 @@ fn settle_present(cluster: &mut Cluster, census: &mut Census, now: Timestamp) ->
             .get()
             .is_some_and(|it| now.duration_since(it) > OVERDUE);
         match cluster.presence(pod) {
+            Presence::Gone => {}
             Presence::Terminating if is_dead || is_overdue => {
                 census.teams[template.team].stuck.push(pod)
             }

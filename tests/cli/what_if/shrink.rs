@@ -186,3 +186,63 @@ fn a_node_without_a_price_is_unknown_and_not_free() {
         json!({"monthly": null, "atLeast": null, "unpriced": 1})
     );
 }
+
+#[test]
+fn survive_keeps_one_node_more_and_no_more() {
+    let names = Vec::from_iter((10..22).map(|it| format!("a{it}")));
+    let names = Vec::from_iter(names.iter().map(String::as_str));
+    let sandbox = cluster([workers(&names), web("250m", &names.repeat(4))].concat());
+    let counts = ["shrink", "shrink --survive node"].map(|it| removable(&ask(&sandbox, it)));
+    assert_eq!(counts, [9, 8]);
+}
+
+#[test]
+fn a_pod_that_is_yet_to_be_placed_keeps_its_room() {
+    let mut waiting = web("3", &["a1"]);
+    waiting[0]["spec"]["nodeName"] = Value::Null;
+    waiting[0]["status"] = json!({"phase": "Pending"});
+    let other = replicas("Deployment", "api", "2", &["a1"], json!({}));
+    let sandbox = cluster([workers(&["a1", "a2", "a3"]), waiting, other].concat());
+    let report = ask(&sandbox, "shrink");
+    assert_eq!((removable(&report), verdict(&report)), (1, (true, false)));
+}
+
+#[test]
+fn the_last_node_stays_and_the_dearer_of_two_goes() {
+    let of_type = |name, kind| {
+        with_metadata(
+            workers(&[name]),
+            json!({"labels": {"node.kubernetes.io/instance-type": kind}}),
+        )
+    };
+    let sandbox = cluster([of_type("a1", "cheap"), of_type("a2", "dear")].concat());
+    sandbox.write("prices.csv", "cheap,0.1\ndear,0.3\n");
+    assert_eq!(
+        ask(&sandbox, "shrink --prices prices.csv")["removable"],
+        json!(["a2"])
+    );
+}
+
+#[test]
+fn what_is_unsure_or_lost_is_said() {
+    let host_path = json!({"volumes": [{"name": "data", "hostPath": {"path": "/data"}}]});
+    let objects = [
+        workers(&["a1", "a2"]),
+        replicas("Deployment", "db", "1", &["a1"], host_path),
+    ]
+    .concat();
+    let sandbox = cluster(objects.clone());
+    assert_eq!(
+        ask(&sandbox, "shrink a1")["lostWithNode"],
+        json!(["shop/db-0"])
+    );
+    let ran = sandbox.kres(&format!(
+        "what-if shrink --survive label:{ZONE} --from dump.json -q"
+    ));
+    assert!(
+        ran.stdout.contains("1 is not safe") && !ran.stdout.contains("room kept"),
+        "{ran}"
+    );
+    let older = snapshot(json!({"kinds": ["Node", "Pod"]}), objects);
+    assert_eq!(ask(&older, "shrink")["certainlyRemovable"], Value::Null);
+}

@@ -23,7 +23,8 @@ const MAX_NAMED: usize = 2;
 pub struct Shrunk {
     /// In the order in which to drain them, once all are cordoned.
     pub removable: Vec<String>,
-    /// Those of them that can go whatever the scheduler chooses. Null where too many pods move to search for that.
+    /// Those of them that can go whatever the scheduler chooses. Null where something was not
+    /// judged, or too many pods move to search for that.
     pub certainly_removable: Option<Vec<String>>,
     /// With `--peak`: how many could go once the suggested requests are applied.
     pub removable_after_suggestions: Option<usize>,
@@ -31,6 +32,8 @@ pub struct Shrunk {
     pub kept: Vec<Kept>,
     /// Why an autoscaler has not removed the removable nodes.
     pub autoscaler_holds: Vec<Hold>,
+    /// The static pods outside kube-system, and the pods with a hostPath volume, on the removable nodes.
+    pub lost_with_node: Vec<String>,
     /// From `--survive`. Null where no spare room is kept.
     pub survive: Option<String>,
     /// The losses that are not safe even now. The shrink makes none of them worse.
@@ -156,6 +159,9 @@ impl Verdict {
         } = answer.own;
         let blockers = kept.pop().map(|it| it.blockers).unwrap_or_default();
         let could = match answer.certain && answer.not_judged.is_empty() {
+            _ if answer.moves.is_empty() => {
+                "mostly empty, and it has no pod that needs another node"
+            }
             true => "mostly empty, and its pods fit elsewhere",
             false => "mostly empty, and its pods probably fit elsewhere",
         };
@@ -180,6 +186,9 @@ impl Verdict {
 }
 
 impl Told for Shrunk {
+    fn withdraw_certainty(&mut self) {
+        self.certainly_removable = None;
+    }
     fn note(&self) -> Option<String> {
         let pending = count(self.pending_pods, "Pending pod");
         (self.pending_pods > 0 && !self.removable.is_empty()).then(|| {
@@ -213,6 +222,13 @@ impl Told for Shrunk {
                     .see(command.clone().args(&[option]))
             }));
         }
+        findings.extend(self.lost_with_node.first().map(|first| {
+            let pods = join_some(&self.lost_with_node, MAX_NAMED);
+            let sentence = format!(
+                "a static pod, or what a hostPath volume holds, goes with its node. Check {pods}"
+            );
+            Finding::new(FindingKind::LostWithNode, first, sentence)
+        }));
         let (held, mut seen) = (self.autoscaler_holds.iter(), BTreeSet::new());
         for hold in held.filter(|it| it.kind != HoldKind::Unknown && seen.insert(&it.node)) {
             let sentence = format!(

@@ -71,6 +71,7 @@ impl Keeper {
         match (self.kind, &self.budget) {
             (KeptBy::Drain(BlockerKind::Budget), Some(name)) => format!("budget {name}"),
             (KeptBy::Drain(kind), _) => kind.words().to_owned(),
+            (KeptBy::Affinity, _) => "placement rule".to_owned(),
             (kind, _) => kind.to_string().replace('-', " "),
         }
     }

@@ -4,6 +4,7 @@
 //! it. So no node is called removable unless a whole drain of the set has been played.
 
 mod answer;
+mod failure;
 mod keepers;
 mod packing;
 mod search;
@@ -56,7 +57,7 @@ impl Scenario for Shrink {
         let spare = self.spare(world, added);
         let (free, mut kept) = self.candidates(world, added);
         let mut search = Search::new(world, added, &self.drain, spare.as_ref());
-        let going = search.largest(&free);
+        let going = search.largest(&free, self.prices.as_ref());
         let staying = Vec::from_iter(free.into_iter().filter(|it| !going.contains(it)));
         let (answer, after) = search.judge(&going, |run| {
             let after = self.shares(run);
@@ -78,14 +79,25 @@ impl Scenario for Shrink {
         };
         let plan = Plan { going, kept };
         let has_autoscaler = scale_down::has_cluster_autoscaler(world);
-        let (before, holds) = world.play(added, Sample::Few, |run| {
+        let (before, holds, lost) = world.play(added, Sample::Few, |run| {
             let holds = plan
                 .going
                 .iter()
                 .flat_map(|it| scale_down::holds(run, *it, has_autoscaler));
-            (self.shares(run), Vec::from_iter(holds))
+            let lost = plan
+                .going
+                .iter()
+                .flat_map(|it| scale_down::lost_with(run, *it));
+            let lost = Vec::from_iter(lost.map(|it| run.cluster.key_of(it).to_string()));
+            (self.shares(run), Vec::from_iter(holds), lost)
         });
-        let mut shrunk = self.shrunk(world, plan, [before, after.0], holds);
+        let after = if plan.going.is_empty() {
+            before.clone()
+        } else {
+            after.0
+        };
+        let mut shrunk = self.shrunk(world, plan, [before, after], holds);
+        shrunk.lost_with_node = lost;
         let name = |at: usize| world.cluster.nodes()[at].name().to_owned();
         shrunk.certainly_removable = certainly.map(|all| all.into_iter().map(name).collect());
         shrunk.losses_not_survived = spare.map(|it| it.not_survived()).unwrap_or_default();
@@ -162,7 +174,7 @@ impl Shrink {
                 self.candidates(&mut world, &[]),
             );
             Search::new(&mut world, &[], &self.drain, spare.as_ref())
-                .largest(&free)
+                .largest(&free, None)
                 .len()
         })
     }
@@ -228,6 +240,7 @@ impl Shrink {
             pools: members.into_iter().map(pool).collect(),
             kept,
             autoscaler_holds: holds,
+            lost_with_node: Vec::new(),
             survive: (self.survive.as_ref()).map(|it| {
                 it.as_ref()
                     .map_or("node".into(), |key| format!("label:{key}"))

@@ -3,16 +3,19 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
+use super::failure::{Failure, failure_of, lack_of_room, placed_late, usable_by};
 use super::keepers::{Keeper, KeptBy};
 use super::packing::{Ledger, Packer, weight};
 use super::spare::Spare;
-use crate::analysis::scheduler::{PodFilter, Sample};
+use crate::analysis::scheduler::Sample;
 use crate::analysis::what_if::answer::{Addition, WhatIf};
 use crate::analysis::what_if::drain::{Drain, Drained};
 use crate::analysis::what_if::outcome::Detail;
-use crate::analysis::what_if::run::{Origin, Run, State};
+use crate::analysis::what_if::run::Run;
 use crate::analysis::what_if::world::World;
-use crate::model::{Amount, ObjectKey};
+use crate::model::Amount;
+use crate::model::money::Prices;
+use crate::model::text::count;
 
 /// In pods placed: what may be spent on widening a set that works, and again on each lesser question.
 const EFFORT: usize = 20_000;
@@ -29,14 +32,10 @@ pub(super) struct Search<'a> {
     /// By node, the weight of its largest pod.
     largest_pods: Vec<Amount>,
     effort: usize,
+    /// How many of the pods that wait for a node would get one now.
+    waiting_with_room: usize,
     /// Why the last narrowing was needed.
     last_failure: Option<Keeper>,
-}
-
-struct Failure {
-    keeper: Keeper,
-    /// The nodes of the set that could cure it by staying, the likeliest first.
-    helpers: Vec<usize>,
 }
 
 impl<'a> Search<'a> {
@@ -46,7 +45,13 @@ impl<'a> Search<'a> {
         drain: &'a Drain,
         spare: Option<&'a Spare>,
     ) -> Self {
+        let waiting_with_room = world.play(added, Sample::Few, |run| {
+            run.admit_unbound(0..run.facts.census.unbound.len());
+            run.settle();
+            placed_late(run)
+        });
         Self {
+            waiting_with_room,
             world,
             added,
             drain,
@@ -58,12 +63,15 @@ impl<'a> Search<'a> {
     }
 
     /// In the order of their drain.
-    pub fn largest(&mut self, candidates: &[usize]) -> Vec<usize> {
+    pub fn largest(&mut self, candidates: &[usize], prices: Option<&Prices>) -> Vec<usize> {
         let (order, ledger, proposed);
         (order, ledger, proposed, self.largest_pods) =
             self.world.play(self.added, Sample::Few, |run| {
                 let mut packer = Packer::new(run);
-                let (order, ledger) = (easiest_first(&packer, candidates), Ledger::new(&packer));
+                let (order, ledger) = (
+                    easiest_first(&packer, candidates, prices),
+                    Ledger::new(&packer),
+                );
                 let largest = |node| {
                     let size = packer
                         .run
@@ -116,6 +124,12 @@ impl<'a> Search<'a> {
             (drain.play(run, &drain.nodes, Detail::Whole), then(run))
         });
         drain.prove(self.world, self.added, &mut answer, seen);
+        if self.waiting_with_room > 0 && !going.is_empty() {
+            let pods = count(self.waiting_with_room, "pod");
+            answer.doubt([format!(
+                "the room that is left must also hold {pods} yet to be placed"
+            )]);
+        }
         (answer, made)
     }
 
@@ -124,10 +138,12 @@ impl<'a> Search<'a> {
         if going.is_empty() {
             return Ok(());
         }
-        let ((drain, sample), spare) = (self.drain_of(going), self.spare);
+        let ((drain, sample), spare, waiting) =
+            (self.drain_of(going), self.spare, self.waiting_with_room);
         self.world.play(self.added, sample, |run| {
             let (answer, ..) = drain.play(run, &drain.nodes, Detail::Verdict);
             failure_of(run, answer, going).map_or(Ok(()), Err)?;
+            lack_of_room(run, waiting, going).map_or(Ok(()), Err)?;
             let Some((spare, loss)) =
                 spare.and_then(|it| Some((it, it.worsened(&mut run.world())?)))
             else {
@@ -141,8 +157,12 @@ impl<'a> Search<'a> {
                     .get(spare.label.as_ref()?)
             };
             helpers.sort_by_key(|it| loss.homeless.is_some() == (value(it) == Some(&loss.subject)));
+            let harm = match loss.homeless.map(|it| &run.facts.census.templates[it]) {
+                Some(template) => format!("leave {} without room", run.team(template).workload),
+                None => "do more harm".to_owned(),
+            };
             let why = format!(
-                "with fewer nodes, the loss of {} would do more harm",
+                "with fewer nodes, the loss of {} would {harm}",
                 loss.subject
             );
             Err(Failure {
@@ -265,8 +285,9 @@ impl<'a> Search<'a> {
     }
 }
 
-/// Empty nodes first and then small ones, since they cost least room. Zones and pools take turns.
-fn easiest_first(packer: &Packer, candidates: &[usize]) -> Vec<usize> {
+/// Empty nodes first and then small ones, since they cost least room, and of those the dearest.
+/// Zones and pools take turns.
+fn easiest_first(packer: &Packer, candidates: &[usize], prices: Option<&Prices>) -> Vec<usize> {
     let cluster = &*packer.run.cluster;
     let Some(unit) = candidates.first().map(|it| cluster.allocatable(*it)) else {
         return Vec::new();
@@ -289,10 +310,12 @@ fn easiest_first(packer: &Packer, candidates: &[usize]) -> Vec<usize> {
             let size = (weight(cluster.allocatable(at), unit) * 3 / 2)
                 .max(1)
                 .ilog2();
+            let price = prices.and_then(|it| it.of(&cluster.nodes()[at]));
             (
                 is_open,
                 size,
                 !packer.movers(at).is_empty(),
+                Reverse(price.map(|it| it.0 as u64)),
                 rank * 1000 / group.len(),
                 load(at),
                 at,
@@ -300,68 +323,5 @@ fn easiest_first(packer: &Packer, candidates: &[usize]) -> Vec<usize> {
         }));
     }
     ranked.sort_unstable();
-    ranked.into_iter().map(|it| it.5).collect()
-}
-
-/// Stricter than a drain's verdict: even a pod that is failing must get a node, and none may preempt.
-fn failure_of(run: &mut Run, answer: WhatIf<Drained>, going: &[usize]) -> Option<Failure> {
-    let is_stuck = |at: &usize| {
-        let replica = &run.replicas[*at];
-        let has_preempted = run.preemptions.iter().any(|it| it.0 == *at);
-        matches!(replica.origin, Origin::Bound(..))
-            && (has_preempted || matches!(replica.state, State::Pending | State::Uncreated))
-    };
-    let mut stuck = Vec::from_iter((0..run.replicas.len()).filter(is_stuck));
-    stuck.sort_by_key(|it| run.replicas[*it].state == State::Uncreated);
-    let blockers = answer.own.blockers;
-    let (keeper, template) = match stuck.first() {
-        Some(&at) => {
-            let kind = match run.replicas[at].state {
-                State::Uncreated => KeptBy::NotReplaced,
-                _ => KeptBy::NoRoom,
-            };
-            let why = run
-                .stuck(at)
-                .map_or("it would preempt other pods".into(), |it| it.summary());
-            let namespace = run.team(run.template(at)).workload.namespace.clone();
-            let pod = ObjectKey {
-                namespace,
-                name: run.replicas[at].name.clone(),
-            };
-            let keeper = Keeper::new(kind, Some(pod), format!("if this node went too: {why}"));
-            (keeper, Some(run.replicas[at].template))
-        }
-        None => (Keeper::from(blockers.first()?.clone()), None),
-    };
-    let sources = stuck
-        .iter()
-        .filter_map(|it| match run.replicas[*it].origin {
-            Origin::Bound(_, node) => Some(run.cluster.nodes()[node].name()),
-            _ => None,
-        });
-    let sources = HashSet::<&str>::from_iter(sources.chain(blockers.iter().map(|it| &*it.node)));
-    let mut helpers = usable_by(run, template, going);
-    let own = going
-        .iter()
-        .rev()
-        .filter(|it| sources.contains(run.cluster.nodes()[**it].name()));
-    let mut seen = HashSet::new();
-    helpers = Vec::from_iter(own.copied().chain(helpers).filter(|it| seen.insert(*it)));
-    Some(Failure { keeper, helpers })
-}
-
-/// Of the nodes that go, those that the template's labels allow, or else all. The hardest come first.
-fn usable_by(run: &Run, template: Option<usize>, going: &[usize]) -> Vec<usize> {
-    let filter =
-        template.map(|it| PodFilter::new(run.cluster, run.facts.census.templates[it].pod()));
-    let all = going.iter().rev().copied();
-    let usable = Vec::from_iter(
-        all.clone()
-            .filter(|node| filter.iter().all(|it| it.has_labels(*node))),
-    );
-    if usable.is_empty() {
-        all.collect()
-    } else {
-        usable
-    }
+    ranked.into_iter().map(|it| it.6).collect()
 }

@@ -13,8 +13,14 @@ use crate::render::{Cell, Column, CsvTable, Flow, Layout, NONE, Page, Table, Tab
 const MAX_KEPT: usize = 10;
 
 impl Layout for WhatIf<Shrunk> {
-    const FINDING_KINDS: &[FindingKind] =
-        &[DrainBlocked, ScaleDownHeld, LeftShort, GoesDark, NotJudged];
+    const FINDING_KINDS: &[FindingKind] = &[
+        DrainBlocked,
+        ScaleDownHeld,
+        LostWithNode,
+        LeftShort,
+        GoesDark,
+        NotJudged,
+    ];
     const MAX_FINDINGS_OF_A_KIND: usize = MAX_FINDINGS;
     const FINDING_FLOW: Flow = Flow::Prose;
 
@@ -27,6 +33,14 @@ impl Layout for WhatIf<Shrunk> {
         let (going, all) = (own.removable.len(), count(own.nodes(), "node"));
         let spare = match own.survive.as_deref() {
             None => "with no spare room kept".to_owned(),
+            Some(each) if !own.losses_not_survived.is_empty() => format!(
+                "making the loss of a {} no worse than now, when {} not safe",
+                each.trim_start_matches("label:"),
+                match own.losses_not_survived.len() {
+                    1 => "1 is".to_owned(),
+                    many => format!("{many} are"),
+                }
+            ),
             Some(each) => format!(
                 "with room kept for the loss of any one {}",
                 each.trim_start_matches("label:")
@@ -39,7 +53,7 @@ impl Layout for WhatIf<Shrunk> {
             .map(|(sum, bound)| format!(", worth {bound}{sum} a month"))
             .unwrap_or_default();
         match going {
-            0 => page.paragraph("", format!("none of {all} could go, {spare}")),
+            0 => page.paragraph("", format!("0 of {all} could go, {spare}")),
             _ => self.draw_verdict(page, &format!("{going} of {all} could go{worth}, {spare}")),
         }
         if let Some(sure) = own
@@ -60,12 +74,16 @@ impl Layout for WhatIf<Shrunk> {
             page.paragraph("", format!("with the suggested requests, {after} could go"));
         }
         if going > 0 {
+            let most = page.limit(MAX_ROWS);
+            let order = join_some(&own.removable, most);
+            let more = if going > most {
+                " (-o wide lists all)"
+            } else {
+                ""
+            };
             page.paragraph(
                 "",
-                format!(
-                    "cordon all, then drain in this order: {}",
-                    join_some(&own.removable, page.limit(MAX_ROWS))
-                ),
+                format!("cordon all, then drain in this order: {order}{more}"),
             );
         }
         draw_pools(own, page);

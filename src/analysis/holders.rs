@@ -122,8 +122,7 @@ pub struct HolderInputs<'a> {
 #[derive(Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Holders {
-    /// `namespace`, `workload`, `pod-label` or `namespace-label`.
-    #[cfg_attr(test, schemars(with = "String"))]
+    #[cfg_attr(test, schemars(with = "String", extend("enum" = ["namespace", "workload", "pod-label", "namespace-label"])))]
     pub by: Holder,
     /// The key of `pod-label` or `namespace-label`.
     pub label: Option<String>,

@@ -64,17 +64,17 @@ impl Reader<'_> {
             }));
             Some((kind, outlines?))
         }));
-        let mut constraints = Constraints::default();
-        constraints.policies.limit_ranges = self.or_none(ranges)?;
-        constraints.policies.quotas = self.or_none(quotas)?;
+        let (mut constraints, mut unread) = (Constraints::default(), Vec::new());
+        constraints.policies.limit_ranges = self.or_none(ranges, &mut unread)?;
+        constraints.policies.quotas = self.or_none(quotas, &mut unread)?;
         let managed = |it: VerticalPodAutoscaler| Some((it.managed_workload()?, it.metadata.name));
         constraints.vertical = self
-            .or_none(vertical)?
+            .or_none(vertical, &mut unread)?
             .into_iter()
             .filter_map(managed)
             .collect();
         let mut can_grow = false;
-        for autoscaler in self.or_none(horizontal)? {
+        for autoscaler in self.or_none(horizontal, &mut unread)? {
             let workload = autoscaler.workload();
             can_grow |= pods
                 .get(&workload)
@@ -98,13 +98,24 @@ impl Reader<'_> {
                 .map(|it| it.0),
             false => scheduling::nodes_alone(self),
         };
-        Ok(constraints)
+        Ok(Constraints {
+            unread,
+            ..constraints
+        })
     }
 
-    fn or_none<T: Object>(self, reading: PendingRead<Vec<T>>) -> Result<Vec<T>> {
+    fn or_none<T: Object>(
+        self,
+        reading: PendingRead<Vec<T>>,
+        unread: &mut Vec<Kind>,
+    ) -> Result<Vec<T>> {
         match reading.wait() {
             Err(error) if self.has_none(T::KIND, &error) => Ok(Vec::new()),
-            read => Ok(self.unless_withheld(T::KIND, read)?.unwrap_or_default()),
+            read => {
+                let all = self.unless_withheld(T::KIND, read)?;
+                unread.extend(all.is_none().then_some(T::KIND));
+                Ok(all.unwrap_or_default())
+            }
         }
     }
 }

@@ -13,8 +13,11 @@ use crate::model::text::clipped;
 const MAX_BYTES: u64 = 16 << 20;
 const DELIMITERS: [u8; 4] = [b'\t', b';', b',', b'|'];
 const TYPE_WORDS: [&str; 6] = ["type", "api name", "machine", "sku", "size", "instance"];
-const PRICE_WORDS: [&str; 5] = ["hour", "/h", "price", "cost", "rate"];
-const OTHER_PERIODS: [&str; 5] = ["month", "year", "annual", "daily", "day"];
+/// The first three say that it is by the hour.
+const PRICE_WORDS: [&str; 7] = ["hourly", "per hour", "/h", "price", "cost", "rate", "hour"];
+const OTHER_PERIODS: [&str; 8] = [
+    "month", "/mo", "year", "annual", "week", "daily", "day", "minute",
+];
 /// What people write for a price that they do not know.
 const BLANKS: [&str; 7] = ["", "-", "n/a", "#n/a", "na", "null", "unavailable"];
 const EXAMPLE: &str =
@@ -196,8 +199,9 @@ fn columns(rows: &[Row]) -> Result<Option<Columns>, String> {
         }
     };
     let title = rows[..first_row].last().and_then(|it| it.1.get(of_price));
-    if let Some(title) = title
-        .filter(|it| !it.contains("hour") && OTHER_PERIODS.iter().any(|period| it.contains(period)))
+    let has_any = |title: &str, words: &[&str]| words.iter().any(|it| title.contains(it));
+    if let Some(title) =
+        title.filter(|it| !has_any(it, &PRICE_WORDS[..3]) && has_any(it, &OTHER_PERIODS))
     {
         return Err(format!(
             "the column {:?} is not by the hour",
@@ -306,6 +310,15 @@ mod tests {
         ] {
             let error = parse(text).expect_err(text);
             assert!(error.contains(cause), "{text}: {error}");
+        }
+    }
+
+    #[test]
+    fn only_a_price_by_the_hour_is_taken() {
+        assert_eq!(parse("type,hours,price\nm5,730,0.1\n").unwrap()["m5"], 0.1);
+        for title in ["monthly cost (730 hours)", "price/mo", "weekly cost"] {
+            let refusal = parse(&format!("type,{title}\nm5,70\n")).unwrap_err();
+            assert!(refusal.ends_with("is not by the hour"), "{refusal}");
         }
     }
 }

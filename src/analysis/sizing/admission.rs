@@ -10,7 +10,7 @@ use crate::analysis::quota::{self, Allowance, Refusal, rules::ChargeLevel};
 use crate::analysis::scheduler::{Cluster, PodFilter};
 use crate::model::owners::Workload;
 use crate::model::units::{precise, room};
-use crate::model::{Action, Pod, ResourceName, ResourceQuota, requests};
+use crate::model::{Action, Kind, Pod, ResourceName, ResourceQuota, requests};
 
 /// Withholds all of a workload's suggestions for a resource if they cannot be applied together.
 pub(super) fn check(
@@ -20,6 +20,10 @@ pub(super) fn check(
     constraints: &mut Constraints,
 ) -> Vec<Finding> {
     let (mut findings, mut accepted) = (Vec::new(), replicas.newest().clone());
+    let surges_first = constraints
+        .templates
+        .get(workload)
+        .is_some_and(|it| it.surges_first);
     for resource in &SIZED {
         (suggestions.iter_mut()).for_each(|it| meet_minimums(it, resource, &constraints.policies));
         let changed = resized(&accepted, suggestions, std::slice::from_ref(resource));
@@ -38,7 +42,11 @@ pub(super) fn check(
             ))
         };
         let by_size = || {
-            let why = too_large(constraints.cluster.as_ref()?, &accepted, &changed, resource)?;
+            let cluster = constraints.cluster.as_ref()?;
+            let why = match workload.is(Kind::DaemonSet) {
+                true => too_large_for_one(cluster, replicas, suggestions, resource),
+                false => too_large(cluster, &accepted, &changed, resource),
+            }?;
             Some((Adjustment::NodeSize, why, Action::kres(&[])))
         };
         let refusal = by_range().or_else(by_size).or_else(|| {
@@ -46,7 +54,8 @@ pub(super) fn check(
                 &mut constraints.policies.quotas,
                 &accepted,
                 &changed,
-                replicas.pods(),
+                replicas.pods() + replicas.others,
+                usize::from(surges_first),
             )?;
             Some((
                 Adjustment::Quota,
@@ -121,8 +130,32 @@ fn too_large(cluster: &Cluster, old: &Pod, new: &Pod, resource: &ResourceName) -
     })
 }
 
+/// Each pod of a DaemonSet is tied to its own node.
+fn too_large_for_one(
+    cluster: &Cluster,
+    replicas: &Replicas,
+    suggestions: &[Suggestion],
+    resource: &ResourceName,
+) -> Option<String> {
+    let smallest = (0..cluster.nodes().len())
+        .map(|it| cluster.allocatable(it).of(resource))
+        .min()?;
+    replicas.variants.iter().find_map(|(old, _)| {
+        let new = resized(old, suggestions, std::slice::from_ref(resource));
+        (requests::held(&new).of(resource) > smallest)
+            .then(|| too_large(cluster, old, &new, resource))?
+    })
+}
+
 /// Charges what rises, so that the next workload finds less. What falls is not counted on, since it may be applied later.
-fn reserve(quotas: &mut [ResourceQuota], old: &Pod, new: &Pod, pods: usize) -> Option<Refusal> {
+/// `overlap` old pods still run when the last new one is made.
+fn reserve(
+    quotas: &mut [ResourceQuota],
+    old: &Pod,
+    new: &Pod,
+    pods: usize,
+    overlap: usize,
+) -> Option<Refusal> {
     let mut own = Vec::from_iter(
         quotas
             .iter_mut()
@@ -132,7 +165,7 @@ fn reserve(quotas: &mut [ResourceQuota], old: &Pod, new: &Pod, pods: usize) -> O
     if after.is_empty() {
         return None;
     }
-    (0..pods).for_each(|_| quota::release(&mut after, old, ChargeLevel::Full, None));
+    (overlap..pods).for_each(|_| quota::release(&mut after, old, ChargeLevel::Full, None));
     let before = Allowance::of(&after, old).refusals(pods);
     let is_new = |it: &Refusal| !before.iter().any(|known| known.is_as_bad_as(it));
     let refusal = Allowance::of(&after, new)
@@ -140,6 +173,7 @@ fn reserve(quotas: &mut [ResourceQuota], old: &Pod, new: &Pod, pods: usize) -> O
         .into_iter()
         .find(is_new);
     if refusal.is_none() {
+        (0..overlap).for_each(|_| quota::release(&mut after, old, ChargeLevel::Full, None));
         quota::charge(&mut after, new, pods);
         own.iter_mut()
             .zip(after)

@@ -3,7 +3,7 @@
 
 use super::measured::round_up;
 use super::running::Replicas;
-use super::suggestion::{Adjustment, Scaling, Suggestion, Unpatched};
+use super::suggestion::{Adjustment, Scaling, Size, Suggestion, Unpatched};
 use super::{Constraints, SIZED, resized};
 use crate::analysis::finding::{Finding, FindingKind};
 use crate::analysis::quota::{self, Allowance, rules::ChargeLevel};
@@ -29,15 +29,36 @@ pub(super) fn keep_behaviour(autoscaler: &HorizontalPodAutoscaler, all: &mut [Su
         let needed = sizes
             .map(|it| it.needed)
             .sum::<Option<Amount>>()
-            .filter(|it| (1..now).contains(it));
+            .filter(|it| now > 0 && *it != now);
         let scaling = Scaling {
             name: autoscaler.metadata.name.clone(),
             target: target.percent,
             target_for_needed: needed.map(|it| (target.percent * now + it - 1) / it),
         };
         keep_under(target, &mut counted);
+        keep_reachable(target, &mut counted);
         for suggestion in counted {
             suggestion.size_mut(&target.resource).autoscaler = Some(scaling.clone());
+        }
+    }
+}
+
+/// Higher requests move the target, and past the limits the autoscaler would never add a pod again.
+fn keep_reachable(target: &UtilizationTarget, counted: &mut [&mut Suggestion]) {
+    let sizes = counted.iter().map(|it| it.size(&target.resource));
+    let is_reached = |requests: fn(&Size) -> Amount| {
+        let limits = sizes.clone().map(|it| Some(it.limits?.max(requests(it))));
+        let trigger = sizes.clone().map(requests).sum::<Amount>() * target.percent;
+        limits
+            .sum::<Option<Amount>>()
+            .is_none_or(|it| trigger < it * 100)
+    };
+    if is_reached(|it| it.requests) && !is_reached(Size::after) {
+        for size in counted.iter_mut().map(|it| it.size_mut(&target.resource)) {
+            if size.after() > size.requests && size.requests > 0 {
+                (size.suggested, size.adjustment) =
+                    (Some(size.requests), Some(Adjustment::Autoscaler));
+            }
         }
     }
 }
@@ -94,7 +115,9 @@ pub(super) fn capped(
     suggestions: &[Suggestion],
     constraints: &mut Constraints,
 ) -> Option<Finding> {
-    let autoscaler = constraints.horizontal.get(workload)?.first()?;
+    let autoscaler = constraints
+        .about(&constraints.horizontal, workload)?
+        .first()?;
     let (name, most) = (
         autoscaler.metadata.name.clone(),
         usize::try_from(autoscaler.spec.max_replicas).ok()?,
@@ -108,8 +131,9 @@ pub(super) fn capped(
             .iter()
             .filter(|it| it.metadata.namespace == workload.namespace);
         let mut quotas = Vec::from_iter(own.cloned());
-        for (old, pods) in &replicas.variants {
-            (0..*pods).for_each(|_| quota::release(&mut quotas, old, ChargeLevel::Full, None));
+        let variants = replicas.variants.iter().map(|it| (&it.0, it.1));
+        for (old, pods) in variants.chain([(pod, replicas.others)]) {
+            (0..pods).for_each(|_| quota::release(&mut quotas, old, ChargeLevel::Full, None));
         }
         let allowance = Allowance::of(&quotas, new);
         let refusal = allowance.refusals(most).into_iter().next()?;

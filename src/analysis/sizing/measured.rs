@@ -152,12 +152,11 @@ impl Measurements {
             .map(|it| it.max(if oom_killed { memory.requests } else { 0 }));
         memory.suggested = memory.needed;
         let throttled_percent = samples.highest(|it| it.throttled_percent);
-        let throttled = cpu.limits.is_some_and(|limit| match throttled_percent {
-            Some(percent) => percent >= THROTTLED_PERCENT,
-            None => cpu
-                .measured
-                .is_some_and(|it| it * 100 >= limit * AT_LIMIT_PERCENT),
-        });
+        let is_at_limit = (cpu.measured.zip(cpu.limits))
+            .is_some_and(|(used, limit)| used * 100 >= limit * AT_LIMIT_PERCENT);
+        // A limit that has since been removed held the measured usage back all the same.
+        let throttled = throttled_percent >= Some(THROTTLED_PERCENT)
+            || is_at_limit && throttled_percent != Some(0);
         if throttled {
             cpu.raise_to(cpu.requests, Adjustment::Throttling);
         }

@@ -18,14 +18,15 @@ use serde::Serialize;
 pub use self::measured::Measurements;
 use self::running::Replicas;
 pub use self::running::RunningPods;
-pub use self::suggestion::{Adjustment, Suggestion, Unpatched};
+pub use self::suggestion::{Adjustment, Size, Suggestion, Unpatched};
 use super::finding::{Finding, FindingKind};
 use super::fit::Policies;
 use super::scheduler::Cluster;
 use crate::model::ResourceName::{self, Cpu, Memory};
 use crate::model::owners::{Owners, PodOwner, Workload};
 use crate::model::{
-    Action, Amount, Container, HorizontalPodAutoscaler, Kind, Pod, PodSet, requests,
+    Action, Amount, Container, HorizontalPodAutoscaler, Kind, Pod, PodSet, Resources, Strategy,
+    requests,
 };
 
 const SIZED: [ResourceName; 2] = [Cpu, Memory];
@@ -49,23 +50,43 @@ pub struct Constraints {
     pub templates: HashMap<Workload, TemplateOutline>,
     /// It has its pods only if some autoscaler can still add replicas.
     pub cluster: Option<Cluster>,
+    /// The kinds that could not be read.
+    pub unread: Vec<Kind>,
 }
 
 #[derive(Clone, Debug)]
 pub struct TemplateOutline {
     pub init_containers: Vec<String>,
     pub containers: Vec<String>,
-    has_operator: bool,
+    limits: HashMap<String, Resources>,
+    operator: Option<Workload>,
+    /// A rollout starts a new pod before it may stop an old one.
+    surges_first: bool,
+}
+
+impl Constraints {
+    /// An autoscaler may name the operator's object in place of the workload that it owns.
+    fn about<'a, T>(&self, all: &'a HashMap<Workload, T>, workload: &Workload) -> Option<&'a T> {
+        all.get(workload)
+            .or_else(|| all.get(self.templates.get(workload)?.operator.as_ref()?))
+    }
 }
 
 impl From<&PodSet> for TemplateOutline {
     fn from(set: &PodSet) -> Self {
         let spec = &set.template.spec;
+        let all = spec.init_containers.iter().chain(&spec.containers);
         let names = |all: &[Container]| all.iter().map(|it| it.name.clone()).collect();
         Self {
             init_containers: names(&spec.init_containers),
             containers: names(&spec.containers),
-            has_operator: set.metadata.controller().is_some(),
+            limits: all
+                .map(|it| (it.name.clone(), it.resources.limits.rounded()))
+                .collect(),
+            operator: (set.metadata.controller())
+                .map(|it| Workload::new(&set.metadata.namespace, &it.kind, &it.name)),
+            surges_first: set.kind == Kind::Deployment
+                && matches!(&set.strategy, Strategy::Rolling { surge, unavailable } if unavailable.rounded_down(set.replicas) == 0 && surge.rounded_up(set.replicas) > 0),
         }
     }
 }
@@ -80,6 +101,8 @@ pub struct Sizing {
     pub freed: Totals,
     /// By the requests that would rise.
     pub added: Totals,
+    /// The kinds of objects that could not be read, so that no suggestion is checked against them.
+    pub suggestions_not_judged: Vec<String>,
     #[serde(skip)]
     pub templates: HashMap<Workload, TemplateOutline>,
 }
@@ -107,16 +130,19 @@ pub fn recommend(
     owners: &Owners,
     mut constraints: Constraints,
 ) -> (Sizing, Vec<Finding>) {
+    let mut others = running.others_by_workload(owners);
     let workloads = running.by_workload(owners);
     let samples = measured.by_container(&workloads, owners);
     let (mut sizing, mut findings) = (Sizing::new(), Vec::new());
     for (workload, replicas) in &workloads {
-        let replicas = Replicas::unpack(replicas);
+        let replicas = Replicas::unpack(replicas, others.remove(workload).unwrap_or(0));
         let mut own = measured.suggestions(workload, &replicas, &samples);
         let template = constraints.templates.get(workload);
         own.iter_mut()
             .for_each(|it| it.unpatched = Unpatched::of(it, template));
         findings.extend(own.iter().filter_map(Suggestion::throttling));
+        (own.iter_mut().zip(template.into_iter().cycle()))
+            .for_each(|(it, template)| it.take_limits(template));
         match left_alone(workload, replicas.newest(), &constraints) {
             Some((adjustment, finding)) => {
                 for suggestion in &mut own {
@@ -127,7 +153,10 @@ pub fn recommend(
                 findings.push(finding);
             }
             None => {
-                let scaling = constraints.horizontal.get(workload).into_iter().flatten();
+                let scaling = constraints
+                    .about(&constraints.horizontal, workload)
+                    .into_iter()
+                    .flatten();
                 scaling.for_each(|it| autoscalers::keep_behaviour(it, &mut own));
                 findings.extend(admission::check(
                     workload,
@@ -147,6 +176,8 @@ pub fn recommend(
         sizing.suggestions.extend(own);
     }
     sizing.templates = constraints.templates;
+    sizing.suggestions_not_judged =
+        Vec::from_iter(constraints.unread.iter().map(|it| it.plural().to_owned()));
     findings.sort_by_key(|it| it.kind);
     (sizing, findings)
 }
@@ -163,7 +194,7 @@ fn left_alone(
             format!("{workload} is left alone: {why}"),
         )
     };
-    if let Some(name) = constraints.vertical.get(workload) {
+    if let Some(name) = constraints.about(&constraints.vertical, workload) {
         let finding = finding(&format!("VerticalPodAutoscaler {name} sets its requests"));
         let describe = Action::describe("verticalpodautoscaler", &workload.namespace, name);
         return Some((Adjustment::VerticalAutoscaler, finding.see(describe)));
@@ -181,7 +212,9 @@ fn resized(pod: &Pod, suggestions: &[Suggestion], resources: &[ResourceName]) ->
         .iter_mut()
         .chain(&mut pod.spec.containers)
     {
-        if let Some(own) = suggestions.iter().find(|it| it.container == container.name) {
+        let own = suggestions.iter().find(|it| it.container == container.name);
+        // What a webhook adds keeps its request, whatever becomes of the template.
+        if let Some(own) = own.filter(|it| it.unpatched != Some(Unpatched::NotInTemplate)) {
             resources
                 .iter()
                 .for_each(|it| own.size(it).apply(it, &mut container.resources));
@@ -197,6 +230,7 @@ impl Sizing {
             suggestion_rule: measured::rule(),
             freed: Totals::default(),
             added: Totals::default(),
+            suggestions_not_judged: Vec::new(),
             templates: HashMap::new(),
         }
     }

@@ -7,7 +7,11 @@ use crate::model::owners::{Owners, PodOwner, Workload};
 use crate::model::{ContainerRun, ObjectMeta, Packed, Pod, Time};
 
 #[derive(Clone, Default)]
-pub struct RunningPods(HashMap<(PodOwner, Packed<Pod>), Alike>);
+pub struct RunningPods {
+    alike: HashMap<(PodOwner, Packed<Pod>), Alike>,
+    /// Those that are not measured, but that a quota counts.
+    others: HashMap<PodOwner, usize>,
+}
 
 #[derive(Clone, Default)]
 pub(super) struct Alike {
@@ -23,14 +27,28 @@ pub(super) type ByWorkload = BTreeMap<Workload, Vec<(Packed<Pod>, Alike)>>;
 pub(super) struct Replicas {
     /// Each with how many there are. The newest comes first, and there is at least one.
     pub variants: Vec<(Pod, usize)>,
+    /// Its further pods, which have no node or one that was not asked about.
+    pub others: usize,
     /// The containers whose status shows an OOM kill.
     pub oom_killed: BTreeSet<String>,
 }
 
 impl RunningPods {
+    pub fn add_other(&mut self, pod: &Pod) {
+        *self.others.entry(PodOwner::of(pod)).or_default() += 1;
+    }
+
+    pub(super) fn others_by_workload(&self, owners: &Owners) -> HashMap<Workload, usize> {
+        let mut counts = HashMap::new();
+        for (owner, pods) in &self.others {
+            *counts.entry(owners.top_level(owner).0).or_default() += pods;
+        }
+        counts
+    }
+
     pub fn add(&mut self, mut pod: Pod) {
         if pod.node().is_none() {
-            return;
+            return self.add_other(&pod);
         }
         let killed = ContainerRun::all_in(&pod).filter(|run| run.oom_kill().is_some());
         let (killed, owner) = (
@@ -44,7 +62,7 @@ impl RunningPods {
             ..ObjectMeta::default()
         };
         (pod.status, pod.spec.node_name, pod.spec.volumes) = Default::default();
-        let alike = self.0.entry((owner, Packed::of(&pod))).or_default();
+        let alike = self.alike.entry((owner, Packed::of(&pod))).or_default();
         alike.names.push(old.name);
         alike.oom_killed.extend(killed);
         alike.created = alike.created.max(old.creation_timestamp);
@@ -53,7 +71,7 @@ impl RunningPods {
     /// How many pods each workload has.
     pub fn counts(&self, owners: &Owners) -> HashMap<Workload, usize> {
         let mut counts = HashMap::new();
-        for ((owner, _), alike) in &self.0 {
+        for ((owner, _), alike) in &self.alike {
             *counts.entry(owners.top_level(owner).0).or_default() += alike.names.len();
         }
         counts
@@ -61,7 +79,7 @@ impl RunningPods {
 
     pub(super) fn by_workload(self, owners: &Owners) -> ByWorkload {
         let mut all = ByWorkload::new();
-        for ((owner, pod), alike) in self.0 {
+        for ((owner, pod), alike) in self.alike {
             all.entry(owners.top_level(&owner).0)
                 .or_default()
                 .push((pod, alike));
@@ -74,8 +92,9 @@ impl RunningPods {
 }
 
 impl Replicas {
-    pub fn unpack(all: &[(Packed<Pod>, Alike)]) -> Self {
+    pub fn unpack(all: &[(Packed<Pod>, Alike)], others: usize) -> Self {
         Self {
+            others,
             variants: all
                 .iter()
                 .map(|(pod, it)| (pod.unpack(), it.names.len()))

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{PATCHED_KINDS, TemplateOutline};
+use super::{PATCHED_KINDS, SIZED, TemplateOutline};
 use crate::analysis::finding::{Finding, FindingKind};
 use crate::model::owners::Workload;
 use crate::model::requests::QosClass;
@@ -46,7 +46,7 @@ pub struct Size {
     pub suggested: Option<Amount>,
     /// Why `suggested` is not `needed`.
     pub adjustment: Option<Adjustment>,
-    /// Where pods differ, the smallest.
+    /// The template's, or else the smallest that a pod has.
     pub limits: Option<Amount>,
     /// The HorizontalPodAutoscaler that targets a share of this request.
     pub autoscaler: Option<Scaling>,
@@ -101,7 +101,7 @@ impl Unpatched {
     pub(super) fn of(suggestion: &Suggestion, template: Option<&TemplateOutline>) -> Option<Self> {
         match template {
             _ if !PATCHED_KINDS.iter().any(|it| suggestion.workload.is(*it)) => Some(Self::Kind),
-            Some(it) if it.has_operator => Some(Self::Operator),
+            Some(it) if it.operator.is_some() => Some(Self::Operator),
             None => Some(Self::Unread),
             Some(it) => {
                 let mut names = it.init_containers.iter().chain(&it.containers);
@@ -125,6 +125,18 @@ impl Suggestion {
         match resource {
             ResourceName::Cpu => &mut self.cpu,
             _ => &mut self.memory,
+        }
+    }
+
+    /// A patch changes the template, which an old pod may be behind.
+    pub(super) fn take_limits(&mut self, template: &TemplateOutline) {
+        for resource in &SIZED {
+            let stated = template
+                .limits
+                .get(&self.container)
+                .and_then(|it| it.get(resource));
+            let size = self.size_mut(resource);
+            size.limits = stated.or(size.limits);
         }
     }
 

@@ -53,6 +53,31 @@ impl Case {
         self
     }
 
+    /// Its template has only the container `app`.
+    fn templated(mut self, limits: &str, change: fn(&mut TemplateOutline)) -> Self {
+        let mut template = TemplateOutline {
+            init_containers: Vec::new(),
+            containers: vec!["app".into()],
+            limits: [(
+                "app".into(),
+                yaml::<Pod>(&format!(
+                    "spec: {{containers: [{{resources: {{limits: {{{limits}}}}}}}]}}"
+                ))
+                .spec
+                .containers[0]
+                    .resources
+                    .limits
+                    .rounded(),
+            )]
+            .into(),
+            operator: None,
+            surges_first: false,
+        };
+        change(&mut template);
+        self.constraints.templates.insert(web(), template);
+        self
+    }
+
     fn on_one_node(mut self) -> Self {
         let mut only = node("a", "");
         only.status.allocatable.set(&Memory, "8Gi".parse().unwrap());
@@ -107,6 +132,13 @@ fn each_constraint_changes_the_suggestion_and_what_is_freed() {
     };
     let mut managed = one_cpu(200);
     managed.constraints.vertical.insert(web(), "sizer".into());
+    let mut operated = one_cpu(200).templated("", |it| {
+        it.operator = Some(Workload::new("shop", "Db", "own"))
+    });
+    operated
+        .constraints
+        .vertical
+        .insert(Workload::new("shop", "Db", "own"), "sizer".into());
     let by_value = "maxReplicas: 2, metrics: [{resource: {name: cpu, target: {averageValue: 1}}}]";
     let cases = [
         (one_cpu(200), Some(200), None, ""),
@@ -121,6 +153,31 @@ fn each_constraint_changes_the_suggestion_and_what_is_freed() {
         ),
         (one_cpu(200).scaled(by_value), Some(200), None, ""),
         (throttled(24), Some(200), None, ""),
+        (
+            Case {
+                throttled_percent: Some(60),
+                ..one_cpu(200)
+            },
+            Some(1000),
+            Some(Throttling),
+            "",
+        ),
+        (limited(1500).at(150), Some(1000), Some(Autoscaler), ""),
+        (limited(1200).at(150), Some(1200), None, ""),
+        (
+            one_cpu(1500)
+                .with_quota("3", "2")
+                .templated("", |it| it.surges_first = true),
+            None,
+            Some(Quota),
+            "3.0 wanted",
+        ),
+        (
+            operated,
+            None,
+            Some(VerticalAutoscaler),
+            "VerticalPodAutoscaler sizer",
+        ),
         (
             throttled(25),
             Some(1000),
@@ -199,6 +256,16 @@ fn a_lower_request_comes_with_the_target_that_keeps_the_replicas() {
     let (sizing, _) = Case::of("requests: {cpu: 1}", 200).at(50).ask();
     let scaling = sizing.suggestions[0].cpu.autoscaler.as_ref().unwrap();
     assert_eq!((scaling.target, scaling.target_for_needed), (50, Some(250)));
+}
+
+#[test]
+fn the_template_decides_which_limit_must_rise_and_what_is_freed() {
+    let old_pod = || Case::of("requests: {cpu: 100m}, limits: {cpu: 100m}", 200);
+    let passed = |case: Case| case.ask().0.suggestions[0].cpu.limit_passed();
+    assert_eq!(passed(old_pod().templated("cpu: 1", |_| ())), None);
+    assert_eq!(passed(old_pod().templated("", |_| ())), Some(100));
+    let injected = Case::of("requests: {cpu: 1}", 200).templated("", |it| it.containers.clear());
+    assert_eq!(injected.ask().0.freed.cpu, 0);
 }
 
 #[test]

@@ -63,6 +63,8 @@ impl Question for HolderTable {
                     if is_sized {
                         running.add(pod);
                     }
+                } else if is_sized {
+                    running.add_other(&pod);
                 }
             },
         );

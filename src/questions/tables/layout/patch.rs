@@ -2,10 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::analysis::sizing::{Sizing, Suggestion, Unpatched};
+use crate::analysis::sizing::{Size, Sizing, Suggestion, Unpatched};
 use crate::model::Kind;
 use crate::model::ResourceName::{Cpu, Memory};
 use crate::model::owners::known_kind;
+use crate::model::text::{count, join_and};
 use crate::model::units::Unit;
 use crate::render::Patches;
 
@@ -13,12 +14,18 @@ use crate::render::Patches;
 const ADVICE: [&str; 4] = [
     "Suggested requests. Applying them restarts the pods. List this file under patches in a kustomization, or run:",
     r#"kubectl create --dry-run=client -f FILE -o jsonpath='{@}{"\n"}' | while read -r it; do printf '%s' "$it" | kubectl patch -f - -p "$it"; done"#,
-    "Use kubectl apply --server-side only on workloads that no plain kubectl apply has changed,",
-    "since it deletes the fields that one has set.",
+    "For kubectl apply --server-side, add --force-conflicts and a --field-manager that you have not used before,",
+    "and use it only on workloads that no plain kubectl apply has changed: it deletes the fields that one has set.",
 ];
 
 pub fn of(sizing: &Sizing) -> Patches {
     let mut patches = Patches::default();
+    if !sizing.suggestions_not_judged.is_empty() {
+        let kinds = join_and(&sizing.suggestions_not_judged);
+        patches.comments.push(format!(
+            "NOT CHECKED against {kinds}, which could not be read. These requests may not be safe."
+        ));
+    }
     patches.comments.extend(ADVICE.map(String::from));
     for all in sizing.workloads() {
         let (patched, left_out): (Vec<_>, Vec<_>) = all
@@ -39,8 +46,32 @@ pub fn of(sizing: &Sizing) -> Patches {
         }
         patches.objects.extend(object(&patched, sizing));
     }
+    let sizes = sizing.suggestions.iter().map(|it| [&it.cpu, &it.memory]);
+    let count_of = |has: fn(&Size) -> bool| {
+        sizes
+            .clone()
+            .filter(|it| it.iter().any(|it| has(it)))
+            .count()
+    };
+    for (containers, why) in [
+        (
+            count_of(|it| it.needed.is_none()),
+            "there is not a whole day of data",
+        ),
+        (
+            count_of(|it| it.needed.is_some() && it.suggested.is_none()),
+            "a suggestion is withheld; the table says why",
+        ),
+    ] {
+        if containers > 0 {
+            patches.comments.push(format!(
+                "Left out: {}, since {why}.",
+                count(containers, "container")
+            ));
+        }
+    }
     if patches.objects.is_empty() {
-        patches.comments.push("There is nothing to change.".into());
+        patches.comments.push("This file changes nothing.".into());
     }
     patches
 }

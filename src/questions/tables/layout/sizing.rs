@@ -136,7 +136,7 @@ fn draw_targets(sizing: &Sizing, page: &mut Page) {
         }
     }
     draw_list(
-        "HPA: a lower request would add replicas, unless the autoscaler's target rises with it:",
+        "HPA: another request would change the replicas, unless the target changes with it:",
         &lines,
         page,
     );

@@ -10,7 +10,7 @@ use super::cache::Cache;
 use super::changes::Undo;
 use super::domains::Domains;
 use super::node_rules;
-use super::occupancy::{Load, Nominee, Occupancy, PodId, Presence, Resident, Shape};
+use super::occupancy::{Load, Nominee, Occupancy, PodId, Presence, Resident, Shape, Size, size};
 use super::storage::Storage;
 use super::term::{LabelSet, Term};
 use crate::model::{
@@ -44,6 +44,7 @@ pub struct Cluster {
 #[derive(Clone)]
 pub(super) struct Place {
     allocatable: Resources,
+    size: Size,
     /// Its place in the occupancy.
     pub slot: usize,
     pub fate: Fate,
@@ -92,6 +93,7 @@ impl Cluster {
             self.node_of_slot[slot] = Some(at);
             let (allocatable, fate) = (node.allocatable(), Fate::Untouched);
             self.places.push(Place {
+                size: size(&allocatable),
                 allocatable,
                 slot,
                 fate,
@@ -188,6 +190,12 @@ impl Cluster {
 
     pub fn free(&self, node: usize, resource: &ResourceName) -> Amount {
         self.allocatable(node).of(resource) - self.load(node).requested.of(resource)
+    }
+
+    /// A quick test, since in a tight cluster a search passes over most nodes for each pod.
+    pub(super) fn is_too_full(&self, node: usize, asked: Size) -> bool {
+        let (offered, taken) = (&self.places[node].size, &self.load(node).size);
+        (0..2).any(|at| asked[at] > 0 && asked[at] > offered[at] - taken[at])
     }
 
     pub(super) fn domains(&self, key: &str) -> Arc<Domains> {

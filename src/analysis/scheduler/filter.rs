@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::affinity::InterPod;
 use super::domains::Domains;
+use super::occupancy::{Size, size};
 use super::ports::{HostPort, host_ports};
 use super::spread::Spread;
 use super::storage::Binding;
@@ -34,6 +35,7 @@ pub struct PodFilter<'a> {
     pub pod: &'a Pod,
     /// In the order in which the scheduler lists shortages, and without zeros.
     asked: Resources,
+    size: Size,
     ports: Vec<HostPort>,
     /// The only nodes that the pod's affinity names, if it names any.
     named: Option<Vec<&'a str>>,
@@ -56,6 +58,7 @@ impl<'a> PodFilter<'a> {
         Self {
             cluster,
             pod,
+            size: size(&asked),
             asked,
             ports: host_ports(pod).collect(),
             named: node_rules::named_nodes(pod),
@@ -95,6 +98,7 @@ impl<'a> PodFilter<'a> {
     pub fn passes(&self, node: usize) -> bool {
         self.has_labels(node)
             && self.cluster.takes_pods(node)
+            && !self.cluster.is_too_full(node, self.size)
             && self.topology_allows(node)
             && (self.asked.iter()).all(|it| it.value <= self.free(node, &it.name))
             && self.before_resources(node).next().is_none()
@@ -130,6 +134,7 @@ impl<'a> PodFilter<'a> {
     /// The same filter for a pod of another size. Every amount must be positive.
     pub fn asking(&self, asked: Resources) -> Self {
         Self {
+            size: size(&asked),
             asked,
             ..self.clone()
         }

@@ -45,6 +45,8 @@ pub struct PodId(pub usize);
 #[derive(Clone, Debug, Default)]
 pub(super) struct Load {
     pub requested: Resources,
+    /// A copy of two of those, which a search reads without following a pointer.
+    pub size: Size,
     /// The cpu and memory that scores add for containers without requests.
     pub assumed: [Amount; 2],
     pub ports: Vec<HostPort>,
@@ -271,6 +273,7 @@ impl Occupancy {
         for entry in &footprint.held {
             (load.requested).add_one(&entry.name, entry.value * sign as Amount);
         }
+        load.size = size(&load.requested);
         for (sum, own) in load.assumed.iter_mut().zip(footprint.assumed) {
             *sum += own * sign as Amount;
         }
@@ -285,6 +288,13 @@ impl Occupancy {
             *users = users.saturating_add_signed(sign);
         }
     }
+}
+
+/// Cpu and memory.
+pub(super) type Size = [Amount; 2];
+
+pub(super) fn size(resources: &Resources) -> Size {
+    [ResourceName::Cpu, ResourceName::Memory].map(|it| resources.of(&it))
 }
 
 pub(super) fn assumed(pod: &Pod) -> [Amount; 2] {

@@ -208,6 +208,35 @@ fn a_pod_that_is_yet_to_be_placed_keeps_its_room() {
 }
 
 #[test]
+fn a_pod_that_waits_for_another_pool_raises_no_doubt() {
+    let of_pool = |names, pool| with_metadata(workers(names), json!({"labels": {"pool": pool}}));
+    let tied = |name, pool, node| {
+        replicas(
+            "Deployment",
+            name,
+            "1",
+            &[node],
+            json!({"nodeSelector": {"pool": pool}}),
+        )
+    };
+    let mut waiting = tied("web", "b", "b1");
+    waiting[0]["spec"]["nodeName"] = Value::Null;
+    waiting[0]["status"] = json!({"phase": "Pending"});
+    let nodes = [of_pool(&["a1", "a2"], "a"), of_pool(&["b1", "b2"], "b")].concat();
+    let sandbox = cluster(
+        [
+            nodes,
+            waiting,
+            tied("api", "a", "a1"),
+            tied("db", "a", "a2"),
+        ]
+        .concat(),
+    );
+    let verdicts = ["a", "b"].map(|it| verdict(&ask(&sandbox, &format!("shrink -l pool={it}"))));
+    assert_eq!(verdicts, [(true, true), (true, false)]);
+}
+
+#[test]
 fn the_last_node_stays_and_the_dearer_of_two_goes() {
     let of_type = |name, kind| {
         with_metadata(

@@ -1,6 +1,6 @@
 //! Why a set of nodes cannot go, and which of them could cure that by staying.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::keepers::{Keeper, KeptBy};
 use crate::analysis::scheduler::PodFilter;
@@ -12,7 +12,7 @@ use crate::model::ObjectKey;
 pub(super) struct Failure {
     pub keeper: Keeper,
     /// The nodes of the set that could cure it by staying, the likeliest first.
-    pub helpers: Vec<usize>,
+    pub helpers: Box<[usize]>,
 }
 
 /// Stricter than a drain's verdict: even a pod that is failing must get a node, and none may preempt.
@@ -56,28 +56,63 @@ pub(super) fn failure_of(
             _ => None,
         });
     let sources = HashSet::<&str>::from_iter(sources.chain(blockers.iter().map(|it| &*it.node)));
-    let mut helpers = usable_by(run, template, going);
+    let helpers = usable_by(run, template, going);
     let own = going
         .iter()
         .rev()
         .filter(|it| sources.contains(run.cluster.nodes()[**it].name()));
     let mut seen = HashSet::new();
-    helpers = Vec::from_iter(own.copied().chain(helpers).filter(|it| seen.insert(*it)));
+    let helpers = own
+        .copied()
+        .chain(helpers)
+        .filter(|it| seen.insert(*it))
+        .collect();
     Some(Failure { keeper, helpers })
 }
 
 /// How many pods that were waiting before the run have a node after it.
 pub(super) fn placed_late(run: &Run) -> usize {
-    let is_placed =
-        |it: &&Replica| matches!((it.origin, it.state), (Origin::Unbound(_), State::Bound(_)));
-    run.replicas.iter().filter(is_placed).count()
+    run.replicas.iter().filter(is_placed_late).count()
+}
+
+/// Of those, the ones whose labels allow a node that goes, or one that a moved pod may use.
+pub(super) fn rivals(run: &Run, going: &[usize]) -> usize {
+    let filter =
+        |template: usize| PodFilter::new(run.cluster, run.facts.census.templates[template].pod());
+    let moved = run
+        .replicas
+        .iter()
+        .filter(|it| matches!(it.origin, Origin::Bound(..)));
+    let moved = BTreeSet::from_iter(moved.map(|it| it.template));
+    let competes = |template: usize| {
+        let own = filter(template);
+        let nodes = Vec::from_iter((0..run.cluster.nodes().len()).filter(|it| own.has_labels(*it)));
+        let shares_one = |other: PodFilter| nodes.iter().any(|it| other.has_labels(*it));
+        going.iter().any(|it| own.has_labels(*it))
+            || moved.iter().copied().map(filter).any(shares_one)
+    };
+    let mut known = HashMap::new();
+    let late = run.replicas.iter().filter(is_placed_late);
+    late.filter(|it| {
+        *known
+            .entry(it.template)
+            .or_insert_with(|| competes(it.template))
+    })
+    .count()
+}
+
+fn is_placed_late(replica: &&Replica) -> bool {
+    matches!(
+        (replica.origin, replica.state),
+        (Origin::Unbound(_), State::Bound(_))
+    )
 }
 
 /// The pods that have a node are not the only ones that need one.
 pub(super) fn lack_of_room(run: &Run, waiting: usize, going: &[usize]) -> Option<Failure> {
     let failure = |pod, why: &str, template| Failure {
         keeper: Keeper::new(KeptBy::NoRoom, pod, why),
-        helpers: usable_by(run, template, going),
+        helpers: usable_by(run, template, going).into(),
     };
     if !(0..run.cluster.nodes().len()).any(|it| run.cluster.stays(it)) {
         return Some(failure(None, "no other node would be left", None));

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use super::failure::{Failure, failure_of, lack_of_room, placed_late, usable_by};
+use super::failure::{Failure, failure_of, lack_of_room, placed_late, rivals, usable_by};
 use super::keepers::{Keeper, KeptBy};
 use super::packing::{Ledger, Packer, weight};
 use super::spare::Spare;
@@ -120,12 +120,16 @@ impl<'a> Search<'a> {
         then: impl FnOnce(&mut Run) -> T,
     ) -> (WhatIf<Drained>, T) {
         let (drain, sample) = self.drain_of(going);
-        let ((mut answer, seen, _), made) = self.world.play(self.added, sample, |run| {
-            (drain.play(run, &drain.nodes, Detail::Whole), then(run))
+        let ((mut answer, seen, _), rivals, made) = self.world.play(self.added, sample, |run| {
+            (
+                drain.play(run, &drain.nodes, Detail::Whole),
+                rivals(run, going),
+                then(run),
+            )
         });
         drain.prove(self.world, self.added, &mut answer, seen);
-        if self.waiting_with_room > 0 && !going.is_empty() {
-            let pods = count(self.waiting_with_room, "pod");
+        if rivals > 0 {
+            let pods = count(rivals, "pod");
             answer.doubt([format!(
                 "the room that is left must also hold {pods} yet to be placed"
             )]);
@@ -167,7 +171,7 @@ impl<'a> Search<'a> {
             );
             Err(Failure {
                 keeper: Keeper::new(KeptBy::Spare, None, why),
-                helpers,
+                helpers: helpers.into(),
             })
         })
     }

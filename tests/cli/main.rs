@@ -11,6 +11,8 @@ mod help;
 mod history;
 #[cfg(unix)]
 mod host;
+#[cfg(unix)]
+mod k9s;
 mod kubelet;
 mod layers;
 mod manual;

@@ -14,6 +14,10 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
+      - uses: Swatinem/rust-cache@v2
+        with:
+          # A pull request reads the cache of main, and one of its own would crowd that out.
+          save-if: ${{ github.ref == 'refs/heads/main' }}
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
 
@@ -25,4 +29,7 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
+      - uses: Swatinem/rust-cache@v2
+        with:
+          save-if: ${{ github.ref == 'refs/heads/main' }}
       - run: cargo run --locked -- --demo

@@ -15,6 +15,12 @@ jobs:
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4
+      - name: Install musl
+        if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -qq --no-install-recommends musl-tools
+          rustup target add "$(uname -m)-unknown-linux-musl"
       - run: cargo xtask dist
       - uses: actions/upload-artifact@v4
         with:

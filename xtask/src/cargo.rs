@@ -14,7 +14,7 @@ pub const KRES_BIN: &str = "KRES_BIN";
 pub enum Profile {
     Debug,
     Release,
-    /// Optimised as a whole, and linked statically where the system allows.
+    /// Optimised as a whole, and on Linux linked statically against musl.
     Dist,
 }
 
@@ -53,21 +53,26 @@ pub fn kres_binary(profile: Profile) -> Result<PathBuf> {
 
 fn build_kres(profile: Profile) -> Result<PathBuf> {
     let mut build = cargo();
-    let (verb, options): (_, &[&str]) = match profile {
-        Profile::Debug => ("build", &[]),
-        Profile::Release => ("build", &["--release"]),
-        Profile::Dist => ("rustc", &["--profile=dist", "--locked", "--bin=kres"]),
+    let options: &[&str] = match profile {
+        Profile::Debug => &[],
+        Profile::Release => &["--release"],
+        Profile::Dist => &["--profile=dist", "--locked"],
     };
     build
         .args([
-            verb,
+            "build",
             "--package=kres",
             "--message-format=json-render-diagnostics",
         ])
         .args(options);
-    // People copy the binary onto nodes, whose C library may be older or missing.
+    // People copy the binary onto nodes, whose C library may be older or missing. A static glibc
+    // would put LGPL code in it.
     if matches!(profile, Profile::Dist) && cfg!(target_os = "linux") {
-        build.args(["--", "-Ctarget-feature=+crt-static"]);
+        let target = format!("{}-unknown-linux-musl", env::consts::ARCH);
+        build.args(["--target", &target]);
+        return executable(build, "kres").with_context(|| {
+            format!("a build for musl needs `rustup target add {target}` and musl-gcc (musl-tools)")
+        });
     }
     executable(build, "kres")
 }

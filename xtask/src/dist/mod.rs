@@ -14,7 +14,18 @@ use flate2::write::GzEncoder;
 use self::krew::Platform;
 use crate::cargo::{Profile, kres_binary, workspace_root};
 
-const DOCUMENTS: [&str; 3] = ["README.md", "LICENSE-MIT", "LICENSE-APACHE"];
+const COPIED: [&str; 4] = [
+    "README.md",
+    "LICENSE-MIT",
+    "LICENSE-APACHE",
+    "deploy/k9s-plugins.yaml",
+];
+/// krew's validator looks for a file named `LICENSE`, and takes neither of the two above for one.
+const LICENSE: &str = "\
+You may use kres under the MIT License or under the Apache License, Version 2.0,
+whichever you prefer. Their texts are beside this file, in LICENSE-MIT and
+LICENSE-APACHE.
+";
 const GENERATED: [(&str, &[&str]); 5] = [
     ("man/kres.1", &["man"]),
     ("completions/kres.bash", &["completions", "bash"]),
@@ -77,7 +88,8 @@ fn pack(binary: &Path, out: &Path) -> Result<PathBuf> {
         archive.append_data(&mut header, name, content)
     };
     add(&format!("kres{EXE_SUFFIX}"), 0o755, &fs::read(binary)?)?;
-    for name in DOCUMENTS {
+    add("LICENSE", 0o644, LICENSE.as_bytes())?;
+    for name in COPIED {
         add(name, 0o644, &fs::read(workspace_root().join(name))?)?;
     }
     for (name, args) in GENERATED {

@@ -99,7 +99,10 @@ fn the_archive_holds_a_working_kubectl_plugin() -> Result<()> {
 
     unpack(Path::new(archive), &sandbox.path("unpacked"))?;
     for (file, text) in [
+        ("LICENSE", "LICENSE-MIT"),
         ("LICENSE-MIT", "MIT"),
+        ("LICENSE-APACHE", "Apache License"),
+        ("deploy/k9s-plugins.yaml", "kres-why"),
         ("man/kres.1", ".TH kres"),
         ("completions/_kres", "_kres_names nodes"),
     ] {

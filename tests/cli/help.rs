@@ -1,6 +1,5 @@
-//! The help, and the command reference that is made from it.
+//! The help, which is the command reference.
 
-use crate::generated::assert_current;
 use crate::support::Sandbox;
 
 /// The commands that `--help` lists.
@@ -33,21 +32,11 @@ fn the_short_help_fits_one_screen_and_leads_with_the_basic_options() {
 }
 
 #[test]
-fn the_command_reference_is_current() {
+fn every_command_has_the_shared_options_and_examples_in_its_help() {
     let sandbox = Sandbox::new();
-    let main = sandbox.kres("--help").stdout;
-    let mut page = format!(
-        "# Command reference\n\nThis page is made from `--help`. Every command also takes the options under \"Output\" and \"Source\".\n\n## kres\n\n```text\n{main}```\n"
-    );
     for command in commands() {
         let help = sandbox.kres(&format!("{command} --help")).stdout;
-        let (own, shared) = help.split_once("\nOutput:\n").unwrap();
-        let examples = &shared[shared.find("\nExamples:").unwrap()..];
-        page += &format!("\n## kres {command}\n\n```text\n{own}{examples}```\n");
+        assert!(help.contains("\nOutput:\n"), "{help}");
+        assert!(help.contains("\nExamples:\n"), "{help}");
     }
-    let page: String = page
-        .lines()
-        .map(|line| format!("{}\n", line.trim_end()))
-        .collect();
-    assert_current("docs/commands.md", &page);
 }

@@ -64,6 +64,7 @@ finding_kinds! {
     SuggestionRefused,
     QosChanges,
     LeftAlone,
+    NodeDisrupted,
 }
 
 #[derive(Clone, Debug, Serialize)]

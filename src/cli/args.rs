@@ -8,7 +8,7 @@ use super::help::{self, Length};
 use crate::questions::Subcommand;
 use crate::questions::tables::TableArgs;
 use crate::render::InstalledAs;
-use crate::saving::{RecordArgs, SnapshotArgs};
+use crate::saving::{RecordArgs, ReportArgs, SnapshotArgs};
 
 /// Compare node requests with real usage.
 #[derive(Parser)]
@@ -32,6 +32,7 @@ pub struct Args {
 pub enum Choice {
     #[command(flatten)]
     Question(Subcommand),
+    Report(ReportArgs),
     Record(RecordArgs),
     Snapshot(SnapshotArgs),
     Completions(CompletionsArgs),

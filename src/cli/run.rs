@@ -115,6 +115,7 @@ fn dispatch(
         }
         None => tables.run(session, printer.format).map(Some),
         Some(Choice::Question(command)) => command.run(session, printer.format).map(Some),
+        Some(Choice::Report(report)) => report.run(session, printer),
         Some(Choice::Record(record)) => record.run(session, printer),
         Some(Choice::Snapshot(snapshot)) => snapshot.run(session, printer),
         Some(Choice::Completions(CompletionsArgs { shell, .. })) => {

@@ -42,6 +42,13 @@ impl Node {
         self.first_label(&ZONE_LABELS)
     }
 
+    /// The key of the label that names its zone.
+    pub fn zone_label(&self) -> Option<&'static str> {
+        ZONE_LABELS
+            .into_iter()
+            .find(|key| self.metadata.labels.contains_key(*key))
+    }
+
     pub fn pool(&self) -> Option<&str> {
         self.first_label(&POOL_LABELS)
     }

@@ -7,11 +7,12 @@ mod oom;
 mod ps;
 mod question;
 mod quota;
+pub mod review;
 #[cfg(test)]
 pub mod schema;
 pub mod tables;
 mod values;
-mod what_if;
+pub mod what_if;
 mod which;
 pub mod why;
 

@@ -12,6 +12,7 @@ use crate::analysis::report::Report;
 use crate::model::{Message, ResourceName};
 
 const MAX_FINDINGS_OF_A_KIND: usize = 20;
+const MAX_SCROLLED_ROWS: usize = 300;
 
 pub struct Document {
     /// The source and what was read from it. `--quiet` has none.
@@ -48,6 +49,8 @@ pub struct Extent {
     pub is_wide: bool,
     /// `--quiet`: no headline, legends or findings.
     pub is_quiet: bool,
+    /// A web page or the live view, which have room for more rows.
+    pub scrolls: bool,
 }
 
 /// How a report's body is laid out, as a document and as CSV.
@@ -136,6 +139,15 @@ impl Page<'_> {
     /// `most`, unless `-o wide` has lifted every limit.
     pub fn limit(&self, most: usize) -> usize {
         if self.is_wide() { usize::MAX } else { most }
+    }
+
+    /// Like [`Self::limit`], for the rows of a table.
+    pub fn rows(&self, most: usize) -> usize {
+        self.limit(if self.extent.scrolls {
+            most.max(MAX_SCROLLED_ROWS)
+        } else {
+            most
+        })
     }
 
     /// Whether a finding speaks of this, so that its cell can be marked.

@@ -1,4 +1,4 @@
-//! Turns a report into bytes: a document as text, or CSV, JSON and YAML.
+//! Turns a report into bytes: a document as text or HTML, or CSV, JSON and YAML.
 
 mod answer;
 mod canvas;
@@ -6,6 +6,7 @@ pub mod cells;
 mod csv;
 mod destination;
 mod document;
+pub mod html;
 mod patches;
 mod prefix;
 mod printer;
@@ -15,7 +16,7 @@ mod text;
 
 mod wrap;
 
-pub use self::answer::{Answer, Encoding, Format};
+pub use self::answer::{Answer, AnyReport, Encoding, Format};
 pub use self::canvas::Canvas;
 pub use self::csv::{CsvColumns, CsvTable};
 pub use self::destination::Destination;

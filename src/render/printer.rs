@@ -61,6 +61,7 @@ impl Printer {
                 let document = report.document(Extent {
                     is_wide: self.format == Format::Wide,
                     is_quiet: self.quiet,
+                    scrolls: false,
                 });
                 let mut text = String::new();
                 self.renderer(&io::stdout()).document(&document, &mut text);

@@ -54,6 +54,19 @@ impl Session {
         }
     }
 
+    /// The same, for questions that would otherwise keep to the context's namespace.
+    pub fn in_all_namespaces(&self) -> Self {
+        let all_namespaces = self.namespace().is_none();
+        let settings = Arc::new(Settings {
+            all_namespaces,
+            ..(*self.settings).clone()
+        });
+        Self {
+            settings,
+            ..self.clone()
+        }
+    }
+
     /// Gives `read` an account of its own, so that one question's notes do not reach another's report.
     pub fn noting<T>(&self, read: impl FnOnce(&Self) -> T) -> (T, Vec<Note>) {
         let own = Self {

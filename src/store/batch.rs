@@ -271,7 +271,7 @@ impl WriteBatch<'_> {
         )
     }
 
-    /// Adds a row only if the node's conditions, cordon, taints or size have changed.
+    /// Adds a row only if the node's labels, conditions, cordon, taints or size have changed.
     pub fn put_node(&self, node: &Node, at: Timestamp) -> Result<()> {
         self.store_node(node.name(), Some(state_of(node)), at)
     }
@@ -366,10 +366,8 @@ fn uid_or_name(meta: &ObjectMeta) -> String {
 
 fn state_of(node: &Node) -> Node {
     let mut state = Node::default();
-    let spot = node
-        .spot_label()
-        .map(|(key, value)| (key.into(), value.into()));
-    state.metadata.labels.extend(spot);
+    state.metadata.labels.clone_from(&node.metadata.labels);
+    state.metadata.creation_timestamp = node.metadata.creation_timestamp;
     state.spec.unschedulable = node.spec.unschedulable;
     state.spec.taints.clone_from(&node.spec.taints);
     state.status.conditions.clone_from(&node.status.conditions);
@@ -387,5 +385,5 @@ fn is_same_state(one: &Node, other: &Node) -> bool {
         sizes.sort_by(|one, other| one.name.cmp(&other.name));
         (conditions, sizes)
     };
-    one.spec == other.spec && essentials(one) == essentials(other)
+    one.metadata == other.metadata && one.spec == other.spec && essentials(one) == essentials(other)
 }

@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use jiff::SignedDuration;
+
 use super::held::Among;
 use super::mirror::Mirror;
-use super::place::{Gauge, NodeGroupKey, Place, Row};
+use super::place::{Ask, Gauge, NodeGroupKey, Place, Row};
 use super::state::{Level, State};
+use super::status::{pending_reason, status};
 use crate::analysis::finding::Finding;
 use crate::analysis::listing::{PerResource, SortKey};
 use crate::analysis::nodes::{Figures, Slots, Total};
@@ -14,8 +17,8 @@ use crate::analysis::pods::PodRow;
 use crate::analysis::report::Report;
 use crate::model::ResourceName::{self, Cpu, Memory};
 use crate::model::text::{count, join_some};
-use crate::model::{LabelTest, Pod, Requirement, Selector, units};
-use crate::render::Layout;
+use crate::model::{LabelTest, Requirement, Selector, units};
+use crate::render::{Layout, NONE};
 
 pub const RESOURCES: [ResourceName; 2] = [Cpu, Memory];
 
@@ -25,6 +28,7 @@ pub struct Content {
     pub heading: String,
     /// Of the first column and the last.
     pub titles: [&'static str; 2],
+    pub remark_title: &'static str,
     /// Whether a gauge's `whole` is a size of its own, so that a share of it means something.
     pub has_shares: bool,
     pub total: Option<Row>,
@@ -46,8 +50,9 @@ impl Content {
             Place::Nodes(group) => nodes(mirror, group.as_ref(), selector, state.sort),
             Place::Groups(label) => groups(mirror, label, &selector, state.sort),
             Place::Labels => labels(mirror, &selector),
+            Place::Pods(Among::Pending) => pending(mirror, state.sort),
             Place::Pods(among) => pods(mirror, among, state.sort),
-            Place::Why(_) | Place::Findings | Place::Help => Self::default(),
+            Place::Answer(_) | Place::Findings | Place::Help => Self::default(),
         };
         let all = content.rows.len();
         (content.rows).retain(|row| row.name.to_lowercase().contains(&text));
@@ -83,6 +88,7 @@ impl Content {
         self.heading += &format!(", {} Pending", mirror.pods.tally().unscheduled);
         Self {
             has_shares: true,
+            remark_title: "STATE",
             total: Some(total),
             ..self
         }
@@ -118,7 +124,19 @@ fn nodes(
     let report = mirror.node_report(&selector, sort);
     let rows = report.body.nodes.iter().map(|node| {
         let opens = Place::Pods(Among::Node(node.name.clone()));
-        sized_row(&node.name, opens, &node.figures, node.pod_slots, false)
+        let states = [
+            (node.ready == Some(false), "NotReady"),
+            (node.cordoned, "cordoned"),
+        ];
+        let states = Vec::from_iter(
+            states
+                .into_iter()
+                .filter_map(|(is, word)| is.then_some(word)),
+        );
+        Row {
+            remark: states.join(","),
+            ..sized_row(&node.name, opens, &node.figures, node.pod_slots, false)
+        }
     });
     let (rows, total) = (
         rows.collect(),
@@ -141,6 +159,14 @@ fn groups(mirror: &Mirror, label: &str, selector: &Selector, sort: Option<SortKe
         .filter(|node| subjects.contains(&node.metadata.name))
         .map(|node| node.metadata.labels.get(label))
         .collect();
+    let mut down: HashMap<_, usize> = HashMap::new();
+    for node in mirror
+        .nodes
+        .iter()
+        .filter(|it| it.is_ready() == Some(false) && selector.matches(&it.metadata.labels))
+    {
+        *down.entry(node.metadata.labels.get(label)).or_default() += 1;
+    }
     let counted = |name: &str, opens, total: &Total| Row {
         last: total.node_count.to_string(),
         ..total_row(name, opens, total)
@@ -152,6 +178,10 @@ fn groups(mirror: &Mirror, label: &str, selector: &Selector, sort: Option<SortKe
         }));
         Row {
             is_flagged: flagged.contains(&group.name.as_ref()),
+            remark: down
+                .get(&group.name.as_ref())
+                .map(|it| format!("{it} NotReady"))
+                .unwrap_or_default(),
             ..counted(group.shown_name(), opens, &group.total)
         }
     });
@@ -192,6 +222,7 @@ fn sized_row(
         is_flagged: false,
         gauges: Some(gauges),
         last: slots.used.to_string(),
+        remark: String::new(),
         detail: format!("{name} has {cpu} and {memory} unrequested"),
     }
 }
@@ -211,6 +242,7 @@ fn labels(mirror: &Mirror, selector: &Selector) -> Content {
         is_flagged: false,
         gauges: None,
         last,
+        remark: String::new(),
         detail,
     };
     let rows = labels.into_iter().map(|(key, values)| {
@@ -231,8 +263,18 @@ fn labels(mirror: &Mirror, selector: &Selector) -> Content {
 /// A pod has no size of its own, so a full bar is the largest figure in its column.
 fn pods(mirror: &Mirror, among: &Among, sort: Option<SortKey>) -> Content {
     let report = mirror.pod_report(among, sort, mirror.now());
+    let down = mirror
+        .nodes
+        .iter()
+        .filter(|it| it.is_ready() == Some(false));
+    let down = HashSet::<_>::from_iter(down.map(|it| it.name()));
     let mut statuses: HashMap<_, _> = (mirror.pods.among(among).into_iter())
-        .map(|pod| (pod.metadata.key(), status(pod)))
+        .map(|pod| {
+            (
+                pod.metadata.key(),
+                status(pod, down.contains(&*pod.spec.node_name)),
+            )
+        })
         .collect();
     let largest = PerResource::new(&BTreeSet::new(), |resource| {
         let figures = report
@@ -246,7 +288,7 @@ fn pods(mirror: &Mirror, among: &Among, sort: Option<SortKey>) -> Content {
     });
     let rows = report.body.pods.iter().map(|pod| Row {
         name: pod.key.to_string(),
-        opens: Place::Why(pod.key.clone()),
+        opens: Place::Answer(Ask::Why(pod.key.clone())),
         is_flagged: false,
         gauges: Some(RESOURCES.map(|resource| Gauge {
             requests: pod.figures.of(&resource).own.requests,
@@ -255,15 +297,48 @@ fn pods(mirror: &Mirror, among: &Among, sort: Option<SortKey>) -> Content {
             is_partial: false,
         })),
         last: statuses.remove(&pod.key).unwrap_or_default(),
+        remark: String::new(),
         detail: pod_detail(pod, among),
     });
     let rows = rows.collect();
-    let mut content = Content::of(report, ["POD", "STATUS"], rows);
-    if *among == Among::Pending {
-        content.heading += " Pending with no node";
-        content.findings.clear();
+    Content::of(report, ["POD", "STATUS"], rows)
+}
+
+/// A pod with no node uses nothing, so its reason has the room of the bars.
+fn pending(mirror: &Mirror, sort: Option<SortKey>) -> Content {
+    let mut report = mirror.pod_report(&Among::Pending, sort, mirror.now());
+    report.findings.clear();
+    let pods = mirror.pods.among(&Among::Pending).into_iter();
+    let pods = HashMap::<_, _>::from_iter(pods.map(|pod| (pod.metadata.key(), pod)));
+    let rows = report.body.pods.iter().map(|pod| {
+        let [cpu, memory] = RESOURCES.map(|it| {
+            format!(
+                "{} {it}",
+                units::amount(&it, pod.figures.of(&it).own.requests)
+            )
+        });
+        Row {
+            name: pod.key.to_string(),
+            opens: Place::Answer(Ask::Why(pod.key.clone())),
+            is_flagged: false,
+            gauges: None,
+            last: pod.age_seconds.map_or(NONE.to_owned(), |it| {
+                units::span(SignedDuration::from_secs(it))
+            }),
+            remark: pods
+                .get(&pod.key)
+                .map(|it| pending_reason(it))
+                .unwrap_or_default(),
+            detail: format!("{} requests {cpu} and {memory}", pod.key),
+        }
+    });
+    let rows = rows.collect();
+    let mut content = Content::of(report, ["POD", "AGE"], rows);
+    content.heading += " Pending with no node";
+    Content {
+        remark_title: "THE SCHEDULER SAYS",
+        ..content
     }
-    content
 }
 
 fn pod_detail(pod: &PodRow, among: &Among) -> String {
@@ -271,16 +346,4 @@ fn pod_detail(pod: &PodRow, among: &Among) -> String {
     let place = node.map(|node| format!(" on {node}")).unwrap_or_default();
     let restarts = count(pod.restarts.max(0) as usize, "restart");
     format!("{}{place}, {:?}, {restarts}", pod.key, pod.qos_class)
-}
-
-/// What a rollout's watcher looks for in `kubectl get pods`.
-fn status(pod: &Pod) -> String {
-    if pod.metadata.is_deleting() {
-        return "Terminating".to_owned();
-    }
-    let mut waits = (pod.container_statuses()).filter_map(|it| it.state.waiting.as_ref());
-    match waits.find(|wait| !wait.reason.is_empty()) {
-        Some(wait) => wait.reason.clone(),
-        None => format!("{:?}", pod.phase()),
-    }
 }

@@ -9,13 +9,15 @@ use ratatui::crossterm::event::KeyEvent;
 
 use super::held::{Among, HeldPods};
 use super::mirror::{Explained, Feed, Loss, Mirror, Noted, Update};
+use super::place::Ask;
 use super::subject::Followed;
 use crate::analysis::outside_pods::NodeUsage;
 use crate::analysis::pods::PodUsage;
 use crate::error::Result;
 use crate::model::{Field, Kind, Node, ObjectKey, Pod, Target};
 use crate::questions::Question;
-use crate::questions::why::WhyObject;
+use crate::questions::what_if::DrainArgs;
+use crate::questions::why::{WhyAll, WhyObject};
 use crate::session::usage::UsageSources;
 use crate::session::{OwnedReader, Reader};
 use crate::source::{Change, ListMode, PendingRead, PodChoice, Query, Source, Watching};
@@ -134,18 +136,24 @@ impl Gatherer {
         }
     }
 
-    /// Never repeated unasked: for a Pending pod it lists the whole cluster.
-    pub fn explain(&self, pod: ObjectKey) {
+    /// Never repeated unasked, since most of these list the whole cluster.
+    pub fn explain(&self, ask: Ask) {
         self.read(move |reader| {
-            let (namespace, name) = (Some(pod.namespace.clone()), pod.name.clone());
-            let answer = WhyObject::from(Target {
-                kind: Kind::Pod,
-                namespace,
-                name,
-            })
-            .answer(reader.session);
+            let answer = match ask.clone() {
+                Ask::Why(ObjectKey { namespace, name }) => {
+                    let (kind, namespace) = (Kind::Pod, Some(namespace));
+                    WhyObject::from(Target {
+                        kind,
+                        namespace,
+                        name,
+                    })
+                    .answer(reader.session)
+                }
+                Ask::Troubles => WhyAll::default().answer(reader.session),
+                Ask::Drain(node) => DrainArgs::of(node).answer(reader.session),
+            };
             let read_at = Timestamp::now();
-            Update::Why(pod, answer.map(|answer| Explained { answer, read_at }))
+            Update::Answer(ask, answer.map(|answer| Explained { answer, read_at }))
         });
     }
 

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::held::{Among, HeldPods};
+use super::place::Ask;
 use super::subject::Followed;
 use crate::analysis::listing::{Listing, SortKey};
 use crate::analysis::nodes::groups::{self, NodeGroups};
@@ -12,7 +13,7 @@ use crate::analysis::outside_pods::{self, BusyNodes, Coverage, NodeUsage};
 use crate::analysis::pods::{self, Detail, PodScope, PodTableInputs, PodUsage, Pods};
 use crate::analysis::report::Report;
 use crate::error::{Error, Result};
-use crate::model::{Node, ObjectKey, Origin, Packed, Pod, Selector};
+use crate::model::{Node, Origin, Packed, Pod, Selector};
 use crate::render::Answer;
 use crate::session::Reader;
 use crate::source::Query;
@@ -24,7 +25,6 @@ pub struct Noted<Samples> {
     pub notes: Vec<Note>,
 }
 
-/// An answer of `kres why`.
 pub struct Explained {
     pub answer: Answer,
     pub read_at: Timestamp,
@@ -42,7 +42,7 @@ pub enum Update {
     NodeUsage(Noted<NodeUsage>),
     PodUsage(Among, Noted<PodUsage>),
     BusyNodes(BusyNodes),
-    Why(ObjectKey, Result<Explained>),
+    Answer(Ask, Result<Explained>),
 }
 
 #[derive(Clone, Copy)]
@@ -73,8 +73,8 @@ pub struct Mirror {
     pub is_live: bool,
     pub nodes: Vec<Node>,
     pub pods: HeldPods,
-    pub why: Option<Result<Explained>>,
-    asked: Option<ObjectKey>,
+    pub answer: Option<Result<Explained>>,
+    asked: Option<Ask>,
     /// What limits every report.
     notes: Vec<Note>,
     coverage: Coverage,
@@ -106,7 +106,7 @@ impl Mirror {
             is_live,
             nodes: Vec::new(),
             pods: HeldPods::default(),
-            why: None,
+            answer: None,
             asked: None,
             notes: Vec::new(),
             coverage: Coverage::Whole,
@@ -171,17 +171,17 @@ impl Mirror {
                 self.pod_usage = Some((Timestamp::now(), among, usage));
             }
             Update::BusyNodes(busy) => self.busy = busy,
-            // An answer that comes after the reader has asked about another pod is dropped.
-            Update::Why(pod, answer) if self.asked.as_ref() == Some(&pod) => {
-                self.why = Some(answer)
+            // An answer that comes after the reader has asked something else is dropped.
+            Update::Answer(ask, answer) if self.asked.as_ref() == Some(&ask) => {
+                self.answer = Some(answer)
             }
-            Update::Why(..) => return false,
+            Update::Answer(..) => return false,
         }
         true
     }
 
-    pub fn await_why(&mut self, pod: ObjectKey) {
-        (self.asked, self.why) = (Some(pod), None);
+    pub fn await_answer(&mut self, ask: Ask) {
+        (self.asked, self.answer) = (Some(ask), None);
     }
 
     fn listed(&mut self, feed: Feed) {

@@ -11,6 +11,7 @@ mod mirror;
 mod place;
 mod screen;
 mod state;
+mod status;
 mod stream;
 mod subject;
 mod terminal;

@@ -11,10 +11,19 @@ pub enum Place {
     /// The choice of a label to group by.
     Labels,
     Pods(Among),
-    Why(ObjectKey),
+    Answer(Ask),
     /// The flags and notes of the table below it on the stack.
     Findings,
     Help,
+}
+
+/// A question that is read once, and again only on request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ask {
+    Why(ObjectKey),
+    Troubles,
+    /// What a drain of this node would do.
+    Drain(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +35,7 @@ pub struct NodeGroupKey {
 
 impl Place {
     pub fn is_text(&self) -> bool {
-        matches!(self, Self::Why(_) | Self::Findings | Self::Help)
+        matches!(self, Self::Answer(_) | Self::Findings | Self::Help)
     }
 
     pub fn is_table(&self) -> bool {
@@ -48,6 +57,8 @@ pub struct Row {
     /// Cpu and memory.
     pub gauges: Option<[Gauge; 2]>,
     pub last: String,
+    /// After the last column, such as `NotReady`.
+    pub remark: String,
     /// Shown while the cursor is on the row.
     pub detail: String,
 }

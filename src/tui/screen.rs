@@ -8,6 +8,8 @@ use jiff::Timestamp;
 use super::content::Content;
 use super::draw::{self, Scene};
 use super::gather::TuiEvent;
+use super::held::Among;
+use super::place::Place;
 use super::state::{Effect, State};
 use super::terminal::Terminal;
 use super::watch::Watch;
@@ -57,13 +59,15 @@ impl Watch {
                 Some(TuiEvent::Stop) => Effect::Quit,
                 _ => Effect::Draw,
             };
+            // That list has ages.
+            is_outdated |= state.level.place == Place::Pods(Among::Pending);
             match effect {
                 Effect::Draw => {}
                 Effect::Rebuild => is_outdated = true,
-                Effect::Explain(pod) => {
+                Effect::Explain(ask) => {
                     is_outdated = true;
-                    self.mirror.await_why(pod.clone());
-                    self.gatherer.explain(pod);
+                    self.mirror.await_answer(ask.clone());
+                    self.gatherer.explain(ask);
                 }
                 Effect::Repaint => terminal.clear()?,
                 Effect::Suspend => terminal.suspend()?,

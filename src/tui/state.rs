@@ -4,10 +4,10 @@ use clap::ValueEnum;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::held::Among;
-use super::place::{Place, Row};
+use super::place::{Ask, Place, Row};
 use super::subject::{Followed, WatchOptions};
 use crate::analysis::listing::SortKey;
-use crate::model::{ObjectKey, Selector};
+use crate::model::Selector;
 
 /// A place, as the reader left it.
 pub struct Level {
@@ -62,7 +62,7 @@ pub enum Effect {
     Draw,
     /// The rows are no longer the right ones.
     Rebuild,
-    Explain(ObjectKey),
+    Explain(Ask),
     Repaint,
     Suspend,
     Quit,
@@ -140,7 +140,15 @@ impl State {
         match (code, &self.level.place) {
             (KeyCode::Char('q'), _) => return Effect::Quit,
             (KeyCode::Enter | KeyCode::Right, _) => return self.open(rows),
-            (KeyCode::Char('r'), Place::Why(pod)) => return Effect::Explain(pod.clone()),
+            (KeyCode::Char('r'), Place::Answer(ask)) => return Effect::Explain(ask.clone()),
+            (KeyCode::Char('t'), place) if place.is_table() => return self.ask(Ask::Troubles),
+            (KeyCode::Char('d'), _) => {
+                let Some(node) = self.chosen_node(rows) else {
+                    return Effect::Draw;
+                };
+                self.level.choose(self.level.cursor, rows);
+                return self.ask(Ask::Drain(node));
+            }
             (KeyCode::Esc, _) if !self.level.filter.is_empty() => self.level.filter.clear(),
             (KeyCode::Esc | KeyCode::Left | KeyCode::Backspace, _)
             | (KeyCode::Char('?'), Place::Help)
@@ -182,8 +190,25 @@ impl State {
             self.trail.clear();
         }
         match &row.opens {
-            Place::Why(pod) => Effect::Explain(pod.clone()),
+            Place::Answer(ask) => Effect::Explain(ask.clone()),
             _ => Effect::Rebuild,
+        }
+    }
+
+    fn ask(&mut self, ask: Ask) -> Effect {
+        self.enter(Place::Answer(ask.clone()));
+        Effect::Explain(ask)
+    }
+
+    /// The node under the cursor, or the one whose pods are on show.
+    pub fn chosen_node(&self, rows: &[Row]) -> Option<String> {
+        let place = match &self.level.place {
+            Place::Nodes(_) => &rows.get(self.level.cursor)?.opens,
+            place => place,
+        };
+        match place {
+            Place::Pods(Among::Node(node)) => Some(node.clone()),
+            _ => None,
         }
     }
 

@@ -11,6 +11,7 @@ use super::content::Content;
 use super::draw::{self, Scene};
 use super::held::{Among, HeldPods};
 use super::mirror::{Feed, Loss, Mirror, Noted, Update};
+use super::place::Ask;
 use super::state::{Effect, State};
 use super::subject::{Followed, WatchOptions};
 use crate::analysis::listing::Listing;
@@ -174,13 +175,84 @@ fn a_filter_takes_a_name_or_labels_and_q_is_then_a_letter() {
 fn a_pending_pod_is_explained_until_it_is_bound() {
     let mut rig = Rig::new();
     let key = pod("new", "", 5).metadata.key();
-    assert_eq!(rig.press("p\n"), Effect::Explain(key));
+    assert_eq!(rig.press("p\n"), Effect::Explain(Ask::Why(key)));
     rig.shows(&["why shop/new", "reading..."]);
     rig.press("\x1b");
     rig.shows(&["1 pod Pending", ">  shop/new"]);
     rig.mirror.apply(Update::Pod(Box::new(pod("new", "c", 5))));
     rig.press("\x1b");
     rig.shows(&["0 Pending"]);
+}
+
+#[test]
+fn rows_say_what_is_down_and_its_pods_are_not_called_running() {
+    let mut rig = Rig::new();
+    let mut lost = node("a", "east");
+    lost.spec.unschedulable = true;
+    lost.status.conditions =
+        vec![serde_json::from_value(json!({"type": "Ready", "status": "Unknown"})).unwrap()];
+    let mut running = pod("api", "a", 1800);
+    running.status.phase = "Running".into();
+    rig.mirror.apply(Update::Pod(Box::new(running)));
+    rig.press("\n");
+    rig.shows(&["Running\n"]);
+    rig.mirror.apply(Update::Node(Box::new(lost)));
+    rig.shows(&["NodeNotReady\n"]);
+    rig.press("\x1b");
+    rig.shows(&["STATE\n", "  NotReady,cordoned\n"]);
+    rig.press("g\n");
+    rig.shows(&["  1 NotReady\n"]);
+}
+
+#[test]
+fn long_node_names_keep_the_part_that_differs() {
+    let mut rig = Rig::new();
+    let names = [
+        "ip-10-0-12-34.eu-central-1.compute.internal",
+        "ip-10-0-12-35.eu-central-1.compute.internal",
+        "gke-payments-production-general-1a2b3c4d-x9k2",
+        "gke-payments-production-general-1a2b3c4d-b7m4",
+        "gke-payments-production-highmem-9f8e7d6c-x9k2",
+    ];
+    rig.mirror
+        .apply(Update::Nodes(names.map(|it| node(it, "east")).into()));
+    rig.shows(&[
+        "ip-10-0-12-34",
+        "ip-10-0-12-35",
+        "general-1a2b3c4d",
+        "b7m4",
+        "highmem-9f8e7d6c",
+    ]);
+}
+
+#[test]
+fn the_pending_list_has_ages_and_the_commonest_reason_first() {
+    let mut rig = Rig::new();
+    let mut waiting = pod("big", "", 3000);
+    waiting.metadata.creation_timestamp = (rig.now - SignedDuration::from_mins(7)).into();
+    let message = "0/12 nodes are available: 1 node(s) were unschedulable, 11 Insufficient cpu. \
+        preemption: 0/12 nodes are available: 12 No preemption victims found for incoming pod.";
+    let condition = json!({"type": "PodScheduled", "status": "False", "message": message});
+    waiting.status.conditions = vec![serde_json::from_value(condition).unwrap()];
+    rig.mirror.apply(Update::Pod(Box::new(waiting)));
+    rig.press("p");
+    rig.shows(&[
+        "shop/big  7m   11 Insufficient cpu, 1 node(s) were unschedulable\n",
+        "nothing yet",
+        "requests 3.0 cpu and 1.0Gi memory",
+    ]);
+}
+
+#[test]
+fn keys_ask_for_the_troubles_and_for_the_drain_of_the_chosen_node() {
+    let mut rig = Rig::new();
+    assert_eq!(rig.press("t"), Effect::Explain(Ask::Troubles));
+    let drain = || Effect::Explain(Ask::Drain("b".into()));
+    assert_eq!(rig.press("\x1bjd"), drain());
+    rig.shows(&["if b were drained", "reading..."]);
+    assert_eq!(rig.press("r"), drain());
+    assert_eq!(rig.press("\x1b\nd"), drain());
+    assert_eq!(rig.press("\x1b\x1bg\nd"), Effect::Draw);
 }
 
 #[test]
@@ -298,7 +370,7 @@ proptest! {
 
     #[test]
     fn any_keys_at_any_size_draw_a_frame_that_says_how_to_leave(
-        keys in "[jk$ sSgpfr?/=\n\x1b]{0,12}", width in 0..130u16, height in 0..30u16,
+        keys in "[jk$ sSgpfrtd?/=\n\x1b]{0,12}", width in 0..130u16, height in 0..30u16,
     ) {
         let mut rig = Rig::new();
         for key in keys.chars() {

@@ -1,7 +1,9 @@
 //! What ran on a node, or where a workload ran, over a stretch of time or at one moment.
 
+pub mod changes;
 pub mod from_cluster;
 pub mod node_log;
+pub mod pod_choice;
 pub mod reconcile;
 pub mod row;
 
@@ -150,9 +152,7 @@ pub fn report(origin: Origin, index: &PastIndex, selection: Selection) -> Report
     let states = index.changes_of(node.unwrap_or_default());
     let moment = selection.at.unwrap_or(span.to);
     let state = (states.iter().rfind(|it| it.time <= moment)).or(states.first());
-    let mut gaps = past.gaps.clone();
-    gaps.retain(|gap| gap.to >= span.from && gap.from <= span.to);
-    gaps.sort();
+
     let timeline = Timeline {
         subject: selection.label,
         namespace: selection.namespace.map(str::to_owned),
@@ -161,7 +161,7 @@ pub fn report(origin: Origin, index: &PastIndex, selection: Selection) -> Report
         at: selection.at.map(|at| snapshot(at, &stays, &usage, past)),
         covered: past.covered,
         resolution_seconds: past.resolution.map(|it| it.as_secs()),
-        gaps,
+        gaps: past.gaps_within(span),
         events: node.map_or_else(Vec::new, |node| node_log::entries(index, node, span)),
         allocatable: Amounts::from_fn(|resource| state?.allocatable.get(resource)),
         usage,

@@ -15,6 +15,9 @@ use crate::model::{Amount, Node, ResourceName, Resources};
 #[serde(rename_all = "camelCase")]
 pub struct NodeRow {
     pub name: String,
+    /// From the usual labels of clouds and autoscalers.
+    pub zone: Option<String>,
+    pub pool: Option<String>,
     #[serde(flatten)]
     pub figures: PerResource<Figures>,
     pub pod_slots: Slots,
@@ -101,6 +104,8 @@ impl NodeRow {
         let slots = figures(&ResourceName::Pods);
         Self {
             name: node.name().to_owned(),
+            zone: node.zone().map(str::to_owned),
+            pool: node.pool().map(str::to_owned),
             figures: PerResource::new(extras, figures),
             pod_slots: Slots {
                 allocatable: slots.allocatable,

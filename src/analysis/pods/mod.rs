@@ -1,5 +1,6 @@
 //! The pod table: one node's pods, or one namespace's.
 
+mod by_node;
 mod findings;
 mod rows;
 mod trim;
@@ -9,6 +10,7 @@ use std::collections::{BTreeSet, HashMap};
 use jiff::Timestamp;
 use serde::Serialize;
 
+pub use self::by_node::PodsByNode;
 pub use self::rows::{PartRow, PodRow};
 pub use self::trim::trimmed;
 use super::finding::Finding;

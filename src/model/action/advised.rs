@@ -1,5 +1,7 @@
 //! The commands that the analyses advise, so that none of them spells an option.
 
+use jiff::Timestamp;
+
 use super::{ANY_NODE, Action, Chain};
 use crate::model::{ObjectMeta, ResourceName, Target};
 
@@ -30,6 +32,17 @@ impl Action {
             true => Self::why(format!("{namespace}/pod/{name}")),
             false => Self::why(format!("{namespace}/{name}")),
         }
+    }
+
+    /// A node's history from the whole hour that leads up to this time.
+    pub fn history_around(node: &str, time: Timestamp) -> Self {
+        let start =
+            Timestamp::from_second((time.as_second() - 600).max(0) / 3600 * 3600).unwrap_or(time);
+        Self::kres(&["history"]).operand(node).since(start)
+    }
+
+    pub fn since(self, start: Timestamp) -> Self {
+        self.args(&["--since"]).operand(start.strftime("%FT%TZ"))
     }
 
     pub fn pods_on<'a>(node: impl Into<Option<&'a str>>) -> Self {

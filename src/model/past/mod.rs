@@ -3,9 +3,13 @@
 mod merge;
 pub mod query;
 
+use std::sync::Arc;
+
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Condition, ContainerId, Event, Node, ObjectKey, Pod, Resources, Taint, Terminated};
+use super::{
+    Condition, ContainerId, Event, Labels, Node, ObjectKey, Pod, Resources, Taint, Terminated,
+};
 
 /// One pod's time on its node. A name that is used again is another stay, with another UID.
 #[derive(Clone, Debug, PartialEq)]
@@ -58,6 +62,9 @@ pub struct NodeChange {
     pub taints: Vec<Taint>,
     pub allocatable: Resources,
     pub is_spot: bool,
+    /// Metrics have none, and a history file from kres 0.1 has only the spot label.
+    pub labels: Arc<Labels>,
+    pub created: Option<Timestamp>,
     /// The node was deleted.
     pub gone: bool,
     /// Rebuilt from metrics, which tell of only some of the node's taints and size.
@@ -82,12 +89,19 @@ pub struct Past {
     /// The changes of these pods' nodes, or of the node asked for. They start with the last one
     /// before the time asked for and have no end, since a stay can end long after that time.
     pub node_changes: Vec<NodeChange>,
-    /// Only when the subject is a node.
+    /// For a node, its samples. For the changes, some of every node's, at times that they share.
     pub usage: Vec<UsageSample>,
     /// All the time for which the source has data, whatever was asked for. `None` if it has none.
     pub covered: Option<Span>,
     /// How far off a time can be, where the source took samples.
     pub resolution: Option<SignedDuration>,
+}
+
+impl UsageSample {
+    /// How many times to sample a whole cluster at, so that the work hardly grows with its nodes.
+    pub fn points_for(nodes: usize) -> i64 {
+        (30_000 / nodes.max(1)).clamp(24, 288) as i64
+    }
 }
 
 impl Span {
@@ -133,6 +147,16 @@ impl Span {
 
     pub fn contains(self, time: Timestamp) -> bool {
         (self.from..=self.to).contains(&time)
+    }
+}
+
+impl Past {
+    /// In order.
+    pub fn gaps_within(&self, span: Span) -> Vec<Gap> {
+        let mut gaps = self.gaps.clone();
+        gaps.retain(|gap| gap.to >= span.from && gap.from <= span.to);
+        gaps.sort();
+        gaps
     }
 }
 
@@ -214,6 +238,8 @@ impl NodeChange {
             taints: node.spec.taints.clone(),
             allocatable: node.allocatable(),
             is_spot: node.spot_label().is_some(),
+            labels: Arc::new(node.metadata.labels.clone()),
+            created: node.metadata.creation_timestamp.get(),
             gone: false,
             is_sampled: false,
         }

@@ -17,6 +17,9 @@ pub struct PastQuery {
 #[derive(Clone, Debug, PartialEq)]
 pub enum PastSubject {
     Everything,
+    /// What changed, in one namespace or in all. Every node comes with it. Of the pods that only
+    /// ran on, a source may keep just one for each controller.
+    Changes(Option<String>),
     Node(String),
     Pod {
         namespace: Option<String>,
@@ -103,6 +106,7 @@ impl PastSubject {
     pub fn namespace(&self) -> Option<&str> {
         match self {
             Self::Pod { namespace, .. } | Self::Workload { namespace, .. } => namespace.as_deref(),
+            Self::Changes(namespace) => namespace.as_deref(),
             Self::Owner { namespace, .. } => Some(namespace),
             _ => None,
         }
@@ -115,7 +119,7 @@ impl PastSubject {
             lineage.any(|owner| owner.kind == kind && owner.name == name)
         };
         let is_named = match self {
-            Self::Everything => true,
+            Self::Everything | Self::Changes(_) => true,
             Self::OomKilled => ContainerRun::all_in(pod).any(|run| run.oom_kill().is_some()),
             Self::Node(node) => pod.spec.node_name == *node,
             Self::Pod { name, .. } => meta.name == *name,

@@ -5,10 +5,11 @@ use jiff::{SignedDuration, Timestamp};
 use crate::analysis::finding::FindingKind;
 use crate::analysis::history::row::StayRow;
 use crate::analysis::history::{Amounts, PodsAt, Timeline};
+use crate::model::moment::Clock;
 
 use crate::model::text::{count, join_some};
 use crate::model::units::{Share, amount, span};
-use crate::model::{Amount, Gap, ResourceName};
+use crate::model::{Amount, Gap, ResourceName, Span};
 use crate::render::cells::{amount_cell, left, marked_time, stated};
 use crate::render::{Cell, Column, CsvTable, Flow, Layout, NONE, Page, Table};
 
@@ -30,13 +31,7 @@ impl Layout for Timeline {
         let clock = &self.clock;
         let when = match &self.at {
             Some(at) => format!("at {}", clock.full(at.time)),
-            None => {
-                let day = |time| clock.zone.to_datetime(time).date();
-                let is_one_day = day(self.span.from) == day(self.span.to);
-                let from = clock.format_among(self.span.from, "%F %R", [self.span.to]);
-                let to = clock.format(self.span.to, if is_one_day { "%R %Z" } else { "%F %R %Z" });
-                format!("{from} to {to}")
-            }
+            None => stretch(clock, self.span),
         };
         let scope = self.part_of_node().map(|it| format!(", namespace {it}"));
         let (scope, pods) = (scope.unwrap_or_default(), count(self.stays.len(), "pod"));
@@ -246,20 +241,12 @@ impl Timeline {
         if !used.is_empty() {
             page.remark(used.join("   "));
         }
-        let gap = |gap: &Gap| {
-            [gap.from, gap.to]
-                .map(|it| self.time(it, false))
-                .join(" to ")
-        };
-        let gaps: Vec<String> = self.gaps.iter().rev().map(gap).collect();
-        if !gaps.is_empty() {
-            let (number, times) = (count(gaps.len(), "gap"), join_some(&gaps, MAX_GAPS));
-            page.remark(format!("{number} in the record: {times}"));
-        }
-        if let Some(seconds) = self.resolution_seconds {
-            let step = span(SignedDuration::from_secs(seconds));
-            page.remark(format!("times are from samples, and can be off by {step}"));
-        }
+        draw_limits(
+            &self.gaps,
+            self.resolution_seconds,
+            |it| self.time(it, false),
+            page,
+        );
     }
 
     fn draw_events(&self, page: &mut Page) {
@@ -282,5 +269,32 @@ impl Timeline {
         if hidden > 0 {
             page.line(format!("and {hidden} earlier, -o wide lists them all"));
         }
+    }
+}
+
+/// For a heading, such as `2026-01-12 02:00 to 09:30 UTC`.
+pub(super) fn stretch(clock: &Clock, span: Span) -> String {
+    let day = |time| clock.zone.to_datetime(time).date();
+    let is_one_day = day(span.from) == day(span.to);
+    let from = clock.format_among(span.from, "%F %R", [span.to]);
+    let to = clock.format(span.to, if is_one_day { "%R %Z" } else { "%F %R %Z" });
+    format!("{from} to {to}")
+}
+
+pub(super) fn draw_limits(
+    gaps: &[Gap],
+    resolution_seconds: Option<i64>,
+    time: impl Fn(Timestamp) -> String,
+    page: &mut Page,
+) {
+    let gap = |gap: &Gap| [gap.from, gap.to].map(&time).join(" to ");
+    let gaps: Vec<String> = gaps.iter().rev().map(gap).collect();
+    if !gaps.is_empty() {
+        let (number, times) = (count(gaps.len(), "gap"), join_some(&gaps, MAX_GAPS));
+        page.remark(format!("{number} in the record: {times}"));
+    }
+    if let Some(seconds) = resolution_seconds {
+        let step = span(SignedDuration::from_secs(seconds));
+        page.remark(format!("times are from samples, and can be off by {step}"));
     }
 }

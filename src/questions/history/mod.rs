@@ -1,9 +1,12 @@
 //! `kres history`.
 
+mod changes;
+mod changes_layout;
 mod layout;
 
 use jiff::{SignedDuration, Timestamp};
 
+pub use self::changes::WhatChanged;
 use super::question::{Command, Question, examples};
 use super::values::Named;
 use crate::analysis::departure::PastIndex;
@@ -15,35 +18,45 @@ use crate::analysis::suggest;
 use crate::error::{Error, Result};
 use crate::model::moment::{Clock, Moment};
 
-use crate::model::{Kind, Past, PastQuery, PastSubject, Span, Target};
+use crate::model::{Kind, Past, PastQuery, PastSubject, Selector, Span, Target};
 use crate::render::{Answer, Format};
 use crate::session::past::{self, PastSources};
 use crate::session::{Session, history_file, lookup};
 
 /// A month of one node's pods is no answer to a question that named no time.
-const DEFAULT_FOR_A_NODE: SignedDuration = SignedDuration::from_hours(24);
+const DEFAULT_SPAN: SignedDuration = SignedDuration::from_hours(24);
 /// What happened this close to `--at` is shown with it.
 const AROUND: SignedDuration = SignedDuration::from_mins(15);
 
-/// Show what ran on a node and why it left, or where a workload ran
+/// Show what changed, what ran on a node, or where a workload ran
 #[derive(clap::Args)]
 #[command(
     after_help = "A TIME is 03:00, '2026-12-24 03:00', 2h (ago), RFC 3339 or epoch seconds. \
                         Times are read and shown in the local zone; TZ names another."
 )]
 #[command(after_long_help = examples(&[
+    "{kres} history --since 2h",
     "{kres} history worker-1 --since 6h",
     "{kres} history worker-1 --at 03:00",
     "{kres} history deploy/web -n shop",
 ]))]
 pub struct HistoryArgs {
-    /// A node, a pod, or a workload such as deploy/NAME
+    /// A node, a pod, or a workload such as deploy/NAME; without it, all that changed
     #[arg(value_name = "NODE|POD|KIND/NAME")]
-    target: String,
+    target: Option<String>,
     /// The name, after a kind that stands alone
     #[arg(hide = true)]
     name: Option<String>,
-    /// Start here [default for a node: the last 24h that were recorded]
+    /// Only what changed on the nodes with these labels
+    #[arg(short = 'l', long, conflicts_with = "target")]
+    selector: Option<Selector>,
+    #[command(flatten)]
+    when: When,
+}
+
+#[derive(clap::Args, Clone, Copy, Default)]
+struct When {
+    /// Start here [default for a cluster or a node: the last 24h that were recorded]
     #[arg(long, value_name = "TIME")]
     since: Option<Moment>,
     /// End here
@@ -53,6 +66,8 @@ pub struct HistoryArgs {
     #[arg(long, value_name = "TIME", conflicts_with_all = ["since", "until"])]
     at: Option<Moment>,
 }
+
+struct StaysOf(Named, When);
 
 /// `--since`, `--until` and `--at`, resolved.
 #[derive(Clone, Copy)]
@@ -64,26 +79,40 @@ struct Times {
 
 impl Command for HistoryArgs {
     fn run(self, session: &Session, _: Format) -> Result<Answer> {
-        self.answer(session)
-            .map_err(|error| history_file::offer(error, session))
+        let Self { selector, when, .. } = self;
+        let answer = match &self.target {
+            Some(first) => StaysOf(
+                Named::parse(first, self.name.as_deref(), session.namespace())?,
+                when,
+            )
+            .answer(session),
+            None if when.at.is_some() => {
+                let error =
+                    Error::usage("--at shows the pods of a node or a workload, and none is named");
+                return Err(error.hint("name one, or give --since and --until"));
+            }
+            None => WhatChanged { selector, when }.answer(session),
+        };
+        answer.map_err(|error| history_file::offer(error, session))
     }
 
     #[cfg(test)]
     fn publish() {
         let examples = ["history worker-2", "history deploy/app -n portal"];
         super::schema::publish::<Timeline>("history", &examples);
+        super::schema::publish::<history::changes::Changes>("history-changes", &["history"]);
     }
 }
 
-impl Question for HistoryArgs {
+impl Question for StaysOf {
     type Body = Timeline;
 
     fn read(&self, session: &Session) -> Result<Report<Timeline>> {
-        let named = Named::parse(&self.target, self.name.as_deref(), session.namespace())?;
+        let Self(named, when) = self;
         let reader = past::reader_unless_recorded(session)?;
         let mut sources = PastSources::open(session, reader)?;
-        let times = self.times(&sources.clock)?;
-        let (target, query, mut past) = find(&named, times, &mut sources)?;
+        let times = when.times(&sources.clock)?;
+        let (target, query, mut past) = find(named, times, &mut sources)?;
         let mut index = PastIndex::new(&past);
         let siblings = sources.siblings(&index)?;
         if !siblings.is_empty() {
@@ -123,7 +152,7 @@ impl Question for HistoryArgs {
     }
 }
 
-impl HistoryArgs {
+impl When {
     fn times(&self, clock: &Clock) -> Result<Times> {
         let refuse_future = |option: &str, time: Option<Timestamp>| match time {
             Some(time) if time.duration_since(clock.now).as_secs() > 0 => Err(Error::usage(
@@ -208,7 +237,7 @@ fn find(
 }
 
 fn query_for(target: &Target, times: Times, sources: &PastSources) -> Result<PastQuery> {
-    let day_before = |end: Timestamp| end.checked_sub(DEFAULT_FOR_A_NODE).ok();
+    let day_before = |end: Timestamp| end.checked_sub(DEFAULT_SPAN).ok();
     let default = match sources.recorded()? {
         _ if target.kind != Kind::Node => None,
         _ if sources.prometheus.is_some() => day_before(times.until.unwrap_or(sources.clock.now)),

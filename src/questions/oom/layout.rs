@@ -103,7 +103,7 @@ impl Kills {
         }
         let earlier = match page.is_quiet() {
             true => 0,
-            false => all.len().saturating_sub(page.limit(MAX_KILLS)),
+            false => all.len().saturating_sub(page.rows(MAX_KILLS)),
         };
         page.table(self.table(all, &all[earlier..], page.is_wide()));
         if earlier > 0 {

@@ -44,6 +44,18 @@ pub struct OomArgs {
     root: PathBuf,
 }
 
+impl OomArgs {
+    pub fn of_cluster(since: Option<Moment>) -> Self {
+        Self {
+            file: None,
+            kernel: false,
+            node: None,
+            since,
+            root: "/".into(),
+        }
+    }
+}
+
 impl Command for OomArgs {
     fn run(self, session: &Session, _: Format) -> Result<Answer> {
         self.answer(session)

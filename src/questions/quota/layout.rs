@@ -120,7 +120,7 @@ impl Quotas {
         }
         let mut pods: Vec<_> = pods.into_iter().collect();
         pods.sort_by_key(|(_, views)| !views.iter().any(|view| view.holds_quota));
-        let most = page.limit(MAX_STUCK_PODS);
+        let most = page.rows(MAX_STUCK_PODS);
         let titles = ["STUCK POD", "NODE", "for", "released", "holds"];
         let mut table = Table::new(titles.map(Column::new));
         for (name, views) in pods.iter().take(most) {

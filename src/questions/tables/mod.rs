@@ -10,8 +10,9 @@ use std::str::FromStr;
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValue};
 
-use self::holders::HolderTable;
-use self::nodes::{GroupTable, NodeTable};
+pub use self::holders::HolderTable;
+use self::nodes::GroupTable;
+pub use self::nodes::NodeTable;
 use self::pods::PodTable;
 use super::money::PriceArgs;
 use super::question::{Command, Question};

@@ -9,8 +9,7 @@ mod shrink;
 use std::path::PathBuf;
 
 use self::nodes::{Grouping, NewNodes, NodeChoice};
-use self::shrink::ShrinkArgs;
-pub use self::shrink::verdict_on;
+pub use self::shrink::{ShrinkArgs, verdict_on};
 use super::question::{Command, Question, examples};
 use super::values::refuse_shared_stdin;
 use crate::analysis::report::Report;
@@ -46,8 +45,8 @@ enum Scenario {
     Shrink(ShrinkArgs),
 }
 
-#[derive(clap::Args)]
-struct DrainArgs {
+#[derive(clap::Args, Default)]
+pub struct DrainArgs {
     #[command(flatten)]
     nodes: NodeChoice,
     #[command(flatten)]
@@ -86,7 +85,7 @@ impl Accepted {
     }
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 struct LoseArgs {
     #[command(flatten)]
     nodes: NodeChoice,
@@ -151,6 +150,19 @@ fn flag(action: Action, is_set: bool, name: &'static str) -> Action {
     if is_set { action.args(&[name]) } else { action }
 }
 
+impl DrainArgs {
+    pub fn of(node: String) -> Self {
+        let nodes = NodeChoice {
+            names: vec![node],
+            selector: None,
+        };
+        Self {
+            nodes,
+            ..Self::default()
+        }
+    }
+}
+
 impl Question for DrainArgs {
     type Body = WhatIf<Drained>;
 
@@ -189,7 +201,20 @@ impl Question for LoseArgs {
     }
 }
 
-struct EachLoss(LoseArgs, Grouping);
+pub struct EachLoss(LoseArgs, Grouping);
+
+impl EachLoss {
+    /// Of each value of a label, or else of each node.
+    pub fn of(label: Option<&str>) -> Self {
+        Self(LoseArgs::default(), Grouping(label.map(str::to_owned)))
+    }
+
+    pub fn command(&self) -> Action {
+        let Self(args, grouping) = self;
+        args.nodes
+            .after(args.command().args(&["--each"]).operand(grouping))
+    }
+}
 
 impl Question for EachLoss {
     type Body = WhatIf<Losses>;
@@ -219,7 +244,6 @@ impl Question for EachLoss {
             _ => {}
         }
 
-        let command = args.command().args(&["--each"]).operand(&self.1);
-        read.report(&args.new, args.nodes.after(command), |_| each)
+        read.report(&args.new, self.command(), |_| each)
     }
 }

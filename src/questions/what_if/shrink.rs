@@ -78,7 +78,7 @@ impl Question for ShrinkArgs {
 }
 
 impl ShrinkArgs {
-    fn command(&self) -> Action {
+    pub fn command(&self) -> Action {
         let mut command = self.nodes.after(Action::kres(&["what-if", "shrink"]));
         let texts = [&self.by, &self.survive].map(|it| it.as_ref().map(ToString::to_string));
         let texts = texts

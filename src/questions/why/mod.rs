@@ -15,7 +15,7 @@ use jiff::SignedDuration;
 use self::matching::Match;
 use self::node::WhyNode;
 pub use self::object::WhyObject;
-use self::triage::WhyAll;
+pub use self::triage::WhyAll;
 use super::question::{Command, Question, examples};
 use super::values::Named;
 use crate::error::{Error, ErrorKind, Result};

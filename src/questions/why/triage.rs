@@ -37,6 +37,15 @@ pub struct WhyAll {
     pub patience: SignedDuration,
 }
 
+impl Default for WhyAll {
+    fn default() -> Self {
+        Self {
+            namespace: None,
+            patience: Patience::USUAL,
+        }
+    }
+}
+
 impl Question for WhyAll {
     type Body = Why;
 

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use crate::analysis::history::from_cluster::{self, is_relevant};
+use crate::analysis::history::pod_choice::PodChoice;
 use crate::analysis::history::reconcile::ListedPods;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::model::{
     Event, Field, Kind, Node, NodeChange, Packed, Past, PastQuery, PastSubject, Pod,
 };
@@ -45,16 +46,24 @@ impl EventCache {
             PastSubject::Pod { name, .. } => wanted.with(Field::Name, name),
             _ => wanted,
         };
-        let about = query.subject.clone();
-        let add = move |(pods, listed): &mut (Vec<Packed<Pod>>, Option<ListedPods>), pod: Pod| {
-            listed.iter_mut().for_each(|it| it.add(&pod));
-            pods.extend(
-                about
-                    .includes(&pod)
-                    .then(|| Packed::of(&from_cluster::trimmed(pod))),
-            );
-        };
-        let pods = source.fold(wanted, (Vec::new(), listed), add);
+        let is_whole = matches!(query.subject, PastSubject::Changes(_));
+        let mut choice = PodChoice::of(query);
+        if is_whole {
+            self.read_events(source, namespace)?;
+            let events = self.events.iter().flat_map(|(_, events)| events);
+            events.for_each(|it| choice.keep_named(&it.unpack()));
+        }
+        let add =
+            |(pods, listed, choice): &mut (Vec<Packed<Pod>>, Option<ListedPods>, PodChoice),
+             pod: Pod| {
+                listed.iter_mut().for_each(|it| it.add(&pod));
+                pods.extend(
+                    choice
+                        .takes(&pod)
+                        .then(|| Packed::of(&from_cluster::trimmed(pod))),
+                );
+            };
+        let pods = source.fold(wanted, (Vec::new(), listed, choice), add);
         self.read_events(source, namespace)?;
         let events = self.events.as_ref().map_or(&[][..], |(_, events)| events);
         let pods = match pods.wait() {
@@ -65,7 +74,7 @@ impl EventCache {
             }
             pods => Some(source.needs(namespace, pods)?),
         };
-        let (now, (pods, listed)) = (source.now(), pods.unzip());
+        let (now, (pods, listed)) = (source.now(), pods.map(|it| (it.0, it.1)).unzip());
         let pods = pods.map(|all| all.into_iter().map(|it| it.unpack()));
         let events = events.iter().map(Packed::unpack).collect();
         let mut past = from_cluster::past(pods, events, query, now);
@@ -75,7 +84,10 @@ impl EventCache {
         if let PastSubject::Node(node) = &query.subject {
             names.insert(node);
         }
-        let nodes = nodes(source, &names);
+        let nodes = match is_whole {
+            true => all_nodes(source),
+            false => nodes(source, &names),
+        };
         past.node_changes = nodes.iter().map(|it| NodeChange::new(it, now)).collect();
         Ok((past, listed.flatten()))
     }
@@ -123,4 +135,12 @@ fn nodes(source: Reader, names: &BTreeSet<&str>) -> Vec<Node> {
         .flat_map(|it| source.unnoted(Kind::Node, it.wait()))
         .flatten();
     nodes.filter(|node| names.contains(node.name())).collect()
+}
+
+fn all_nodes(source: Reader) -> Vec<Node> {
+    let note = |error: &Error| format!("changes to nodes may be missing: {error}");
+    let nodes = source.list::<Node>(Query::all()).wait();
+    source
+        .best_effort(Kind::Node, nodes, note)
+        .unwrap_or_default()
 }

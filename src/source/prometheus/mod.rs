@@ -9,6 +9,7 @@ mod discovery;
 mod grid;
 mod kills;
 mod names;
+mod node_samples;
 mod nodes;
 mod past;
 mod promql;

@@ -7,23 +7,27 @@ use super::promql::{any_of, quoted};
 use super::scope::{Filter, Label, MetricScope};
 use super::scrapes::Scrapes;
 use crate::error::Result;
-use crate::model::{Condition, Node, NodeChange, ResourceName, Resources, Taint};
+use crate::model::{Condition, Node, NodeChange, ResourceName, Taint};
 
 const ALLOCATABLE: &str = "kube_node_status_allocatable";
+const CREATED: &str = "kube_node_created";
 const CONDITION: &str = "kube_node_status_condition";
 
-/// Of the taints it reads only those with these keys.
+/// Of these nodes, or of all. Of the taints it reads only those with these keys.
 pub fn changes(
     scope: &MetricScope,
-    nodes: &BTreeSet<&str>,
+    nodes: Option<&BTreeSet<&str>>,
     taint_keys: &[&str],
     scrapes: &Scrapes,
 ) -> Result<Vec<NodeChange>> {
-    if nodes.is_empty() {
+    if nodes.is_some_and(BTreeSet::is_empty) {
         return Ok(Vec::new());
     }
     let (grid, by) = (scrapes.grid, scope.by(&[Label::Node]));
-    let filter = Filter::default().matches(Label::Node, &any_of(nodes.iter().copied()));
+    let named = |nodes: &BTreeSet<&str>| {
+        Filter::default().matches(Label::Node, &any_of(nodes.iter().copied()))
+    };
+    let filter = nodes.map(named).unwrap_or_default();
     let holding = |metric, matchers: &[&str]| {
         let filter = (matchers.iter()).fold(filter.clone(), |filter, it| filter.and(it));
         let value = scope.over("last_over_time", metric, &filter, grid.step);
@@ -39,41 +43,70 @@ pub fn changes(
     );
     let sizes = filter.and(r#"resource=~"cpu|memory""#);
     // Only unhealthy states are queried, which keeps the answers small.
-    let [troubles @ .., sizes, lasts] = &scope.prometheus.query_all([
+    let [troubles @ .., sizes, lasts, creations] = &scope.prometheus.query_all([
         grid.each_step(holding(CONDITION, &[is_ready, r#"status!="true""#])),
         grid.each_step(holding(CONDITION, &[r#"condition!="Ready",status="true""#])),
         grid.each_step(holding("kube_node_spec_unschedulable", &[])),
         grid.each_step(holding("kube_node_spec_taint", &[&keys])),
         scope.latest(ALLOCATABLE, &sizes, &format!("{by},resource")),
         grid.last(&format!("max by ({by}) ({seen})")),
+        scope.latest(CREATED, &filter, &by),
     ])?;
+    if nodes.is_none() {
+        scope.note_missing(
+            &scope.missing(&[CONDITION, CREATED])?,
+            "changes to nodes may be missing",
+        );
+    }
+    let [troubles, sizes, lasts, creations] = [
+        by_node(scope, troubles.iter().flatten()),
+        by_node(scope, sizes),
+        by_node(scope, lasts),
+        by_node(scope, creations),
+    ];
+    let known = [&troubles, &sizes, &lasts]
+        .into_iter()
+        .flat_map(|it| it.keys().copied());
+    let known = known.filter(|it| !it.is_empty() && nodes.is_none_or(|nodes| nodes.contains(it)));
     let mut changes = Vec::new();
-    for node in nodes {
-        let is_its = |series: &&Series| scope.get(series, Label::Node) == *node;
-        let size = |series: &Series| {
+    for node in BTreeSet::from_iter(known) {
+        let size = |series: &&Series| {
             let resource = ResourceName::from(series.label("resource"));
             let amount = super::usage::amount(&resource, series.value()?);
             Some((resource, amount))
         };
-        let allocatable: Resources = sizes.iter().filter(is_its).filter_map(size).collect();
-        let troubles: Vec<&Series> = troubles.iter().flatten().filter(is_its).collect();
-        let last = lasts.iter().find(is_its).and_then(Series::value);
-        if !allocatable.is_empty() || !troubles.is_empty() || last.is_some() {
-            let healthy = NodeChange {
-                node: (*node).to_owned(),
-                allocatable,
-                is_sampled: true,
-                ..NodeChange::new(&Node::default(), grid.time(grid.start))
-            };
-            changes.extend(of_node(
-                &healthy,
-                &troubles,
-                last.map(|it| it as i64),
-                scrapes,
-            ));
-        }
+        let [last, created] =
+            [&lasts, &creations].map(|all| Some(all.get(node)?[0].value()? as i64));
+        let healthy = NodeChange {
+            node: node.to_owned(),
+            allocatable: sizes
+                .get(node)
+                .into_iter()
+                .flatten()
+                .filter_map(size)
+                .collect(),
+            created: created.map(|it| grid.time(it)),
+            is_sampled: true,
+            ..NodeChange::new(&Node::default(), grid.time(grid.start))
+        };
+        let troubles = troubles.get(node).map_or(&[][..], Vec::as_slice);
+        changes.extend(of_node(&healthy, troubles, last, scrapes));
     }
     Ok(changes)
+}
+
+fn by_node<'a>(
+    scope: &MetricScope,
+    all: impl IntoIterator<Item = &'a Series>,
+) -> BTreeMap<&'a str, Vec<&'a Series>> {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for series in all {
+        groups
+            .entry(scope.get(series, Label::Node))
+            .or_default()
+            .push(series);
+    }
+    groups
 }
 
 /// `last` is the last step at which the node was there. Its troubles end then, but it did not recover.

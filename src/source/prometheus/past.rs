@@ -34,11 +34,15 @@ impl Prometheus {
             _ => None,
         };
         let left = stays.iter().filter(|it| it.to.is_some()).map(Stay::node);
-        let node_changes =
-            nodes::changes(&scope, &left.chain(node).collect(), taint_keys, &scrapes)?;
+        let is_whole = matches!(query.subject, PastSubject::Changes(_));
+        let named = (!is_whole).then(|| left.chain(node).collect());
+        let node_changes = nodes::changes(&scope, named.as_ref(), taint_keys, &scrapes)?;
         // A bare name is tried as a node's first, and a pod's must leave no note about usage.
-        let node = node.filter(|_| !stays.is_empty() || !node_changes.is_empty());
-        let usage = node.map_or(Ok(Vec::new()), |node| self.usage_samples(node, grid))?;
+        let usage = match node.filter(|_| !stays.is_empty() || !node_changes.is_empty()) {
+            Some(node) => self.usage_samples(node, grid)?,
+            None if is_whole => self.cluster_samples(&node_changes, grid),
+            None => Vec::new(),
+        };
         Ok(Past {
             stays,
             gaps: scrapes.gaps(),
@@ -82,6 +86,7 @@ fn filter(subject: &PastSubject, namespace: Option<&str>) -> Option<Filter> {
     let within = |own: &Option<String>| Filter::namespace(own.as_deref().or(namespace));
     Some(match subject {
         PastSubject::Everything => within(&None),
+        PastSubject::Changes(namespace) => within(namespace),
         PastSubject::Node(node) => within(&None).is(Label::Node, node),
         PastSubject::Pod { namespace, name } => within(namespace).is(Label::Pod, name),
         PastSubject::Workload {

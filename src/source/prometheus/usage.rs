@@ -11,24 +11,24 @@ use super::scope::{
 use crate::error::Result;
 use crate::model::ResourceName::{self, Cpu, Memory};
 use crate::model::sampled::{CPU_PERCENTILE, ContainerUse, PodUse, Window};
-use crate::model::{Amount, ObjectKey, Resources, UsageSample};
+use crate::model::{Amount, ObjectKey, Resources};
 
-const CPU: &str = "container_cpu_usage_seconds_total";
-const MEMORY: &str = "container_memory_working_set_bytes";
+pub(super) const CPU: &str = "container_cpu_usage_seconds_total";
+pub(super) const MEMORY: &str = "container_memory_working_set_bytes";
 const CFS_PERIODS: [&str; 2] = [
     "container_cpu_cfs_throttled_periods_total",
     "container_cpu_cfs_periods_total",
 ];
-const ROOT_CGROUP: &str = r#"id="/""#;
+pub(super) const ROOT_CGROUP: &str = r#"id="/""#;
 /// kube-prometheus-stack drops every series that has no pod.
-const ONLY_PODS: &str = r#"Prometheus keeps no cAdvisor series with id="/", so a node's usage is only that of its pods."#;
+pub(super) const ONLY_PODS: &str = r#"Prometheus keeps no cAdvisor series with id="/", so a node's usage is only that of its pods."#;
 /// The seconds over which the latest usage is read: long enough for the two scrapes that a rate
 /// needs.
 const RECENT: i64 = 300;
 /// A week in steps of five minutes.
 const MAX_STEPS: i64 = 2016;
 /// The instants at which a node's containers are added up. VictoriaMetrics allows 30,000.
-const MAX_INSTANTS: i64 = 25_000;
+pub(super) const MAX_INSTANTS: i64 = 25_000;
 /// Prometheus refuses a query that holds 50 million samples, and one stage's result feeds the next.
 const MAX_SAMPLES: i64 = 12_000_000;
 
@@ -48,21 +48,21 @@ impl PodChoice<'_> {
 }
 
 /// The usage of one choice of cgroups at each step.
-struct UsageQuery<'a> {
-    scope: &'a MetricScope<'a>,
-    filter: Filter,
+pub(super) struct UsageQuery<'a> {
+    pub scope: &'a MetricScope<'a>,
+    pub filter: Filter,
     /// The labels that tell one cgroup from another.
-    by: String,
-    grid: Grid,
+    pub by: String,
+    pub grid: Grid,
     /// Finer steps, for a sum of memory that has to be of one instant.
-    instants: Grid,
+    pub instants: Grid,
     /// `None` asks for the latest usage.
-    window: Option<Window>,
+    pub window: Option<Window>,
 }
 
 impl<'a> UsageQuery<'a> {
     /// Takes fewer steps where there are so many series that Prometheus would refuse.
-    fn new(
+    pub(super) fn new(
         scope: &'a MetricScope,
         filter: Filter,
         by: &str,
@@ -98,7 +98,7 @@ impl<'a> UsageQuery<'a> {
     }
 
     /// `max` counts a cgroup once, however many scrapes report it. `>= 0` drops NaN.
-    fn each(&self, resource: &ResourceName) -> String {
+    pub(super) fn each(&self, resource: &ResourceName) -> String {
         let (scope, step) = (self.scope, self.grid.step);
         let series = match (resource, self.window) {
             (Cpu, _) => {
@@ -125,7 +125,7 @@ impl<'a> UsageQuery<'a> {
 
     /// Each cgroup's memory `delay` seconds ago. It needs a sample on both sides of that instant,
     /// since cAdvisor's series linger after their container has ended.
-    fn held(&self, delay: i64) -> String {
+    pub(super) fn held(&self, delay: i64) -> String {
         let before = (self.scope).earlier("last_over_time", MEMORY, &self.filter, RECENT, delay);
         let after = (self.scope).over("last_over_time", MEMORY, &self.filter, delay);
         format!("max by ({}) ({before} >= 0 and {after})", self.by)
@@ -281,29 +281,6 @@ impl Prometheus {
         Ok(used.collect())
     }
 
-    /// One node's usage at each step: its root cgroup's, or else the sum of its containers.
-    pub(super) fn usage_samples(&self, node: &str, grid: Grid) -> Result<Vec<UsageSample>> {
-        let scope = self.scope(Exporter::Cadvisor, grid)?;
-        let mut samples = node_samples(&scope, node, NodeCgroups::Root)?;
-        if samples.is_empty() {
-            samples = node_samples(&scope, node, NodeCgroups::Containers)?;
-            if !samples.is_empty() {
-                self.note(ONLY_PODS.to_owned());
-            }
-        }
-        let has = |resource| samples.iter().any(|it| it.usage.get(resource).is_some());
-        if !has(&Cpu) || !has(&Memory) {
-            let missing = scope.missing(&[CPU, MEMORY])?;
-            scope.note_missing(&missing, "the node's usage is not known");
-            if missing.is_empty() && samples.is_empty() {
-                self.note(format!(
-                    "no cAdvisor series names {node} under node, instance or kubernetes_io_hostname, so its usage is not known."
-                ));
-            }
-        }
-        Ok(samples)
-    }
-
     fn cadvisor(&self, window: Option<Window>) -> Result<MetricScope<'_>> {
         let seconds = window.map_or(RECENT, |window| window.0);
         let scope = self.scope(Exporter::Cadvisor, Grid::back(seconds, self.now, MAX_STEPS))?;
@@ -314,57 +291,4 @@ impl Prometheus {
         scope.note_missing(&missing, "that column is empty");
         Ok(scope)
     }
-}
-
-#[derive(Clone, Copy)]
-enum NodeCgroups {
-    Root,
-    Containers,
-}
-
-/// The usage of these cgroups together in each step. That of memory is the step's highest.
-fn node_samples(scope: &MetricScope, node: &str, cgroups: NodeCgroups) -> Result<Vec<UsageSample>> {
-    let (filter, by) = match cgroups {
-        NodeCgroups::Root => (Filter::default().and(ROOT_CGROUP), "id".to_owned()),
-        NodeCgroups::Containers => (Filter::default().containers(), scope.by(&CONTAINER)),
-    };
-    let (grid, instants) = (scope.grid, scope.grid.with_points(MAX_INSTANTS));
-    let of_node = filter.on_node(node).map(|filter| UsageQuery {
-        scope,
-        filter,
-        by: by.clone(),
-        grid,
-        instants,
-        window: Some(Window(grid.length())),
-    });
-    let sum = |term: &dyn Fn(&UsageQuery) -> String| {
-        format!("sum({})", of_node.each_ref().map(term).join(" or "))
-    };
-    let (memory, delay) = match cgroups {
-        NodeCgroups::Root => (sum(&|it| it.each(&Memory)), 0),
-        NodeCgroups::Containers => {
-            let delay = grid.whole_steps(NEXT_SCRAPE);
-            let (held, step, fine) = (sum(&|it| it.held(delay)), grid.step, instants.step);
-            (format!("max_over_time({held}[{step}s:{fine}s])"), delay)
-        }
-    };
-    let mut samples: HashMap<i64, Resources> = HashMap::new();
-    let answers = scope.prometheus.query_all([
-        grid.each_step(sum(&|it| it.each(&Cpu))),
-        grid.later(delay).each_step(memory),
-    ])?;
-    for (answer, (resource, delay)) in answers.iter().zip([(Cpu, 0), (Memory, delay)]) {
-        for &(second, value) in answer.iter().flat_map(|series| &series.points) {
-            let used = samples.entry(second.saturating_sub(delay)).or_default();
-            used.set(&resource, amount(&resource, value));
-        }
-    }
-    // The newest instant may have no later sample yet, and its cpu alone would hide the step before.
-    samples.retain(|&second, used| second < grid.end || used.get(&Memory).is_some());
-    let sample = |(second, usage)| UsageSample {
-        node: node.to_owned(),
-        time: grid.time(second),
-        usage,
-    };
-    Ok(samples.into_iter().map(sample).collect())
 }

@@ -13,7 +13,7 @@ use crate::model::{
 use crate::store::rows::{Json, Ms, query_all};
 
 /// How long before its effect a cause can be. A lost node's pods are evicted after five minutes.
-const MAX_CAUSE_DELAY: SignedDuration = SignedDuration::from_mins(15);
+pub const MAX_CAUSE_DELAY: SignedDuration = SignedDuration::from_mins(15);
 /// A repeated scaling moves its event's `lastTimestamp` on, so the search goes this far past a
 /// range.
 const MAX_REPEAT_DELAY: SignedDuration = SignedDuration::from_hours(24);
@@ -200,4 +200,51 @@ fn event(row: &Row) -> Result<Event> {
     event.first_timestamp = Ms::time(row.get(next + 2)?);
     event.last_timestamp = Ms::time(row.get(next + 3)?);
     Ok(event)
+}
+
+/// For all the stays of a cluster at once, in no order.
+pub fn around(
+    connection: &Connection,
+    range: Span,
+    namespace: Option<&str>,
+    nodes: &[String],
+) -> Result<Vec<Event>> {
+    // The reasons that are left out are half of all events, and explain no departure.
+    let query = "SELECT * FROM events WHERE last_ms BETWEEN ?1 AND ?2
+        AND object_kind NOT IN ('Node', 'Deployment', 'Rollout')
+        AND object_namespace = ifnull(?3, object_namespace)
+        AND reason NOT IN ('Scheduled', 'FailedScheduling', 'BackOff')
+        AND NOT (reason = 'SuccessfulCreate' AND object_kind IN ('ReplicaSet', 'Job'))";
+    let values = (Ms(range.from), Ms(range.to), namespace);
+    let mut events = query_all(connection, query, values, event)?;
+    let mut wanted = EventRanges::default();
+    let onwards = Span {
+        to: Span::ALL_TIME.to,
+        ..range
+    };
+    nodes
+        .iter()
+        .for_each(|node| wanted.add(Kind::Node.name(), None, node, onwards));
+    wanted.read(connection, &mut events)?;
+    Ok(events)
+}
+
+/// The scalings of the workloads that these pods have left.
+pub fn scalings(connection: &Connection, range: Span, stays: &[Stay]) -> Result<Vec<Event>> {
+    let ended = stays
+        .iter()
+        .filter(|it| it.to.is_some() || it.pod.metadata.is_deleting());
+    let mut sets = HashSet::new();
+    let (mut wanted, mut events) = (EventRanges::default(), Vec::new());
+    for Stay { pod, .. } in ended {
+        let namespace = pod.metadata.namespace.as_str();
+        if sets.insert((namespace, pod.metadata.controller().map(|it| &it.name))) {
+            let workload = Workload::inferred_from(pod);
+            if scales_replica_sets(&workload.kind) {
+                wanted.add(&workload.kind, Some(namespace), &workload.name, range);
+            }
+        }
+    }
+    wanted.read(connection, &mut events)?;
+    Ok(events)
 }

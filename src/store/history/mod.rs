@@ -1,5 +1,6 @@
 //! Reads a history, also while it is being recorded.
 
+mod changes;
 mod events;
 mod stays;
 
@@ -72,13 +73,7 @@ impl History {
 
     /// Every node that the history knows of, in order.
     pub fn node_names(&self) -> Result<Vec<String>> {
-        // Hops along the index from one name to the next, since it has an entry for every stay.
-        let query = "
-            WITH RECURSIVE used (name) AS (
-                SELECT min(node) FROM stays UNION ALL
-                SELECT (SELECT min(node) FROM stays WHERE node > used.name) FROM used WHERE name NOTNULL)
-            SELECT name FROM used WHERE name NOTNULL UNION SELECT name FROM nodes ORDER BY 1";
-        self.in_transaction(|connection| query_all(connection, query, [], |row| row.get(0)))
+        self.in_transaction(node_names)
     }
 
     pub fn read(&self, query: &PastQuery) -> Result<Past> {
@@ -142,6 +137,9 @@ fn read(connection: &Connection, query: &PastQuery) -> rusqlite::Result<Past> {
         from: query.since.unwrap_or(Timestamp::UNIX_EPOCH),
         to: query.until.unwrap_or(Timestamp::MAX),
     };
+    if let PastSubject::Changes(namespace) = &query.subject {
+        return changes::read(connection, namespace.as_deref(), range);
+    }
     let stays = stays::read(connection, &query.subject, range, Overlaps)?;
     // A stay's end can be decided before the time asked for, and can come long after it.
     let departures = stays.iter().filter_map(events::time_of_departure);
@@ -169,6 +167,16 @@ fn read(connection: &Connection, query: &PastQuery) -> rusqlite::Result<Past> {
         resolution: None,
         stays,
     })
+}
+
+fn node_names(connection: &Connection) -> rusqlite::Result<Vec<String>> {
+    // Hops along the index from one name to the next, since it has an entry for every stay.
+    let query = "
+        WITH RECURSIVE used (name) AS (
+            SELECT min(node) FROM stays UNION ALL
+            SELECT (SELECT min(node) FROM stays WHERE node > used.name) FROM used WHERE name NOTNULL)
+        SELECT name FROM used WHERE name NOTNULL UNION SELECT name FROM nodes ORDER BY 1";
+    query_all(connection, query, [], |row| row.get(0))
 }
 
 fn covered(connection: &Connection) -> rusqlite::Result<Option<Span>> {

@@ -11,6 +11,9 @@ use crate::model::{
 };
 use crate::store::rows::{Json, Ms, query_all};
 
+pub const COLUMNS: &str = "id, pod, from_ms, from_uncertain, to_ms, to_uncertain, gone_ms NOTNULL,
+    owner_kind, owner_name, owner_uid, workload_kind, workload_name";
+pub const RUN_COLUMNS: &str = "container, container_id, exit_code, reason, started_ms, finished_ms";
 const OF_WORKLOAD: &str = "workload_name = ?3 AND workload_kind = ?4";
 const OF_DEPLOYMENT: &str = "workload_name = ?3 AND workload_kind IN ('Deployment', 'Rollout')";
 /// A range of the index that holds a CronJob's Jobs: the names that go on with a dash and a digit.
@@ -45,7 +48,9 @@ fn predicates(subject: &PastSubject) -> Vec<Predicate> {
     };
     let only = match subject {
         // The range already implies this test, which is here so that SQLite uses `stays_by_gone`.
-        PastSubject::Everything => predicate("(gone_ms IS NULL OR gone_ms >= ?1)", &[]),
+        PastSubject::Everything | PastSubject::Changes(_) => {
+            predicate("(gone_ms IS NULL OR gone_ms >= ?1)", &[])
+        }
         PastSubject::OomKilled => predicate(OOM_KILLED, &[]),
         PastSubject::Node(node) => predicate("node = ?3", &[node]),
         PastSubject::Owner {
@@ -89,11 +94,7 @@ fn statement(when: RangeTest, test: &str) -> String {
         RangeTest::Overlaps => "ifnull(to_ms, 9e18) >= ?1 AND from_ms <= ?2",
         RangeTest::Began => "from_ms BETWEEN ?1 AND ?2",
     };
-    format!(
-        "SELECT id, pod, from_ms, from_uncertain, to_ms, to_uncertain, gone_ms NOTNULL,
-            owner_kind, owner_name, owner_uid, workload_kind, workload_name
-         FROM stays WHERE {when} AND {test}"
-    )
+    format!("SELECT {COLUMNS} FROM stays WHERE {when} AND {test}")
 }
 
 /// In order of arrival.
@@ -135,10 +136,8 @@ fn matching(
         let query = statement(when, &test);
         found.extend(query_all(connection, &query, &*values, stay)?);
     }
-    let mut runs = connection.prepare_cached(
-        "SELECT container, container_id, exit_code, reason, started_ms, finished_ms
-         FROM runs WHERE stay = ?",
-    )?;
+    let mut runs =
+        connection.prepare_cached(&format!("SELECT {RUN_COLUMNS} FROM runs WHERE stay = ?"))?;
     for (id, stay) in &mut found {
         stay.runs = runs.query_map([id], run)?.collect::<Result<_>>()?;
         let end = |run: &ContainerRun| run.ended.as_ref().map(|ended| ended.finished_at);
@@ -179,7 +178,7 @@ pub fn siblings(connection: &Connection, queries: &[SiblingQuery]) -> Result<Vec
     Ok(found)
 }
 
-fn stay(row: &Row) -> Result<(i64, Box<Stay>)> {
+pub fn stay(row: &Row) -> Result<(i64, Box<Stay>)> {
     let (id, Json(pod), Ms(from), from_uncertain, to, to_uncertain, gone) = row.try_into()?;
     let mut stay = Box::new(Stay {
         pod,
@@ -214,7 +213,7 @@ fn restore_owner(pod: &mut Pod, row: &Row) -> Result<()> {
     Ok(())
 }
 
-fn run(row: &Row) -> Result<ContainerRun> {
+pub fn run(row: &Row) -> Result<ContainerRun> {
     type Text = Option<String>;
     let (container, id, exit_code, reason, started, finished): (_, Text, Option<_>, Text, _, _) =
         row.try_into()?;

@@ -1,6 +1,7 @@
 //! Paints one frame: a header, a table with its flags or else a page of text, and the keys.
 
 mod bar;
+mod names;
 mod table;
 mod text;
 
@@ -16,7 +17,7 @@ use self::text::{Drawn, FLAGGED, fitted};
 use super::content::Content;
 use super::gather::USAGE_PERIOD;
 use super::mirror::Mirror;
-use super::place::Place;
+use super::place::{Ask, Place, Row};
 use super::state::State;
 use crate::analysis::finding::Finding;
 use crate::model::text::printable;
@@ -47,13 +48,13 @@ pub fn frame(frame: &mut Frame, scene: &Scene, state: &mut State) {
     lines.extend(scene.staleness(state, width));
     let room = height.saturating_sub(lines.len() + 1);
     lines.extend(match &state.level.place {
-        Place::Why(_) => page(scene.why(width), state, room),
+        Place::Answer(_) => page(scene.answer(width), state, room),
         Place::Findings => page(scene.all_flags(width), state, room),
         Place::Help => page(scene.help(width), state, room),
         _ => scene.table(state, width, room),
     });
     lines.resize(height.saturating_sub(1), Line::default());
-    lines.push(footer(state, width));
+    lines.push(footer(state, &scene.content.rows, width));
     for (line, row) in lines.iter().zip(area.rows()) {
         frame.render_widget(line, row);
     }
@@ -67,15 +68,17 @@ impl Scene<'_> {
     fn header(&self, state: &State, width: usize) -> Line<'static> {
         let heading = match &state.level.place {
             Place::Help => "keys and symbols".to_owned(),
-            Place::Why(pod) => format!("why {pod}"),
+            Place::Answer(Ask::Why(pod)) => format!("why {pod}"),
+            Place::Answer(Ask::Troubles) => "troubles".to_owned(),
+            Place::Answer(Ask::Drain(node)) => format!("if {node} were drained"),
             _ => self.content.heading.clone(),
         };
         let sort = state.sort.filter(|_| state.level.place.is_table());
         let sort = sort.and_then(|key| key.to_possible_value());
         let sort = sort.map_or(String::new(), |key| format!("  sort {}", key.get_name()));
-        let freshness = match (&state.level.place, &self.mirror.why) {
+        let freshness = match (&state.level.place, &self.mirror.answer) {
             _ if !self.mirror.is_live => "saved".to_owned(),
-            (Place::Why(_), Some(Ok(why))) => format!("{} ago", self.age(why.read_at)),
+            (Place::Answer(_), Some(Ok(read))) => format!("{} ago", self.age(read.read_at)),
             _ if self.mirror.loss().is_some() => "stale".to_owned(),
             _ => "live".to_owned(),
         };
@@ -220,15 +223,18 @@ impl Scene<'_> {
         self.drawn(width, |renderer, drawn| renderer.note(note, drawn))
     }
 
-    fn why(&self, width: usize) -> Lines {
-        self.drawn(width, |renderer, drawn| match &self.mirror.why {
+    fn answer(&self, width: usize) -> Lines {
+        self.drawn(width, |renderer, drawn| match &self.mirror.answer {
             None => renderer.text("", &"reading...".into(), Flow::Line, drawn),
-            Some(Ok(why)) => {
-                let mut document = why.answer.document(Extent::default());
+            Some(Ok(read)) => {
+                let mut document = read.answer.document(Extent {
+                    scrolls: true,
+                    ..Extent::default()
+                });
                 // The header says the same.
                 document.headline = None;
                 renderer.document(&document, drawn);
-                for note in why.answer.notes() {
+                for note in read.answer.notes() {
                     renderer.note(&note.message, drawn);
                 }
             }
@@ -253,7 +259,7 @@ fn page(lines: Lines, state: &mut State, height: usize) -> Lines {
     shown
 }
 
-fn footer(state: &State, width: usize) -> Line<'static> {
+fn footer(state: &State, rows: &[Row], width: usize) -> Line<'static> {
     let (place, filter) = (&state.level.place, printable(&state.level.filter));
     if state.is_typing {
         let hint = "  Enter keeps the filter, Esc clears it";
@@ -271,11 +277,13 @@ fn footer(state: &State, width: usize) -> Line<'static> {
         ("Esc", clear.as_str(), is_filtered),
         ("Esc", "back", !is_filtered && !state.trail.is_empty()),
         ("Enter", opens, !place.is_text()),
-        ("r", "again", matches!(place, Place::Why(_))),
+        ("r", "again", matches!(place, Place::Answer(_))),
+        ("t", "troubles", place.is_table()),
+        ("d", "drain?", state.chosen_node(rows).is_some()),
+        ("p", "pending", state.shows_nodes()),
         ("s", "sort", place.is_table()),
         ("/", "filter", !place.is_text() && !is_filtered),
         ("g", "group", state.shows_nodes()),
-        ("p", "pending", state.shows_nodes()),
         ("f", "flags", place.is_table()),
         ("?", "help", true),
         ("q", "quit", true),

@@ -5,6 +5,7 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::bar::bar;
+use super::names::SharedWords;
 use super::text::{FLAGGED, fitted};
 use crate::model::text::printable;
 use crate::model::units::{self, Share};
@@ -28,8 +29,12 @@ enum Notation {
     Both,
 }
 
-pub struct Columns {
+pub struct Columns<'a> {
     name: usize,
+    /// Empty where the names are sure to fit.
+    shared: SharedWords<'a>,
+    /// Zero where no row has one.
+    remark: usize,
     bar: usize,
     last: usize,
     notation: Notation,
@@ -37,15 +42,18 @@ pub struct Columns {
     figures: Option<[usize; 2]>,
 }
 
-impl Columns {
+impl<'a> Columns<'a> {
     /// The widths come from every row, so that scrolling moves no column.
-    pub fn new(content: &Content, width: usize) -> Self {
+    pub fn new(content: &'a Content, width: usize) -> Self {
         if !content.has_shares {
             return Self::spelled(content, width, Notation::Amount).0;
         }
         match Self::spelled(content, width, Notation::Both) {
             (columns, true) => columns,
-            _ => Self::spelled(content, width, Notation::Share).0,
+            _ => Self {
+                shared: SharedWords::of(content.rows.iter().map(|row| row.name.as_str())),
+                ..Self::spelled(content, width, Notation::Share).0
+            },
         }
     }
 
@@ -67,12 +75,20 @@ impl Columns {
         });
         let of_figures = figures.map_or(0, |[cpu, memory]| 2 * (GAP.len() + 2 + cpu + memory));
         let room = width.saturating_sub(MARGIN + of_figures + GAP.len() + last);
+        let remark = match rows().any(|row| !row.remark.is_empty()) {
+            true => widest(content.remark_title, |row| &row.remark) + GAP.len(),
+            false => 0,
+        };
+        let remark = remark.min(room.saturating_sub(names).max(room / 2));
+        let room = room - remark;
         // A node is its bar, so its name gives way. A pod is its name, so its bar does.
         let kept = if content.has_shares { SHORTEST_BAR } else { 0 };
         let name = (names.min(room.saturating_sub(2 * kept))).max(names.min(SHORTEST_NAME));
         let bar = (room.saturating_sub(name) / 2).min(LONGEST_BAR);
         let columns = Self {
             name,
+            shared: SharedWords::default(),
+            remark,
             bar: if bar < "MEMORY".len() { 0 } else { bar },
             last,
             notation,
@@ -94,11 +110,14 @@ impl Columns {
                 bar => format!("{GAP}{long:bar$} {:>width$} {:>width$}", "req", "used"),
             };
         }
-        Line::from(text + &self.last(content.titles[1])).bold()
+        Line::from(text + &self.last(content.titles[1]) + &self.remark(content.remark_title)).bold()
     }
 
     pub fn row(&self, row: &Row, is_current: bool) -> Line<'static> {
-        let name = Span::from(fitted(&row.name, self.name));
+        let name = Span::from(fitted(
+            &self.shared.shortened(&row.name, self.name),
+            self.name,
+        ));
         let mut spans = vec![
             Span::from(if is_current { ">" } else { " " }).bold(),
             Span::styled(if row.is_flagged { "! " } else { "  " }, FLAGGED),
@@ -116,7 +135,21 @@ impl Columns {
             spans.push(format!(" {requests:>width$} {used:>width$}").into());
         }
         spans.push(self.last(&row.last).into());
+        let style = if row.gauges.is_some() {
+            FLAGGED
+        } else {
+            Style::new()
+        };
+        spans.push(Span::styled(self.remark(&row.remark), style));
         Line::from(spans)
+    }
+
+    /// It is the last on its line, so the screen's edge cuts it.
+    fn remark(&self, text: &str) -> String {
+        match self.remark {
+            0 => String::new(),
+            _ => format!("{GAP}{}", printable(text)),
+        }
     }
 
     fn last(&self, text: &str) -> String {

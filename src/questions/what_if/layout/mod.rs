@@ -59,7 +59,7 @@ impl<Own> WhatIf<Own> {
     fn draw_workloads(&self, page: &mut Page, is_timed: bool) {
         let titles = ["WORKLOAD", "READY", "LOWEST", "AFTER"].into_iter();
         let mut table = Table::new(titles.chain(is_timed.then_some("BACK")).map(Column::new));
-        for it in self.workloads.iter().take(page.limit(MAX_ROWS)) {
+        for it in self.workloads.iter().take(page.rows(MAX_ROWS)) {
             let back = match it.back_after_seconds {
                 _ if it.short > 0 => "not all".to_owned(),
                 _ if it.waiting > 0 => "by hand".to_owned(),
@@ -84,7 +84,7 @@ impl<Own> WhatIf<Own> {
 
     fn draw_moves(&self, page: &mut Page) {
         let mut table = Table::new(["POD", "FROM", "LIKELY TO"].map(Column::new));
-        if self.moves.len() > page.limit(MAX_ROWS) {
+        if self.moves.len() > page.rows(MAX_ROWS) {
             return page.remark(format!(
                 "-o wide says where each of the {} would go",
                 count(self.moves.len(), "pod")
@@ -163,10 +163,10 @@ fn draw_rows(page: &mut Page, table: Table, rows: usize, noun: &str) {
         page.gap();
         page.table(table);
     }
-    if rows > page.limit(MAX_ROWS) {
+    if let hidden @ 1.. = rows.saturating_sub(page.rows(MAX_ROWS)) {
         page.remark(format!(
             "and {}: -o wide lists all",
-            count(rows - MAX_ROWS, &format!("more {noun}"))
+            count(hidden, &format!("more {noun}"))
         ));
     }
 }
@@ -233,7 +233,7 @@ impl Layout for WhatIf<Drained> {
             page.remark(format!("order: {}", join_some(order, page.limit(MAX_ROWS))));
         }
         let mut table = Table::new(["BLOCKED BY", "NODE", "POD", "WHY"].map(Column::new));
-        for it in blockers.iter().take(page.limit(MAX_ROWS)) {
+        for it in blockers.iter().take(page.rows(MAX_ROWS)) {
             let cause = match it.budget.as_ref().filter(|_| it.kind.hangs()) {
                 Some(budget) => format!("budget {budget}"),
                 None => it.kind.words().to_owned(),
@@ -343,7 +343,7 @@ impl Layout for WhatIf<Losses> {
             "WORKLOADS DARK",
         ];
         let mut table = Table::new(titles.map(Column::new));
-        for it in losses.iter().take(page.limit(MAX_ROWS)) {
+        for it in losses.iter().take(page.rows(MAX_ROWS)) {
             let safe = verdict_word(it.safe, it.certain);
             let lead = [
                 it.subject.clone().into(),

@@ -142,7 +142,7 @@ fn draw_pools(shrunk: &Shrunk, page: &mut Page) {
         it.share()
             .map_or(NONE.to_owned(), |it| format!("{}%", it.percent()))
     };
-    let shown = &shrunk.pools[..shrunk.pools.len().min(page.limit(MAX_ROWS))];
+    let shown = &shrunk.pools[..shrunk.pools.len().min(page.rows(MAX_ROWS))];
     let mut table = TableColumns::of(shown);
     table.add(Column::new("POOL"), |it| shown_value(it.name.as_deref()));
     table.add(Column::new("NODES"), |it| it.nodes.to_string());
@@ -173,10 +173,10 @@ fn draw_kept(kept: &[Kept], page: &mut Page) {
     kept.iter()
         .for_each(|it| *causes.entry(kind(it)).or_default() += 1);
     let mut rows = Vec::from_iter(kept);
-    if rows.len() > page.limit(MAX_KEPT) {
+    if rows.len() > page.rows(MAX_KEPT) {
         rows.sort_by_cached_key(|it| (it.lacks_room(), causes[&kind(it)]));
     }
-    let (shown, hidden) = rows.split_at(rows.len().min(page.limit(MAX_KEPT)));
+    let (shown, hidden) = rows.split_at(rows.len().min(page.rows(MAX_KEPT)));
     let mut table = Table::new(["STAYS", "KEPT BY", "POD", "WHY"].map(Column::new));
     for node in shown {
         let most = page.limit(1).min(node.blockers.len());

@@ -20,7 +20,7 @@ pub(super) fn draw(why: &Why, page: &mut Page) {
     }
     why.opening.iter().for_each(|line| page.paragraph("", line));
     let mut rows = Vec::from_iter(by_workload(&why.troubles));
-    let most = rows.len().min(page.limit(MAX_WORKLOADS));
+    let most = rows.len().min(page.rows(MAX_WORKLOADS));
     if most < rows.len() {
         rows[most - KEPT_FOR_LARGEST..].sort_by_key(|it| Reverse(it[0].missed()));
     }

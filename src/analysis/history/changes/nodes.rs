@@ -1,0 +1,278 @@
+//! Nodes that went through the same thing at the same time, and the pods that it cost.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::episodes::{Aspect, End, Episode};
+use super::pods::{Hit, how_many};
+use super::{Change, ChangeKind, chains, were};
+use crate::analysis::explanation::Cause;
+use crate::model::text::{count, join_and};
+use crate::model::units::span;
+use crate::model::{Action, Node, Span};
+
+const MAX_NAMED: usize = 2;
+/// A pod's end and its node's state are dated by different clocks and controllers.
+const NEAR: SignedDuration = SignedDuration::from_mins(2);
+/// A drain comes before its node's removal, and pod garbage collection after it.
+const NEAR_REMOVAL: SignedDuration = SignedDuration::from_mins(30);
+
+pub struct NodeGroups<'a> {
+    groups: Vec<(Vec<Episode<'a>>, Vec<Hit<'a>>)>,
+    /// Each episode, with its place in `groups`.
+    by_node: HashMap<&'a str, Vec<(Episode<'a>, usize)>>,
+}
+
+impl<'a> NodeGroups<'a> {
+    pub fn new(episodes: Vec<Episode<'a>>) -> Self {
+        let mut alike: BTreeMap<Aspect, Vec<Episode>> = BTreeMap::new();
+        episodes
+            .into_iter()
+            .for_each(|it| alike.entry(it.aspect.clone()).or_default().push(it));
+        let (mut groups, mut by_node) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+        for (aspect, episodes) in alike {
+            let minutes = match aspect {
+                Aspect::NotReady => 2,
+                // An upgrade takes one node after another.
+                Aspect::Cordoned => 15,
+                _ => 5,
+            };
+            for group in chains(episodes, |it| it.from, SignedDuration::from_mins(minutes)) {
+                group.iter().for_each(|it| {
+                    by_node
+                        .entry(it.node)
+                        .or_default()
+                        .push((it.clone(), groups.len()))
+                });
+                groups.push((group, Vec::new()));
+            }
+        }
+        Self { groups, by_node }
+    }
+
+    /// Gives the pod back if nothing that its node went through explains it.
+    pub fn take(&mut self, hit: Hit<'a>, resolution: SignedDuration) -> Option<Hit<'a>> {
+        let explains = |episode: &Episode| {
+            let reach = match (hit.cause, &episode.aspect) {
+                (Cause::NodeLost | Cause::NodeShutdown, Aspect::NotReady | Aspect::Rebooted) => {
+                    NEAR
+                }
+                (Cause::NodeLost | Cause::NodeShutdown, Aspect::Cordoned)
+                    if matches!(episode.end, End::Removed(_)) =>
+                {
+                    NEAR
+                }
+                (Cause::Drained, Aspect::Cordoned) => NEAR,
+                (Cause::Evicted, Aspect::Pressure(_)) if hit.is_for_pressure() => NEAR,
+                (Cause::NodeLost | Cause::NodeShutdown, Aspect::Removed) => NEAR_REMOVAL,
+                (Cause::Drained, Aspect::Removed) if hit.time <= episode.from => NEAR_REMOVAL,
+                _ => return false,
+            };
+            episode
+                .span()
+                .widened(reach + resolution)
+                .contains(hit.time)
+        };
+        let episodes = self.by_node.get(hit.stay.node()).into_iter().flatten();
+        let found = episodes.filter(|it| explains(&it.0));
+        match found.min_by_key(|it| !it.0.span().contains(hit.time)) {
+            Some(&(_, at)) => self.groups[at].1.push(hit),
+            None => return Some(hit),
+        }
+        None
+    }
+
+    /// A node that has long been unwell is listed, so that a quiet day does not read as a good one.
+    pub fn changes(self, within: Span, nodes: &BTreeMap<&str, Node>) -> Vec<Change> {
+        let is_news = |it: &Episode| match it.aspect {
+            Aspect::Cordoned => {
+                (within.contains(it.from) && !it.from_uncertain)
+                    || it.end.time().is_some_and(|end| within.contains(end))
+            }
+            _ => it.from <= within.to && it.span().to >= within.from,
+        };
+        let places = Places::new(nodes);
+        let shown = self
+            .groups
+            .into_iter()
+            .filter(|(episodes, hits)| !hits.is_empty() || episodes.iter().any(is_news));
+        shown
+            .map(|(episodes, hits)| change(&episodes, &hits, &places))
+            .collect()
+    }
+}
+
+type PlaceOf = fn(&Node) -> Option<&str>;
+
+struct Places<'a> {
+    nodes: &'a BTreeMap<&'a str, Node>,
+    zones: usize,
+    pools: usize,
+}
+
+impl<'a> Places<'a> {
+    fn new(nodes: &'a BTreeMap<&'a str, Node>) -> Self {
+        let number = |of: PlaceOf| BTreeSet::from_iter(nodes.values().filter_map(of)).len();
+        Self {
+            nodes,
+            zones: number(Node::zone),
+            pools: number(Node::pool),
+        }
+    }
+
+    fn shared(&self, names: &[String], of: PlaceOf) -> Option<String> {
+        let mut places = names.iter().map(|it| of(self.nodes.get(it.as_str())?));
+        let first = places.next()??;
+        places.all(|it| it == Some(first)).then(|| first.to_owned())
+    }
+
+    /// The names, or such as `9 nodes in zone-b`. The only zone or pool goes without saying.
+    fn subject(&self, change: &Change) -> String {
+        if change.nodes.len() <= MAX_NAMED {
+            return join_and(&change.nodes);
+        }
+        let pool = change
+            .pool
+            .iter()
+            .filter(|_| self.pools > 1)
+            .map(|it| format!(" of pool {it}"));
+        let zone = change
+            .zone
+            .iter()
+            .filter(|_| self.zones > 1)
+            .map(|it| format!(" in {it}"));
+        count(change.nodes.len(), "node") + &String::from_iter(pool.chain(zone))
+    }
+}
+
+fn change(episodes: &[Episode], hits: &[Hit], places: &Places) -> Change {
+    let first = &episodes[0];
+    let names = BTreeSet::from_iter(episodes.iter().map(|it| it.node));
+    let was = were(names.len());
+    let (kind, verb, fate) = match &first.aspect {
+        Aspect::NotReady => (
+            ChangeKind::NodesNotReady,
+            "went NotReady".to_owned(),
+            "lost",
+        ),
+        Aspect::Pressure(name) => (
+            ChangeKind::NodePressure,
+            format!("came under {name}"),
+            "evicted",
+        ),
+        Aspect::Cordoned => (
+            ChangeKind::NodesCordoned,
+            format!("{was} cordoned"),
+            "drained",
+        ),
+        Aspect::Joined => (ChangeKind::NodesJoined, "joined".to_owned(), ""),
+        Aspect::Removed => (
+            ChangeKind::NodesRemoved,
+            format!("{was} removed"),
+            "displaced",
+        ),
+        Aspect::Rebooted => (ChangeKind::NodesRebooted, "rebooted".to_owned(), "stopped"),
+    };
+    let ends: Option<Vec<Timestamp>> = episodes.iter().map(|it| it.end.time()).collect();
+    let mut change = Change {
+        to: ends.and_then(|it| it.into_iter().max()),
+        from_uncertain: first.from_uncertain,
+        ongoing: episodes.iter().any(|it| it.end == End::Ongoing),
+        nodes: names.into_iter().map(str::to_owned).collect(),
+        // The nodes' part is seen, whatever is inferred about the pods.
+        inferred: false,
+        ..Change::of_pods(kind, first.from, hits)
+    };
+    change.zone = places.shared(&change.nodes, Node::zone);
+    change.pool = places.shared(&change.nodes, Node::pool);
+    let ending = match first.aspect {
+        Aspect::Joined | Aspect::Removed | Aspect::Rebooted => String::new(),
+        _ => ending(episodes, change.nodes.len()),
+    };
+    let mut details = BTreeSet::from_iter(hits.iter().map(|it| it.detail.as_deref()));
+    let detail = details
+        .pop_first()
+        .flatten()
+        .filter(|_| details.is_empty() && kind != ChangeKind::NodePressure);
+    let detail = detail.map(|it| format!(" ({it})")).unwrap_or_default();
+    let cost = (!hits.is_empty()).then(|| {
+        format!(
+            "; {} {} {fate}{detail}",
+            how_many(hits),
+            were(change.pods.len())
+        )
+    });
+    change.summary = format!(
+        "{} {verb}{ending}{}",
+        places.subject(&change),
+        cost.unwrap_or_default()
+    );
+    let unwell = episodes
+        .iter()
+        .find(|it| it.end == End::Ongoing && it.aspect != Aspect::Cordoned);
+    change.next = Some(match unwell {
+        Some(episode) => Action::why_node(episode.node),
+        None => Action::history_around(
+            hits.first().map_or(first.node, |it| it.stay.node()),
+            first.from,
+        ),
+    });
+    change
+}
+
+/// What became of the nodes, by the last episode of each.
+fn ending(episodes: &[Episode], nodes: usize) -> String {
+    let last = HashMap::<_, _>::from_iter(episodes.iter().map(|it| (it.node, it.end)));
+    let number = |test: fn(&End) -> bool| last.values().filter(|it| test(it)).count();
+    let over = number(|it| matches!(it, End::Over(_)));
+    let lengths = episodes
+        .iter()
+        .filter_map(|it| Some(it.end.time()?.duration_since(it.from)));
+    let mut text = String::new();
+    if episodes.len() > nodes {
+        text += &format!(" {} times", episodes.len());
+    }
+    if let Some(longest) = lengths
+        .max()
+        .filter(|_| over == nodes && !episodes[0].from_uncertain)
+    {
+        let bound = if episodes.len() > 1 { "up to " } else { "" };
+        text += &format!(" for {bound}{}", span(longest));
+    }
+    let still = |number| {
+        if number == 1 {
+            "still is".to_owned()
+        } else {
+            "still are".to_owned()
+        }
+    };
+    let fates: [(usize, &dyn Fn(usize) -> String); 4] = [
+        (
+            episodes
+                .iter()
+                .filter(|it| it.has_reboot)
+                .count()
+                .min(nodes),
+            &|_| "rebooted".to_owned(),
+        ),
+        (number(|it| matches!(it, End::Removed(_))), &|it| {
+            format!("{} removed", were(it))
+        }),
+        (number(|it| *it == End::Ongoing), &still),
+        (number(|it| *it == End::Unseen), &|it| {
+            format!("still {} when last seen", were(it))
+        }),
+    ];
+    let clause = |(number, words): &(usize, &dyn Fn(usize) -> String)| match *number {
+        0 => None,
+        all if all == nodes => Some(words(all)),
+        some => Some(format!("{some} {}", words(some))),
+    };
+    let clauses = Vec::from_iter(fates.iter().filter_map(clause));
+    match clauses.len() {
+        0 => text,
+        1 => format!("{text}, and {}", clauses[0]),
+        _ => format!("{text}, {}", join_and(&clauses)),
+    }
+}

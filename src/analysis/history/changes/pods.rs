@@ -1,0 +1,192 @@
+//! Evictions, preemptions and OOM kills that no change to a node accounts for.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::episodes::occurrences;
+use super::{Change, ChangeKind, chains, were};
+use crate::analysis::departure::{Departure, PastIndex};
+use crate::analysis::explanation::Cause;
+use crate::model::owners::Workload;
+use crate::model::text::{count, join_some};
+use crate::model::{Action, Span, Stay};
+
+const ONE_WAVE: SignedDuration = SignedDuration::from_mins(5);
+/// A leak kills its container again and again, at leisure.
+const ONE_LEAK: SignedDuration = SignedDuration::from_mins(60);
+/// The kubelet reports the kernel's kill, and the runtime the container's end.
+const ONE_KILL: SignedDuration = SignedDuration::from_secs(5);
+/// From `pkg/kubelet/oom/oom_watcher_linux.go`, only when the whole node ran out.
+const SYSTEM_OOM: &str = "SystemOOM";
+
+/// Something that befell one pod.
+pub struct Hit<'a> {
+    pub stay: &'a Stay,
+    pub time: Timestamp,
+    pub cause: Cause,
+    pub detail: Option<String>,
+    /// It follows the pod's name.
+    pub clause: String,
+    pub inferred: bool,
+    pub is_uncertain: bool,
+}
+
+impl<'a> Hit<'a> {
+    /// `None` for a pod that is on its way out since nobody knows when.
+    pub fn of(stay: &'a Stay, departure: Departure) -> Option<Self> {
+        Some(Self {
+            stay,
+            time: departure.time.or(stay.to)?,
+            is_uncertain: departure.time.is_none(),
+            cause: departure.cause(),
+            inferred: departure.inferred,
+            detail: departure.detail,
+            clause: departure.explanation.summary,
+        })
+    }
+
+    pub fn oom_kills(stay: &'a Stay) -> impl Iterator<Item = Self> {
+        stay.runs.iter().filter_map(move |run| {
+            Some(Self {
+                stay,
+                time: run.oom_kill()?.finished_at.get()?,
+                cause: Cause::OomKilled,
+                detail: None,
+                clause: format!("had its container {} OOM-killed", run.container),
+                inferred: false,
+                is_uncertain: false,
+            })
+        })
+    }
+
+    pub fn is_for_pressure(&self) -> bool {
+        self.detail
+            .as_ref()
+            .is_some_and(|it| it.starts_with("node low on"))
+    }
+
+    pub fn workload(&self) -> Workload {
+        Workload::inferred_from(&self.stay.pod)
+    }
+}
+
+/// A pod's name, `3 pods of shop/deployment/web` or `12 pods of 4 workloads`.
+pub fn how_many(hits: &[Hit]) -> String {
+    let pods = BTreeSet::from_iter(hits.iter().map(|it| it.stay.key()));
+    let workloads = BTreeSet::from_iter(hits.iter().map(Hit::workload));
+    match (pods.first(), workloads.first()) {
+        (Some(only), _) if pods.len() == 1 => only.to_string(),
+        (_, Some(only)) if workloads.len() == 1 => format!("{} pods of {only}", pods.len()),
+        _ => format!("{} pods of {} workloads", pods.len(), workloads.len()),
+    }
+}
+
+pub fn disruptions(hits: Vec<Hit>) -> Vec<Change> {
+    let mut alike: BTreeMap<_, Vec<Hit>> = BTreeMap::new();
+    for hit in hits {
+        // Each preemption names its own preemptor, and one shortage of room is behind them all.
+        let detail = hit.detail.clone().filter(|_| hit.cause != Cause::Preempted);
+        alike.entry((hit.cause, detail)).or_default().push(hit);
+    }
+    let waves = alike
+        .into_values()
+        .flat_map(|hits| chains(hits, |it| it.time, ONE_WAVE));
+    waves.map(|hits| disruption(&hits)).collect()
+}
+
+fn disruption(hits: &[Hit]) -> Change {
+    let first = &hits[0];
+    let (kind, verb) = match first.cause {
+        Cause::Preempted => (ChangeKind::Preemptions, "preempted"),
+        Cause::NodeLost => (ChangeKind::Evictions, "lost"),
+        Cause::NodeShutdown => (ChangeKind::Evictions, "stopped by a shutdown"),
+        Cause::Rejected => (ChangeKind::Evictions, "refused by the kubelet"),
+        Cause::Drained => (ChangeKind::Evictions, "drained"),
+        _ => (ChangeKind::Evictions, "evicted"),
+    };
+    let mut change = Change::of_pods(kind, first.time, hits);
+    let place = match &change.nodes[..] {
+        [] => String::new(),
+        [only] => format!(" on {only}"),
+        several => format!(" on {} nodes", several.len()),
+    };
+    let details = Vec::from_iter(BTreeSet::from_iter(
+        hits.iter().filter_map(|it| it.detail.as_ref()),
+    ));
+    let detail = (!details.is_empty()).then(|| format!(" ({})", join_some(&details, 1)));
+    change.summary = match hits {
+        [only] => format!("{}{place} {}", how_many(hits), only.clause),
+        _ => format!(
+            "{}{place} {} {verb}{}",
+            how_many(hits),
+            were(change.pods.len()),
+            detail.unwrap_or_default()
+        ),
+    };
+    change
+}
+
+/// By node where the node itself ran out of memory, and otherwise by workload.
+pub fn oom_kills<'a>(
+    kills: Vec<Hit>,
+    index: &PastIndex,
+    nodes: impl Iterator<Item = &'a str>,
+    within: Span,
+) -> Vec<Change> {
+    let reach = ONE_KILL + index.past.resolution.unwrap_or_default();
+    let mut shortages: BTreeMap<&str, Vec<(Vec<Timestamp>, Vec<Hit>)>> = BTreeMap::new();
+    for node in nodes {
+        let events = index
+            .events_of_node(node)
+            .iter()
+            .filter(|it| it.reason == SYSTEM_OOM);
+        let times = events
+            .flat_map(|it| occurrences(it))
+            .filter(|it| within.contains(*it));
+        let waves = chains(times.collect(), |it| *it, ONE_WAVE);
+        shortages.insert(node, waves.into_iter().map(|it| (it, Vec::new())).collect());
+    }
+    let mut by_workload: BTreeMap<_, Vec<Hit>> = BTreeMap::new();
+    for kill in kills {
+        let is_near = |time: &Timestamp| time.duration_since(kill.time).abs() <= reach;
+        let mut waves = shortages.get_mut(kill.stay.node()).into_iter().flatten();
+        match waves.find(|(times, _)| times.iter().any(is_near)) {
+            Some((_, victims)) => victims.push(kill),
+            None => by_workload.entry(kill.workload()).or_default().push(kill),
+        }
+    }
+    let of_nodes = shortages.iter().flat_map(|(node, waves)| {
+        waves
+            .iter()
+            .map(|(times, victims)| shortage(node, times, victims))
+    });
+    let leaks = by_workload
+        .into_values()
+        .flat_map(|kills| chains(kills, |it| it.time, ONE_LEAK));
+    let of_workloads = leaks.map(|kills| {
+        let change = Change::of_pods(ChangeKind::OomKills, kills[0].time, &kills);
+        let summary = match &kills[..] {
+            [only] => format!("{} {}", how_many(&kills), only.clause),
+            _ => format!(
+                "{} had {}",
+                how_many(&kills),
+                count(kills.len(), "OOM kill")
+            ),
+        };
+        Change { summary, ..change }
+    });
+    of_nodes.chain(of_workloads).collect()
+}
+
+fn shortage(node: &str, times: &[Timestamp], victims: &[Hit]) -> Change {
+    let change = Change::of_pods(ChangeKind::NodeOutOfMemory, times[0], victims);
+    let cost = (!victims.is_empty()).then(|| format!("; the OOM killer hit {}", how_many(victims)));
+    Change {
+        to: times.last().copied(),
+        summary: format!("{node} ran out of memory{}", cost.unwrap_or_default()),
+        nodes: vec![node.to_owned()],
+        next: Some(Action::oom_kills_on(Some(node))),
+        ..change
+    }
+}

@@ -70,6 +70,7 @@ finding_kinds! {
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Finding {
+    /// What `--fail-on` takes.
     pub kind: FindingKind,
     /// A node's name, or `namespace/name`.
     pub subject: String,

@@ -44,6 +44,6 @@ pub fn publish_whole<Whole: JsonSchema>(name: &str, commands: &[&str]) {
     schema.insert("x-commands".into(), commands.into());
     assert_current(
         format!("docs/schema/{name}.json"),
-        &format!("{:#}\n", schema.to_value()),
+        &format!("{:#}\n", schema.to_value()).replace("`None`", "Null"),
     );
 }

@@ -26,6 +26,6 @@ pub use self::patches::Patches;
 pub use self::prefix::Next;
 pub use self::prefix::{CommandPrefix, InstalledAs};
 pub use self::printer::Printer;
-pub use self::table::{Cell, Column, NONE, Table, TableColumns};
+pub use self::table::{Cell, Column, NONE, TOTAL, Table, TableColumns};
 pub use self::text::TextRenderer;
 pub use self::wrap::wrap;

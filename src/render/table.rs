@@ -4,6 +4,8 @@ use crate::model::text::printable;
 
 /// An unknown or absent figure.
 pub const NONE: &str = "-";
+/// The name of a last row that sums the others.
+pub const TOTAL: &str = "TOTAL";
 
 /// Its text is safe for a terminal.
 #[derive(Clone, Default)]

@@ -18,7 +18,7 @@ use crate::analysis::report::Report;
 use crate::model::ResourceName::{self, Cpu, Memory};
 use crate::model::text::{count, join_some};
 use crate::model::{LabelTest, Requirement, Selector, units};
-use crate::render::{Layout, NONE};
+use crate::render::{Layout, NONE, TOTAL};
 
 pub const RESOURCES: [ResourceName; 2] = [Cpu, Memory];
 
@@ -140,7 +140,7 @@ fn nodes(
     });
     let (rows, total) = (
         rows.collect(),
-        total_row("TOTAL", Place::Nodes(None), &report.body.total),
+        total_row(TOTAL, Place::Nodes(None), &report.body.total),
     );
     let mut content = Content::of(report, ["NODE", "PODS"], rows);
     if let Some(NodeGroupKey { label, value }) = group {
@@ -187,7 +187,7 @@ fn groups(mirror: &Mirror, label: &str, selector: &Selector, sort: Option<SortKe
     });
     let (rows, total) = (
         rows.collect(),
-        counted("TOTAL", Place::Nodes(None), &report.body.total),
+        counted(TOTAL, Place::Nodes(None), &report.body.total),
     );
     Content::of(report, ["GROUP", "NODES"], rows).with_total(total, mirror)
 }

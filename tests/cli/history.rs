@@ -1,6 +1,7 @@
 //! `kres history`, and what `why`, `oom` and `which` make of the past.
 
 mod actors;
+mod changes;
 mod clock_change;
 mod evidence;
 

@@ -28,6 +28,7 @@ mod pty;
 mod quota;
 mod record;
 mod released;
+mod report;
 mod saved;
 mod scripted;
 mod session;

@@ -1,4 +1,4 @@
-//! Draws the README's picture from the live view's own screen.
+//! Draws the manual's picture from the live view's own screen.
 
 use vt100::Color;
 

@@ -38,6 +38,21 @@ fn enter_leads_to_the_pods_and_then_to_why() {
 }
 
 #[test]
+fn keys_show_the_troubles_and_what_a_drain_would_do() {
+    let sandbox = Sandbox::new();
+    let mut terminal = demo(&sandbox, &[], 24);
+    for (keys, question) in [("t", "why"), ("\x1b[Djd", "what-if drain k8s-worker-1")] {
+        terminal.press(keys).unwrap();
+        let answer = sandbox.kres(&format!("{question} --demo")).stdout;
+        terminal
+            .wait_for(&String::from_iter(
+                answer.lines().nth(1).unwrap().chars().take(50),
+            ))
+            .unwrap();
+    }
+}
+
+#[test]
 fn the_terminal_is_restored_however_the_view_ends() {
     let sandbox = Sandbox::new();
     let signals = [Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT];

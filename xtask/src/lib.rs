@@ -3,6 +3,8 @@
 
 #[cfg(unix)]
 pub mod bench;
+#[cfg(unix)]
+pub mod browser;
 pub mod cargo;
 pub mod dist;
 #[cfg(target_os = "linux")]

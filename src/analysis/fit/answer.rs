@@ -70,6 +70,7 @@ pub struct FitAnswer {
     pub wanted: usize,
     /// How many would be admitted and find a node.
     pub replicas: usize,
+    /// The order of placement could change `replicas`.
     pub estimate: bool,
     /// How many the nodes have room for, whatever admission says.
     pub room: usize,

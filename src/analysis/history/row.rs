@@ -19,7 +19,9 @@ pub struct StayRow {
     pub workload: String,
     pub from: Timestamp,
     pub to: Option<Timestamp>,
+    /// Nothing saw it arrive, so it came at `from` or before.
     pub from_uncertain: bool,
+    /// Nothing saw it leave, so it left at `to` or before.
     pub to_uncertain: bool,
     /// Also for a pod that is still on its way out.
     pub cause: Option<Cause>,

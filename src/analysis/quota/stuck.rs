@@ -85,7 +85,7 @@ pub struct StuckPod {
     pub released_at: Option<Timestamp>,
     /// What it is charged now, by key.
     pub holds: Resources,
-    /// What it was charged until `released_at`, once that has passed.
+    /// What it was charged until `releasedAt`, once that has passed.
     pub released: Resources,
     /// It stays until these are gone too, whatever else is done.
     pub finalizers: Vec<String>,

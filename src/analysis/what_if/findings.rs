@@ -235,9 +235,11 @@ impl Told for Losses {
             };
             tell(FindingKind::LeftShort, "stay short", &|it| it.short > 0);
             tell(FindingKind::GoesDark, "go dark", &WorkloadEffect::goes_dark);
-            tell(FindingKind::WaitsForHand, "wait for a hand", &|it| {
-                it.waiting > 0
-            });
+            tell(
+                FindingKind::WaitsForHand,
+                "need pods deleted by hand",
+                &|it| it.waiting > 0,
+            );
         }
         findings.sort_by_key(|it| it.kind);
         findings

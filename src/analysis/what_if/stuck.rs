@@ -46,7 +46,7 @@ impl Stuck {
 }
 
 impl Run<'_> {
-    /// `None` for one that has a node, or that waits for a hand.
+    /// `None` for one that has a node, or that waits for its pod to be deleted by hand.
     pub fn stuck(&mut self, replica: usize) -> Option<Stuck> {
         match self.replicas[replica].state {
             State::Bound(_) | State::Held => None,

@@ -43,10 +43,11 @@ impl Question for WhatChanged {
             .filter(|_| is_file_alone)
             .map(|it| it.to);
         let last = last.filter(|last| times.since.is_none_or(|since| since < *last));
-        let to = times.until.into_iter().chain(last).fold(now, Ord::min);
+        let to = times.until.unwrap_or(now);
+        let end = last.map_or(to, |last| last.min(to));
         let from = times
             .since
-            .unwrap_or(Span::at(to).widened(DEFAULT_SPAN).from);
+            .unwrap_or(Span::at(end).widened(DEFAULT_SPAN).from);
         let namespace = sources.namespace();
         let past = sources.gather(&PastQuery {
             subject: PastSubject::Changes(namespace.clone()),
@@ -71,6 +72,7 @@ impl Question for WhatChanged {
                 to,
             },
             is_default: times.since.is_none(),
+            end,
             clock: sources.clock.clone(),
         };
         let report = changes::report(sources.origin(), &index, &nodes, scope);
@@ -85,6 +87,9 @@ impl Question for WhatChanged {
                 .account
                 .note("this is one day of the history. For more, add --since 7d.");
         }
+        // Freeing a day of pods takes a tenth of the time, and nobody needs to wait for it.
+        drop((nodes, index));
+        std::thread::spawn(move || drop(past));
         Ok(report)
     }
 }

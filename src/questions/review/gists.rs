@@ -231,7 +231,7 @@ pub fn changes(report: &Report<Changes>) -> Gist {
     let since = format!("on record since {}", clock.format(span.from, "%b %d %R"));
     let words = match changes.iter().filter(|it| it.ongoing).count() {
         0 => since,
-        ongoing => format!("{since}, {ongoing} not over"),
+        ongoing => format!("{since}; {ongoing} still going on"),
     };
     gist(tone, count(changes.len(), "change"), words)
 }

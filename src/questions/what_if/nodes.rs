@@ -15,7 +15,7 @@ const MAX_ADDED: usize = 5000;
 
 #[derive(clap::Args, Default)]
 pub struct NodeChoice {
-    /// The nodes
+    /// The nodes to drain or lose; for shrink, the only ones that may go
     #[arg(value_name = "NODE", value_parser = node_name)]
     pub names: Vec<String>,
     /// The nodes with these labels

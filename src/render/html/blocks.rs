@@ -9,12 +9,13 @@ use crate::model::text::printable;
 use crate::model::{Action, Message};
 use crate::render::document::Block;
 use crate::render::prefix::CommandPrefix;
-use crate::render::table::{Cell, Column, NONE, Table};
+use crate::render::table::{Cell, Column, NONE, TOTAL, Table};
 
 /// The most nodes that Kubernetes supports.
 const MAX_ROWS: usize = 5000;
+const MAX_UNSCROLLED: usize = 15;
 /// Of findings and notes. The rest are folded away.
-const MAX_OPEN: usize = 5;
+const MAX_OPEN: usize = 4;
 /// `page.css` prints this many rows of a table.
 const PRINTED_ROWS: usize = 40;
 /// A longer cell is a sentence, and its column may be broken into lines.
@@ -80,7 +81,7 @@ impl HtmlRenderer<'_> {
         html! {
             (items(open))
             @if !folded.is_empty() {
-                details { summary { (folded.len()) " more " (class) } (items(folded)) }
+                details { summary { "More " (class) } (items(folded)) }
             }
         }
     }
@@ -102,6 +103,10 @@ impl HtmlRenderer<'_> {
 }
 
 fn table(Table { columns, rows }: &Table) -> Markup {
+    let (rows, total) = match rows.split_last() {
+        Some((last, rest)) if last.first().is_some_and(|it| it.text == TOTAL) => (rest, Some(last)),
+        _ => (&rows[..], None),
+    };
     let shown = &rows[..rows.len().min(MAX_ROWS)];
     let is_subheading = |row: &[Cell]| row.len() == 1 && columns.len() > 1;
     let content = Vec::from_iter((0..columns.len()).map(|at| content(at, shown)));
@@ -118,8 +123,9 @@ fn table(Table { columns, rows }: &Table) -> Markup {
         .first()
         .map_or("", |it| &it.title.text)
         .to_lowercase();
+    let cells = |row: &[Cell]| html! { @for (at, it) in row.iter().enumerate() { td class=[class(at)] { (cell(it)) } } };
     html! {
-        div.table tabindex="0" role="region" aria-label={ "Table by " (name) } {
+        div.table.long[rows.len() > MAX_UNSCROLLED] tabindex="0" role="region" aria-label={ "Table by " (name) } {
             table {
                 thead {
                     @if columns.iter().any(|it| !it.group.text.is_empty()) {
@@ -138,14 +144,13 @@ fn table(Table { columns, rows }: &Table) -> Markup {
                                 @if is_subheading(row) {
                                     th.n scope="rowgroup" colspan=(columns.len()) { (row[0].text) }
                                 } @else {
-                                    @for (at, cell) in row.iter().enumerate() {
-                                        td class=[class(at)] { @if cell.is_flagged { mark { (cell.text) } } @else { (cell.text) } }
-                                    }
+                                    (cells(row))
                                 }
                             }
                         }
                     }
                 }
+                @if let Some(total) = total { tfoot { tr { (cells(total)) } } }
             }
         }
         @if rows.len() > shown.len() {
@@ -176,4 +181,17 @@ fn content(column: usize, rows: &[Vec<Cell>]) -> Content {
         false if column > 0 && texts.all(is_figure) => Content::Figures,
         false => Content::Names,
     }
+}
+
+/// A share is set apart from the amount before it.
+fn cell(Cell { text, is_flagged }: &Cell) -> Markup {
+    let is_share = |it: &str| {
+        it.strip_suffix('%')
+            .is_some_and(|it| it.parse::<u32>().is_ok())
+    };
+    let content = match text.split_once(' ').filter(|(_, rest)| is_share(rest)) {
+        Some((amount, share)) => html! { (amount) " " i { (share) } },
+        None => html! { (text) },
+    };
+    html! { @if *is_flagged { mark { (content) } } @else { (content) } }
 }

@@ -196,6 +196,9 @@ impl Section<'_> {
                     Some(Picture::Changes(changes)) => (timeline::draw(changes)),
                     None => {}
                 }
+                @if documents.iter().all(|it| it.as_ref().is_some_and(|it| it.blocks.is_empty())) {
+                    p { b { (self.gist.figure) " " (self.gist.words) "." } }
+                }
                 @for (part, document) in self.parts.iter().zip(documents) {
                     div.part {
                         @if let Some(title) = part.title { h3 { (title) } }

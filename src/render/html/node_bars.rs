@@ -13,10 +13,10 @@ use crate::model::units::Share;
 
 /// With more nodes than this, each is a column and not a row.
 const MAX_ROWS: usize = 24;
-/// Keeps the columns of a small group narrow.
-const MIN_SLOTS: usize = 24;
+/// All groups have the same scale, but a group is never squeezed to leave room for more columns than this.
+const MAX_SHARED_SLOTS: usize = 200;
 /// More columns than this are too thin to have gaps between them.
-const MAX_SPACED: usize = 100;
+const MAX_SPACED: usize = 120;
 
 pub fn draw(nodes: &Nodes) -> Markup {
     let mut groups: BTreeMap<_, Vec<&NodeRow>> = BTreeMap::new();
@@ -38,6 +38,11 @@ pub fn draw(nodes: &Nodes) -> Markup {
             .any(is_down)
             .then_some(("hatched", "NotReady")),
     );
+    let slots = groups
+        .values()
+        .map(Vec::len)
+        .fold(0, usize::max)
+        .clamp(MAX_ROWS / 2, MAX_SHARED_SLOTS);
     let is_many = nodes.nodes.len() > MAX_ROWS;
     html! {
         @if !groups.is_empty() {
@@ -45,16 +50,14 @@ pub fn draw(nodes: &Nodes) -> Markup {
                 (legend(&keys))
                 div.row.titles aria-hidden="true" { span {} span { "CPU" } span { "Memory" } }
                 @for ((zone, pool), members) in groups {
-                    @let place = [zone.as_ref().map(|it| format!("Zone {it}")), pool.as_ref().map(|it| format!("pool {it}"))];
-                    @let place = Vec::from_iter(place.into_iter().flatten()).join(", ");
-                    @let place = printable(if place.is_empty() { "No zone or pool" } else { &place });
+                    @let place = place(zone.as_deref(), pool.as_deref(), members.len());
                     @if is_many {
                         div.row.many {
-                            span.name { b { (place) } small { (count(members.len(), "node")) } (down(&members)) }
-                            (strip(&members, &Cpu)) (strip(&members, &Memory))
+                            span.name { (place) (down(&members)) }
+                            (strip(&members, &Cpu, slots)) (strip(&members, &Memory, slots))
                         }
                     } @else {
-                        p.place { b { (place) } small { (count(members.len(), "node")) } }
+                        p.place { (place) }
                         @for node in members { (row(node)) }
                     }
                 }
@@ -62,6 +65,17 @@ pub fn draw(nodes: &Nodes) -> Markup {
             }
         }
     }
+}
+
+fn place(zone: Option<&str>, pool: Option<&str>, nodes: usize) -> Markup {
+    let nodes = count(nodes, "node");
+    let (title, rest) = match (zone, pool) {
+        (Some(zone), Some(pool)) => (zone.to_owned(), format!("pool {pool}, {nodes}")),
+        (Some(zone), None) => (zone.to_owned(), nodes),
+        (None, Some(pool)) => (format!("Pool {pool}"), nodes),
+        (None, None) => ("No zone or pool".to_owned(), nodes),
+    };
+    html! { b { (printable(&title)) } " " small { (printable(&rest)) } }
 }
 
 fn is_down(node: &NodeRow) -> bool {
@@ -121,7 +135,7 @@ fn row(node: &NodeRow) -> Markup {
 }
 
 /// A column for each node. Those that are down come last, under one patch of hatching.
-fn strip(nodes: &[&NodeRow], resource: &ResourceName) -> Markup {
+fn strip(nodes: &[&NodeRow], resource: &ResourceName, slots: usize) -> Markup {
     let mut columns = Vec::from_iter(nodes.iter().map(|it| (*it, it.figures.of(resource))));
     columns.sort_by_key(|(node, it)| {
         (
@@ -129,7 +143,7 @@ fn strip(nodes: &[&NodeRow], resource: &ResourceName) -> Markup {
             std::cmp::Reverse((Share::new(it.own.requests, it.allocatable), it.own.used)),
         )
     });
-    let (slots, is_spaced) = (columns.len().max(MIN_SLOTS), columns.len() <= MAX_SPACED);
+    let (slots, is_spaced) = (columns.len().max(slots), slots <= MAX_SPACED);
     let path = |part: fn(Figures) -> Option<Amount>, inset: f64| {
         let column = |(at, (_, figures)): (usize, &(_, Figures))| {
             let height = fraction(part(*figures)?, *figures) * 100.0;

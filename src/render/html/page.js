@@ -4,7 +4,7 @@
 "use strict";
 
 /** A shorter table needs no filter. */
-const MIN_FILTERED = 5;
+const MIN_FILTERED = 8;
 /** @type {Record<string, number>} */
 const SIZES = { "": 1, m: 1e-3, B: 1, Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30 };
 /** @type {Record<string, number>} */
@@ -91,7 +91,7 @@ function makeSortable(table) {
  * @returns {void}
  */
 function addFilter(table) {
-  const rows = [...table.querySelectorAll("tr")].filter((row) => row.querySelector("td"));
+  const rows = [...table.querySelectorAll("tr")].filter((row) => row.matches("tbody tr:has(td)"));
   if (rows.length < MIN_FILTERED) return;
   const [bar, input, status] = [element("div"), element("input"), element("output", `${rows.length} rows`)];
   bar.className = "filter";
@@ -141,7 +141,7 @@ function makeNodesOpen(dialog) {
   const [title, body, code] = ["h2", "tbody", "code"].map((it) => /** @type {HTMLElement} */ (dialog.querySelector(it)));
   const command = code.textContent ?? "";
   for (const cell of document.querySelectorAll("#nodes tbody td:first-child")) {
-    if (cell.textContent !== "TOTAL") asButton(cell).dataset.node = cell.textContent ?? "";
+    asButton(cell).dataset.node = cell.textContent ?? "";
   }
   document.getElementById("nodes")?.classList.add("opens");
   document.getElementById("nodes")?.addEventListener("click", ({ target }) => {

@@ -10,7 +10,7 @@ use crate::analysis::history::changes::{Change, ChangeKind, Changes, ClusterUsag
 use crate::model::ResourceName::{self, Cpu, Memory};
 use crate::model::text::printable;
 
-const MAX_TICKS: i64 = 6;
+const MAX_TICKS: i64 = 8;
 /// In minutes.
 const TICK_STEPS: [i64; 14] = [
     1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 10_080,
@@ -153,13 +153,13 @@ impl Axis<'_> {
             }
             svg.usage role="img" aria-label="Usage of cpu and memory over time, as a share of what is allocatable" {
                 (self.backdrop())
-                @for (y, label) in [("0%", "100%"), ("50%", "50%")] {
-                    line.grid x2="100%" y1=(y) y2=(y) {}
-                    text x="3" y=(y) dy="13" { (label) }
-                }
                 @if harms.len() <= MAX_GUIDES { @for it in harms { (self.upright("guide", it.from)) } }
                 svg viewBox="0 0 1000 100" preserveAspectRatio="none" {
                     @for resource in [&Cpu, &Memory] { path class=(resource) d=(self.curve(resource)) {} }
+                }
+                @for (y, label) in [("0%", "100%"), ("50%", "50%")] {
+                    line.grid x2="100%" y1=(y) y2=(y) {}
+                    text x="3" y=(y) dy="13" { (label) }
                 }
             }
         }

@@ -18,10 +18,11 @@ const WHOLE: Area = Area {
     height: 400.0,
 };
 const TITLE_HEIGHT: f64 = 20.0;
+const LETTER_WIDTH: f64 = 6.8;
 const MARGIN: f64 = 2.0;
 /// In square pixels. Smaller ones are added up into one.
-const MIN_NAMESPACE: f64 = 1200.0;
-const MIN_WORKLOAD: f64 = 400.0;
+const MIN_NAMESPACE: f64 = 1500.0;
+const MIN_WORKLOAD: f64 = 900.0;
 /// However small they are, so that an even cluster is not one box.
 const MIN_SHOWN: usize = 12;
 
@@ -164,7 +165,7 @@ fn frame(namespace: Holding, area: Area, resource: &ResourceName) -> Markup {
         (Area { height: TITLE_HEIGHT, ..area }.holding(html! {
             title { (name) ": " (namespace.words(resource)) }
             rect.frame width="100%" height="100%" {}
-            text.framed x="5" y="14" { (name) }
+            text.framed x="5" y="14" { (area.label(&namespace.name)) }
         }))
         @for (workload, area) in workloads { (tile(&workload, area, resource)) }
     }
@@ -184,7 +185,7 @@ fn tile(holding: &Holding, area: Area, resource: &ResourceName) -> Markup {
         }
         rect.edge width="100%" height="100%" {}
         @if area.width > 44.0 && area.height > 20.0 {
-            text x="5" y="15" { (printable(&holding.name)) }
+            text x="5" y="15" { (area.label(&holding.name)) }
             @if area.height > 36.0 { text.figure x="5" y="30" { (amount(resource, holding.requests)) } }
         }
     })
@@ -206,10 +207,11 @@ fn tiles(
         .max(least.1);
     if all.len() > large + 1 {
         let rest = all.split_off(large);
-        all.push(Holding::sum(
-            count(rest.len(), &format!("more {noun}")),
-            &rest,
-        ));
+        let sum = Holding::sum(count(rest.len(), &format!("more {noun}")), &rest);
+        all.push(Holding {
+            name: format!("{} more", rest.len()),
+            ..sum
+        });
     }
     let sizes = Vec::from_iter(all.iter().map(|it| it.requests as f64 * scale));
     all.into_iter().zip(squarify(&sizes, area)).collect()
@@ -274,6 +276,19 @@ impl Area {
             y: self.y + down,
             width: self.width - 2.0 * across,
             height: self.height - 2.0 * down,
+        }
+    }
+
+    /// The box cuts off what a wide font or a narrow page still leaves too long.
+    fn label(self, name: &str) -> String {
+        let (name, most) = (printable(name), (self.width / LETTER_WIDTH) as usize);
+        match name.chars().count() < most {
+            true => name.into_owned(),
+            false => name
+                .chars()
+                .take(most.saturating_sub(2))
+                .chain(['…'])
+                .collect(),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rusqlite::types::Type;
 use rusqlite::{Connection, Result, Row, ToSql};
 
 use crate::model::ending::stopped_between_runs;
@@ -9,7 +10,7 @@ use crate::model::{
     ContainerId, ContainerRun, Kind, OwnerReference, PastSubject, Pod, SiblingQuery, Span, Stay,
     Terminated,
 };
-use crate::store::rows::{Json, Ms, query_all};
+use crate::store::rows::{Ms, query_all};
 
 pub const COLUMNS: &str = "id, pod, from_ms, from_uncertain, to_ms, to_uncertain, gone_ms NOTNULL,
     owner_kind, owner_name, owner_uid, workload_kind, workload_name";
@@ -178,39 +179,74 @@ pub fn siblings(connection: &Connection, queries: &[SiblingQuery]) -> Result<Vec
     Ok(found)
 }
 
-pub fn stay(row: &Row) -> Result<(i64, Box<Stay>)> {
-    let (id, Json(pod), Ms(from), from_uncertain, to, to_uncertain, gone) = row.try_into()?;
-    let mut stay = Box::new(Stay {
-        pod,
-        from,
-        to: Option::map(to, |Ms(to)| to),
-        from_uncertain,
-        to_uncertain,
-        gone,
-        runs: Vec::new(),
-    });
-    // Files from kres 0.1 end the stay of a crash-looping pod at its last crash.
-    stay.to = stay.to.max(stopped_between_runs(&stay.pod));
-    if stay.pod.metadata.controller().is_none() {
-        restore_owner(&mut stay.pod, row)?;
-    }
-    Ok((id, stay))
+/// A row of [`COLUMNS`], whose pod is still text.
+pub struct StayRow {
+    id: i64,
+    pod: String,
+    from: (Ms, bool),
+    to: (Option<Ms>, bool),
+    gone: bool,
+    owner: Option<OwnerReference>,
 }
 
-/// An orphaned pod's last state has lost its owner reference, which the columns still hold.
-fn restore_owner(pod: &mut Pod, row: &Row) -> Result<()> {
-    let Some(kind) = row.get("owner_kind")? else {
-        return Ok(());
-    };
-    let is_deployed = row.get::<_, String>("workload_kind")? == Kind::Deployment.name();
-    pod.metadata.owner_references.push(OwnerReference {
-        kind,
-        name: row.get("owner_name")?,
-        uid: row.get("owner_uid")?,
-        controller: true,
-        deployment: is_deployed.then_some(row.get("workload_name")?),
-    });
-    Ok(())
+impl StayRow {
+    pub fn read(row: &Row) -> Result<Self> {
+        let (
+            id,
+            pod,
+            from,
+            from_uncertain,
+            to,
+            to_uncertain,
+            gone,
+            kind,
+            name,
+            uid,
+            workload_kind,
+            workload,
+        ) = row.try_into()?;
+        let is_deployed = String::as_str(&workload_kind) == Kind::Deployment.name();
+        let owner = Option::zip(kind, name).map(|(kind, name)| OwnerReference {
+            kind,
+            name,
+            uid: Option::unwrap_or_default(uid),
+            controller: true,
+            deployment: is_deployed.then_some(workload),
+        });
+        Ok(Self {
+            id,
+            pod,
+            from: (from, from_uncertain),
+            to: (to, to_uncertain),
+            gone,
+            owner,
+        })
+    }
+
+    pub fn decode(self) -> Result<Stay> {
+        let damaged =
+            |error| rusqlite::Error::FromSqlConversionFailure(1, Type::Text, Box::new(error));
+        let mut pod: Pod = serde_json::from_str(&self.pod).map_err(damaged)?;
+        // An orphaned pod's last state has lost its owner reference, which the columns still hold.
+        if pod.metadata.controller().is_none() {
+            pod.metadata.owner_references.extend(self.owner);
+        }
+        Ok(Stay {
+            from: self.from.0.0,
+            from_uncertain: self.from.1,
+            // Files from kres 0.1 end the stay of a crash-looping pod at its last crash.
+            to: self.to.0.map(|Ms(to)| to).max(stopped_between_runs(&pod)),
+            to_uncertain: self.to.1,
+            gone: self.gone,
+            runs: Vec::new(),
+            pod,
+        })
+    }
+}
+
+fn stay(row: &Row) -> Result<(i64, Box<Stay>)> {
+    let row = StayRow::read(row)?;
+    Ok((row.id, Box::new(row.decode()?)))
 }
 
 pub fn run(row: &Row) -> Result<ContainerRun> {

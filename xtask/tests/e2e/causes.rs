@@ -277,6 +277,34 @@ fn check(lab: &Lab, source: &[&str], End { cause, old, new }: &End) -> Result<()
     Ok(())
 }
 
+/// The cluster's timeline has each end under the change that led to it, and counts the routine ones.
+fn check_changes(lab: &Lab, db: &str, ends: &[End]) -> Result<()> {
+    let report = lab.kres(&["history", "--db", db, "-o", "json"]).json()?;
+    for End { cause, old, .. } in ends {
+        let pod = json!(format!("shop/{}", name(old)));
+        let mut changes = report["changes"].as_array().into_iter().flatten();
+        let found = changes.find(|it| it["pods"].as_array().is_some_and(|it| it.contains(&pod)));
+        let kind = match *cause {
+            "rollout" => Some("rollout"),
+            "drained" => Some("nodes-cordoned"),
+            "preempted" => Some("preemptions"),
+            "node-lost" => Some("nodes-not-ready"),
+            "evicted" | "node-shutdown" | "rejected" => Some("evictions"),
+            "oom-killed" => Some("oom-kills"),
+            _ => None,
+        };
+        ensure!(
+            found.and_then(|it| it["kind"].as_str()) == kind,
+            "{cause}: {report:#}"
+        );
+        ensure!(
+            kind.is_some() || report["otherDepartures"][cause].is_u64(),
+            "{cause}: {report:#}"
+        );
+    }
+    Ok(())
+}
+
 fn start_recorder(lab: &Lab, db: &str) -> Result<Daemon> {
     let kubeconfig = lab.kubeconfig().display().to_string();
     let args = ["record", "--db", db, "--kubeconfig", &kubeconfig];
@@ -341,6 +369,7 @@ fn each_cause_is_named_with_the_pods_deleted_and_the_cluster_stopped() -> Result
     for end in &ends {
         check(&lab, &["--db", &db], end).context("from the history alone")?;
     }
+    check_changes(&lab, &db, &ends)?;
     let id = format!("containerd://{:064x}", 137);
     let named = lab
         .kres(&["which", &id, "--db", &db, "-o", "json"])

@@ -19,6 +19,7 @@ mod read_only;
 mod record;
 mod record_churn;
 mod record_idle;
+mod report;
 mod requests;
 mod rig;
 mod saved;

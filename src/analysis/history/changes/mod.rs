@@ -103,6 +103,8 @@ pub struct Scope<'a> {
     pub span: Span,
     /// No start was asked for, so a stretch at the start that holds nothing is cut off.
     pub is_default: bool,
+    /// Where the answer ends, unless a change is later: a recorder notes its own end only now and then.
+    pub end: Timestamp,
     pub clock: Clock,
 }
 
@@ -242,6 +244,8 @@ pub fn report(
         (one.from, one.kind, &one.summary).cmp(&(other.from, other.kind, &other.summary))
     });
 
+    let times = changes.iter().map(|it| it.to.unwrap_or(it.from));
+    span.to = times.fold(scope.end, Ord::max).min(span.to);
     if scope.is_default {
         let starts = changes
             .iter()

@@ -36,6 +36,8 @@ pub(super) struct Search<'a> {
     waiting_with_room: usize,
     /// Why the last narrowing was needed.
     last_failure: Option<Keeper>,
+    /// A proof holds wherever the pods go, so its runs need not choose as the scheduler would.
+    is_proving: bool,
 }
 
 impl<'a> Search<'a> {
@@ -59,6 +61,7 @@ impl<'a> Search<'a> {
             largest_pods: Vec::new(),
             effort: EFFORT,
             last_failure: None,
+            is_proving: false,
         }
     }
 
@@ -110,7 +113,10 @@ impl<'a> Search<'a> {
             nodes: self.in_drain_order(nodes),
             ..self.drain.clone()
         };
-        (drain, Sample::for_pods(self.world.pods_on(nodes)))
+        match self.is_proving {
+            true => (drain, Sample::Few),
+            false => (drain, Sample::for_pods(self.world.pods_on(nodes))),
+        }
     }
 
     /// The whole answer for a set that works, and what `then` makes of the cluster that it leaves.
@@ -269,11 +275,11 @@ impl<'a> Search<'a> {
     }
 
     /// As many of these as are shown to work in any order. `None` if the effort does not reach.
-    pub fn certain_part(&mut self, going: &[usize]) -> Option<Vec<usize>> {
+    pub fn certain_part(mut self, going: &[usize]) -> Option<Vec<usize>> {
         let mut easiest = going.to_vec();
         easiest.sort_by_key(|it| (self.largest_pods[*it], self.world.pods_on(&[*it])));
         let (mut certain, mut doubtful) = (0, going.len());
-        self.effort = 2 * EFFORT;
+        (self.effort, self.is_proving) = (2 * EFFORT, true);
         while doubtful - certain > 1 {
             let middle = certain.midpoint(doubtful);
             let part = &easiest[..middle];

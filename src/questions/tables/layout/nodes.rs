@@ -13,7 +13,7 @@ use crate::render::cells::{
     AT_LEAST, UNLIMITED_LEGEND, amount_cell, has_usage, marked_cell, peak_heading, resource_title,
     stated, used_title,
 };
-use crate::render::{Cell, Column, CsvColumns, CsvTable, Layout, NONE, Page, TableColumns};
+use crate::render::{Cell, Column, CsvColumns, CsvTable, Layout, NONE, Page, TOTAL, TableColumns};
 
 impl Layout for Nodes {
     const FINDING_KINDS: &[FindingKind] = &[
@@ -32,7 +32,7 @@ impl Layout for Nodes {
     }
 
     fn draw(&self, page: &mut Page) {
-        let total = page.is_wide().then(|| Line::of_total("TOTAL", &self.total));
+        let total = page.is_wide().then(|| Line::of_total(TOTAL, &self.total));
         let lines: Vec<Line> = self.nodes.iter().map(Line::of_node).chain(total).collect();
         let marked = |line: &Line, text: &str| {
             let mut kinds = [NodeNotReady, NodeCordoned, NodePressure].into_iter();
@@ -70,7 +70,7 @@ impl Layout for NodeGroups {
     }
 
     fn draw(&self, page: &mut Page) {
-        let total = page.is_wide().then(|| Line::of_total("TOTAL", &self.total));
+        let total = page.is_wide().then(|| Line::of_total(TOTAL, &self.total));
         let lines: Vec<Line> = self
             .groups
             .iter()

@@ -287,11 +287,13 @@ impl Layout for WhatIf<Lost> {
                 "too many nodes are down for Kubernetes to replace their pods".to_owned()
             }
             (Some(short), Some(waiting)) => {
-                format!("{short} would stay short, and {waiting} would wait for a hand")
+                format!("{short} would stay short, and {waiting} would need pods deleted by hand")
             }
             (Some(short), None) => format!("{short} would stay short"),
             (None, Some(waiting)) => {
-                format!("there is room for every pod, but {waiting} would wait for a hand")
+                format!(
+                    "there is room for every pod, but {waiting} would need pods deleted by hand"
+                )
             }
             (None, None) if self.workloads.is_empty() => "no pod would have to move".to_owned(),
             (None, None) if self.workloads.iter().any(|it| it.reason.is_some()) => {

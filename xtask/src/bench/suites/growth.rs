@@ -23,7 +23,7 @@ const ROLLOUTS: usize = 20;
 /// How `shrink` begins a list that is not empty.
 const SOME_REMOVABLE: &str = "\"removable\": [\n    \"node-";
 /// These read no cluster, or have suites of their own.
-const NOT_ASKED: [&str; 3] = ["ps", "record", "completions"];
+const NOT_ASKED: [&str; 4] = ["ps", "record", "report", "completions"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Scene {
@@ -34,7 +34,7 @@ enum Scene {
 }
 
 /// Each question with words from its right answer.
-const QUESTIONS: [(Scene, &str, &str); 22] = [
+const QUESTIONS: [(Scene, &str, &str); 24] = [
     (Scene::OneNamespace, "", "node-00000"),
     (Scene::OneNamespace, "--pods node-00000", "app-0-"),
     (Scene::OneNamespace, "-n team-0 --top 10", "app-0-"),
@@ -89,7 +89,9 @@ const QUESTIONS: [(Scene, &str, &str); 22] = [
     (Scene::LostZone, "why node/node-00000", "NotReady"),
     (Scene::LostZone, "quota -A", "node-00000"),
     (Scene::LostZone, "history node-00000", "app-0-"),
+    (Scene::LostZone, "history", "went NotReady"),
     (Scene::OomKills, "oom", "java"),
+    (Scene::OomKills, "history", "OOM kills"),
     (Scene::OomKills, "why", "OOM"),
     (
         Scene::HugeDeployment,

@@ -1,4 +1,4 @@
-//! One node's history from a month of a busy cluster, against the same from a short recording.
+//! The history of one node and of the whole cluster, from a month of a busy cluster.
 
 use std::fs;
 use std::path::Path;
@@ -45,7 +45,9 @@ const FILL_THE_MONTH: &str = "
     UPDATE recording SET first_ms = last_ms - 30 * 86400000;
     WITH RECURSIVE minutes (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM minutes WHERE n < 43200)
     INSERT INTO node_usage SELECT 1, last_ms - n * 60000, 1000 + n % 3000, (8 << 30) + n
-    FROM minutes, recording";
+    FROM minutes, recording;
+    INSERT OR IGNORE INTO node_usage SELECT id, time_ms, cpu, memory
+        FROM nodes CROSS JOIN (SELECT * FROM node_usage WHERE node = 1 ORDER BY time_ms DESC LIMIT 1440)";
 
 pub fn run(bench: &Bench) -> Result<()> {
     let (nodes, stays) = (bench.options.nodes.get(), bench.options.stays.get());
@@ -82,6 +84,23 @@ pub fn run(bench: &Bench) -> Result<()> {
     ];
     let title = format!("A history of {stays} stays on {nodes} nodes");
     bench.race(&title, &sandbox, &contestants)?;
+    let day = |label: &str, more: &[&str]| {
+        bench
+            .kres(label, &[&["history", "--db", "long.db"], more].concat())
+            .printing("other pods that left")
+    };
+    let contestants = [
+        day("`history`, the last day", &[]),
+        day(
+            "`history`, a day of two weeks ago",
+            &["--since", "2025-12-15", "--until", "2025-12-16"],
+        ),
+    ];
+    bench.race(
+        "A day of the whole cluster in that history",
+        &sandbox,
+        &contestants,
+    )?;
     let bytes = fs::metadata(&file)?.len();
     println!(
         "\nThe file is {} MB: {} bytes for each stay, with its three events and all indexes.",

@@ -9,6 +9,7 @@ mod node_table;
 mod one_node;
 mod prometheus;
 mod recorder;
+mod report;
 mod syslog;
 mod three_nodes;
 mod triage;
@@ -40,7 +41,7 @@ pub enum Suite {
     Compression,
     /// `kres record`, idle and under churn
     Recorder,
-    /// `kres history NODE` from a million stays
+    /// `kres history`, for a node and for the cluster, from a million stays
     History,
     /// `kres --watch` on a terminal: its first frame, its keys, its memory and its idle cpu
     Watch,
@@ -50,6 +51,8 @@ pub enum Suite {
     Growth,
     /// `kres what-if lose --each` and `shrink` on dumps of 500 and of 5,000 nodes, against the node table
     WhatIf,
+    /// `kres report` on those dumps and on the live cluster, against the node table
+    Report,
     /// `kres why`, against the node table. It comes last, since it adds to the cluster
     Triage,
 }
@@ -71,6 +74,7 @@ impl Suite {
             Self::Outage => triage::run_outage(bench),
             Self::Growth => growth::run(bench),
             Self::WhatIf => what_if::run(bench),
+            Self::Report => report::run(bench),
             Self::Triage => triage::run_live(bench),
         }
     }

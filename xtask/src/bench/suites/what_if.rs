@@ -17,7 +17,7 @@ use crate::lab::production;
 use crate::run::Run;
 use crate::sandbox::Sandbox;
 
-const FILE: &str = "mixed.json";
+pub const FILE: &str = "mixed.json";
 const SHRINK: [&str; 4] = ["what-if", "shrink", "--from", FILE];
 const ZONE: &str = "topology.kubernetes.io/zone";
 const REPLICAS: usize = 10;
@@ -31,8 +31,7 @@ const MIN_REMOVABLE_PERCENT: usize = 33;
 
 pub fn run(bench: &Bench) -> Result<()> {
     let sandbox = Sandbox::new()?;
-    let large = (bench.options.dump_pods.get() / PODS_PER_NODE).max(GROWTH * MIN_NODES);
-    for nodes in [large / GROWTH, large] {
+    for nodes in sizes(bench) {
         eprintln!("writing a dump of {nodes} nodes");
         write_dump(&sandbox.path(FILE), nodes)?;
         let each = |what: &str| {
@@ -74,6 +73,12 @@ pub fn run(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
+/// In nodes.
+pub fn sizes(bench: &Bench) -> [usize; 2] {
+    let large = (bench.options.dump_pods.get() / PODS_PER_NODE).max(GROWTH * MIN_NODES);
+    [large / GROWTH, large]
+}
+
 /// Fails if few nodes can go, since a search that gives up early would win the race.
 fn removable(bench: &Bench, sandbox: &Sandbox, nodes: usize) -> Result<usize> {
     let report = (sandbox
@@ -90,7 +95,7 @@ fn removable(bench: &Bench, sandbox: &Sandbox, nodes: usize) -> Result<usize> {
 }
 
 /// Small Deployments, of which some keep apart, some spread over the zones and a few are Pending.
-fn write_dump(file: &Path, nodes: usize) -> Result<()> {
+pub fn write_dump(file: &Path, nodes: usize) -> Result<()> {
     let mut out = BufWriter::new(File::create(file)?);
     let mut write = |object: &Value| writeln!(out, "{object}");
     let namespaces =

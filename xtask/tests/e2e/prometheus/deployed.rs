@@ -95,6 +95,9 @@ pub fn write(writer: &mut Writer) -> Result<()> {
 }
 
 fn write_nodes(writer: &mut Writer) -> Result<()> {
+    writer.scrape("kube_node_created", r#"node="old""#, (400, STILL), &|_| {
+        super::story::second(400) as f64
+    })?;
     for (node, status, life) in [
         ("spare", "true", (START, 135)),
         ("old", "true", (START, STILL)),

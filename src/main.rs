@@ -24,6 +24,11 @@ use crate::cli::Outcome;
 use crate::error::ErrorKind;
 use crate::render::{InstalledAs, Printer};
 
+/// musl's own allocator has one lock for all threads, and each read has a thread.
+#[cfg(target_env = "musl")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let mut printer = Printer::default();
     printer.prefix.installed_as = InstalledAs::of(&std::env::args_os().next().unwrap_or_default());

@@ -57,10 +57,11 @@ impl Watch {
             let effect = match self.wait_for_input(&mut is_outdated) {
                 Some(TuiEvent::Key(key)) => state.press(key, &content.rows),
                 Some(TuiEvent::Stop) => Effect::Quit,
+                // That list has ages.
+                None if state.level.place == Place::Pods(Among::Pending) => Effect::Rebuild,
                 _ => Effect::Draw,
             };
-            // That list has ages.
-            is_outdated |= state.level.place == Place::Pods(Among::Pending);
+
             match effect {
                 Effect::Draw => {}
                 Effect::Rebuild => is_outdated = true,

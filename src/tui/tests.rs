@@ -219,9 +219,9 @@ fn long_node_names_keep_the_part_that_differs() {
     rig.shows(&[
         "ip-10-0-12-34",
         "ip-10-0-12-35",
-        "general-1a2b3c4d",
-        "b7m4",
-        "highmem-9f8e7d6c",
+        "general-1a2b3c4d-x9k2",
+        "general-1a2b3c4d-b7m4",
+        "highmem-9f8e7d6c-x9k2",
     ]);
 }
 

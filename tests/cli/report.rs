@@ -55,25 +55,35 @@ fn it_overwrites_only_with_force_and_leaves_nothing_when_it_fails() {
 fn each_section_has_the_words_of_its_own_command() {
     let sandbox = Sandbox::new();
     let page = sandbox.kres("report - --demo=incident").stdout;
-    let tags = regex::Regex::new("<[^>]*>").unwrap();
-    let commands = regex::Regex::new("To ask again: <code>kres ([^<]*)</code>").unwrap();
-    let text = tags.replace_all(&page, " ").replace("&quot;", "\"");
-    let commands = Vec::from_iter(
-        commands
-            .captures_iter(&page)
-            .map(|it| it[1].to_owned())
-            .filter(|it| !it.contains("NODE")),
-    );
-    assert_eq!(commands.len(), 9, "{commands:?}");
-    for command in commands {
-        let ran = sandbox.kres(&command);
+    let tags = regex::Regex::new("</?(code|mark|i)>|(<[^>]*>)").unwrap();
+    let parts = regex::Regex::new(
+        r#"<div class="part">(?:<h3>.*?</h3>)?(.*?)<p class="again">.*?<code>kres ([^<]*)</code>"#,
+    )
+    .unwrap();
+    let parts = Vec::from_iter(parts.captures_iter(&page));
+    assert_eq!(parts.len(), 9);
+    for part in parts {
+        let ran = sandbox.kres(&part[2]);
         assert!([0, 4].contains(&ran.code), "{ran}");
-        let words = ran
-            .stdout
-            .split_whitespace()
-            .chain(ran.stderr.split_whitespace());
-        let lost = Vec::from_iter(words.filter(|it| *it != "kres:" && !text.contains(it)));
-        assert!(lost.is_empty(), "{command}: {lost:?}");
+        // The triage's first lines are at the top of the page.
+        let skipped = if part[2].ends_with("why") { 4 } else { 1 };
+        let lines = ran.stdout.lines().skip(skipped).chain(ran.stderr.lines());
+        let mut printed = Vec::from_iter(
+            lines
+                .flat_map(str::split_whitespace)
+                .filter(|it| !["!", "kres:"].contains(it)),
+        );
+        let text = tags.replace_all(&part[1], |tag: &regex::Captures| {
+            tag.get(2).map_or("", |_| " ")
+        });
+        let text = text
+            .replace("More findings", "")
+            .replace("Limits of this answer", "");
+        let mut shown = Vec::from_iter(text.split_whitespace());
+        // A narrow column wraps its words in another order.
+        printed.sort_unstable();
+        shown.sort_unstable();
+        assert_eq!(shown, printed, "{}", &part[2]);
     }
 }
 
@@ -91,6 +101,7 @@ fn what_was_not_read_is_never_called_fine() {
         "workloads unknown",
         "quotas unknown",
         "shrink unknown",
+        "changes unknown",
     ] {
         assert!(tones.contains(&unknown.to_owned()), "{report:#}");
     }

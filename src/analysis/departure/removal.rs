@@ -1,6 +1,7 @@
 //! Who was taking a pod's node away when the pod ended, and why.
 
 use super::evictor::Evictor;
+use super::index::PastIndex;
 use super::notice::{Motive, Notice, Remover};
 use super::outcome::{BUDGET, Departure, quote_condition, quote_taint};
 use crate::analysis::explanation::{Cause, Evidence};
@@ -76,11 +77,15 @@ impl NodeRemoval {
         Some(self.explained(cause, format!("went down with its node{why}")))
     }
 
-    fn explained(&self, cause: Cause, summary: String) -> Departure {
+    /// Such as `Karpenter, spot reclaim`.
+    pub fn detail(&self) -> String {
         let Notice { by, why } = self.notice;
         let words = by.map(name).into_iter().chain(why.map(brief));
-        let detail = Vec::from_iter(words.map(|it| it.trim_start_matches("the "))).join(", ");
-        let departure = Departure::new(cause, summary).detail(detail);
+        Vec::from_iter(words.map(|it| it.trim_start_matches("the "))).join(", ")
+    }
+
+    fn explained(&self, cause: Cause, summary: String) -> Departure {
+        let departure = Departure::new(cause, summary).detail(self.detail());
         let advice = self.advice(cause).into_iter();
         advice.fold(departure.shown_by(self.evidence.clone()), Departure::advise)
     }
@@ -112,6 +117,23 @@ impl NodeRemoval {
             }
             (None, _) => BUDGET,
         })
+    }
+}
+
+impl PastIndex<'_> {
+    /// Who said in this time that they were taking the node away, and why.
+    pub fn notice_to(&self, node: &str, span: Span) -> Option<String> {
+        let events = self
+            .events_of_node(node)
+            .iter()
+            .filter(|it| it.last_seen_by(span.to).is_some_and(|it| span.contains(it)));
+        let of_events = events.filter_map(|it| Some((Notice::of_event(it)?, Evidence::from(*it))));
+        let states = self
+            .changes_of(node)
+            .iter()
+            .filter(|it| span.contains(it.time));
+        let notices = of_events.chain(states.flat_map(|it| notices_in(it)));
+        Some(NodeRemoval::from_notices(notices)?.detail())
     }
 }
 

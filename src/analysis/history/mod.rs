@@ -3,9 +3,9 @@
 pub mod changes;
 pub mod from_cluster;
 pub mod node_log;
-pub mod pod_choice;
 pub mod reconcile;
 pub mod row;
+pub mod wanted_pods;
 
 use std::collections::BTreeMap;
 

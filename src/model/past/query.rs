@@ -18,7 +18,7 @@ pub struct PastQuery {
 pub enum PastSubject {
     Everything,
     /// What changed, in one namespace or in all. Every node comes with it. Of the pods that only
-    /// ran on, a source may keep just one for each controller.
+    /// ran on, a source may keep just one for each controller and revision.
     Changes(Option<String>),
     Node(String),
     Pod {

@@ -1,12 +1,14 @@
 //! `kres history` with nothing named.
 
+use jiff::Timestamp;
+
 use super::{DEFAULT_SPAN, When};
 use crate::analysis::departure::PastIndex;
 use crate::analysis::history::changes::{self, Changes, Scope};
 use crate::analysis::report::Report;
 use crate::error::{Error, Result};
 use crate::model::moment::Moment;
-use crate::model::{Node, PastQuery, PastSubject, Selector, Span};
+use crate::model::{Action, Message, Node, PastQuery, PastSubject, Selector, Span};
 use crate::questions::question::Question;
 use crate::questions::values::refuse_no_match;
 use crate::session::Session;
@@ -48,7 +50,7 @@ impl Question for WhatChanged {
         let from = times
             .since
             .unwrap_or(Span::at(end).widened(DEFAULT_SPAN).from);
-        let namespace = sources.namespace();
+        let (from, namespace) = (from.max(Timestamp::UNIX_EPOCH), sources.namespace());
         let past = sources.gather(&PastQuery {
             subject: PastSubject::Changes(namespace.clone()),
             since: Some(from),
@@ -59,6 +61,15 @@ impl Question for WhatChanged {
             reader.note_pod_coverage(session.namespace());
         }
 
+        if let Some(namespace) = namespace.as_ref().filter(|_| past.stays.is_empty()) {
+            let absence = format!(
+                "no pod of namespace {namespace} is known for this time. Check the name with:"
+            );
+            session.account.note(Message::offer(
+                absence,
+                Action::kubectl(&["get", "namespaces"]),
+            ));
+        }
         let index = PastIndex::new(&past);
         let nodes = changes::known_nodes(&index);
         if let Some(selector) = &self.selector {

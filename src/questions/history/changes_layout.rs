@@ -12,8 +12,12 @@ const MAX_CHANGES: usize = 30;
 const WIDTH: usize = 100;
 
 impl Layout for Changes {
-    const FINDING_KINDS: &[FindingKind] = &[FindingKind::NodeDisrupted, FindingKind::PodDisrupted];
-    const MAX_FINDINGS_OF_A_KIND: usize = 2;
+    const FINDING_KINDS: &[FindingKind] = &[
+        FindingKind::NodeDisrupted,
+        FindingKind::PodDisrupted,
+        FindingKind::RolloutStalls,
+    ];
+    const MAX_FINDINGS_OF_A_KIND: usize = 3;
     const FINDING_FLOW: Flow = Flow::Prose;
 
     fn heading(&self) -> String {
@@ -44,7 +48,7 @@ impl Layout for Changes {
             table.add(Column::new("FROM"), |it| time(it.from, it.from_uncertain));
             table.add(Column::new("TO"), |it| match it.to {
                 Some(to) if to.as_second() == it.from.as_second() => String::new(),
-                Some(to) => time(to, false),
+                Some(to) => time(to, it.to_uncertain),
                 None => NONE.to_owned(),
             });
             if page.is_wide() {
@@ -67,7 +71,7 @@ impl Layout for Changes {
         }
         let any = |test: fn(&&Change) -> bool| shown.iter().any(test);
         let marks = [
-            any(|it| it.from_uncertain).then_some("~ not seen as it happened"),
+            any(|it| it.from_uncertain || it.to_uncertain).then_some("~ not seen as it happened"),
             any(|it| it.inferred).then_some("* inferred"),
         ];
         if marks.iter().any(Option::is_some) {
@@ -95,6 +99,7 @@ impl Layout for Changes {
             .text("from", |it| Some(it.from))
             .text("to", |it| it.to)
             .text("from_uncertain", |it| Some(it.from_uncertain))
+            .text("to_uncertain", |it| Some(it.to_uncertain))
             .text("ongoing", |it| Some(it.ongoing))
             .text("inferred", |it| Some(it.inferred))
             .text("nodes", |it| Some(it.nodes.len()))

@@ -103,7 +103,7 @@ pub fn idle(report: &Report<Holders>) -> Gist {
         Some(amount(resource, idle.reduce(|sum: Amount, it| sum + it)?))
     };
     let bound = if rows.iter().any(|it| it.unsampled_pods > 0) {
-        ", or more"
+        ", among the pods with a sample"
     } else {
         ""
     };
@@ -113,6 +113,7 @@ pub fn idle(report: &Report<Holders>) -> Gist {
             format!("{cpu} cpu idle"),
             format!("and {memory} of memory{bound}"),
         ),
+        None if rows.is_empty() => gist(Tone::Unknown, "No pods", "were found on any node"),
         None => gist(
             Tone::Unknown,
             count(rows.len(), "workload"),
@@ -121,7 +122,8 @@ pub fn idle(report: &Report<Holders>) -> Gist {
     }
 }
 
-pub fn losses(nodes: &WhatIf<Losses>, zones: Option<&WhatIf<Losses>>) -> Gist {
+/// `is_whole` is false if the zones could not be read.
+pub fn losses(nodes: &WhatIf<Losses>, zones: Option<&WhatIf<Losses>>, is_whole: bool) -> Gist {
     let both = || {
         [("node", Some(nodes)), ("zone", zones)]
             .into_iter()
@@ -141,7 +143,7 @@ pub fn losses(nodes: &WhatIf<Losses>, zones: Option<&WhatIf<Losses>>) -> Gist {
         &Vec::from_iter(both().filter_map(unsafe_share))[..],
         is_certain,
     ) {
-        ([], _) if both().any(|(_, it)| !it.not_judged.is_empty()) => gist(
+        ([], _) if !is_whole || both().any(|(_, it)| !it.not_judged.is_empty()) => gist(
             Tone::Unknown,
             any,
             "may be safe to lose; not all was judged",
@@ -217,21 +219,31 @@ pub fn shrink(report: &Report<WhatIf<Shrunk>>) -> Gist {
 }
 
 pub fn changes(report: &Report<Changes>) -> Gist {
-    let Changes {
-        changes,
-        span,
-        clock,
-        ..
-    } = &report.body;
-    let tone = if changes.iter().any(|it| it.kind.is_harm()) {
-        Tone::Warning
-    } else {
-        Tone::Neutral
+    let (body, changes) = (&report.body, &report.body.changes);
+    let (mild, reach) = match body.watched_from() {
+        Some(start) => {
+            let start = changes
+                .iter()
+                .map(|it| it.from.max(body.span.from))
+                .fold(start, Ord::min);
+            (
+                Tone::Neutral,
+                format!("on record since {}", body.clock.format(start, "%b %d %R")),
+            )
+        }
+        None => (
+            Tone::Unknown,
+            "on record, but little was recorded".to_owned(),
+        ),
     };
-    let since = format!("on record since {}", clock.format(span.from, "%b %d %R"));
     let words = match changes.iter().filter(|it| it.ongoing).count() {
-        0 => since,
-        ongoing => format!("{since}; {ongoing} still going on"),
+        0 => reach,
+        ongoing => format!("{reach}; {ongoing} still going on"),
     };
-    gist(tone, count(changes.len(), "change"), words)
+    let is_calm = report.findings.is_empty() && !changes.iter().any(|it| it.kind.is_harm());
+    gist(
+        if is_calm { mild } else { Tone::Warning },
+        count(changes.len(), "change"),
+        words,
+    )
 }

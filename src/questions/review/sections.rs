@@ -1,5 +1,7 @@
 //! The order of a review's page, and what each section says of itself.
 
+use jiff::Timestamp;
+
 use super::{Asked, Review, gists};
 use crate::analysis::report::Report;
 use crate::render::html::{Gist, Part, Picture, Section, Tone, WebPage};
@@ -84,7 +86,11 @@ impl Review {
         let present = self.present.as_ref();
         WebPage {
             subject: self.origin.to_string() + &String::from_iter(namespace),
-            time: self.clock.format(self.clock.now, "%F %R %Z"),
+            time: match self.clock.now {
+                // Saved files with no time in them have this one.
+                now if now == Timestamp::UNIX_EPOCH => "undated".to_owned(),
+                now => self.clock.format(now, "%F %R %Z"),
+            },
             verdict: match present.and_then(|it| it.triage.answer.as_ref().ok()) {
                 Some(triage) => gists::verdict(triage),
                 None => "What is in trouble now is not known".to_owned(),
@@ -129,7 +135,11 @@ impl Review {
                         })
                         .collect(),
                     ..it.node_losses.section(LOSSES, |nodes| {
-                        gists::losses(&nodes.body, zones.and_then(Asked::body))
+                        gists::losses(
+                            &nodes.body,
+                            zones.and_then(Asked::body),
+                            zones.is_none_or(|it| it.answer.is_ok()),
+                        )
                     })
                 }
             }),

@@ -91,7 +91,7 @@ fn fraction(part: Amount, figures: Figures) -> f64 {
     (part as f64 / figures.allocatable.max(1) as f64).min(1.0)
 }
 
-/// Such as `cpu: 45% requested, 31% used`. Usage is a share of the nodes that have a sample.
+/// Such as `45% requested, 31% used`. Usage is a share of the nodes that have a sample.
 fn shares(nodes: &[&NodeRow], resource: &ResourceName) -> String {
     let share = |part: fn(&Figures) -> Option<Amount>| {
         let figures = nodes.iter().map(|it| it.figures.of(resource));

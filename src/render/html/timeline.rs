@@ -117,7 +117,7 @@ impl Axis<'_> {
         let mut taken = HashSet::new();
         html! {
             @for change in changes {
-                @let (from, to) = (self.at(change.from), change.to.map_or(1.0, |it| self.at(it)));
+                @let (from, to) = (self.at(change.from), if change.ongoing { 1.0 } else { self.at(change.to.unwrap_or(change.from)) });
                 @if taken.insert([from, to].map(|it| (it * SLOTS) as i64)) {
                     g class=(if change.kind.is_harm() { "harm" } else { "routine" }) {
                         title { (self.0.clock.brief(change.from, self.0.span)) " " (printable(&change.summary)) }

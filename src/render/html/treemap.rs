@@ -22,7 +22,7 @@ const LETTER_WIDTH: f64 = 6.8;
 const MARGIN: f64 = 2.0;
 /// In square pixels. Smaller ones are added up into one.
 const MIN_NAMESPACE: f64 = 1500.0;
-const MIN_WORKLOAD: f64 = 900.0;
+const MIN_WORKLOAD: f64 = 1500.0;
 /// However small they are, so that an even cluster is not one box.
 const MIN_SHOWN: usize = 12;
 
@@ -212,6 +212,7 @@ fn tiles(
             name: format!("{} more", rest.len()),
             ..sum
         });
+        all.sort_by_key(|it| std::cmp::Reverse(it.requests));
     }
     let sizes = Vec::from_iter(all.iter().map(|it| it.requests as f64 * scale));
     all.into_iter().zip(squarify(&sizes, area)).collect()

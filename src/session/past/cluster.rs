@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use crate::analysis::history::from_cluster::{self, is_relevant};
-use crate::analysis::history::pod_choice::PodChoice;
 use crate::analysis::history::reconcile::ListedPods;
+use crate::analysis::history::wanted_pods::WantedPods;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{
     Event, Field, Kind, Node, NodeChange, Packed, Past, PastQuery, PastSubject, Pod,
@@ -47,14 +47,15 @@ impl EventCache {
             _ => wanted,
         };
         let is_whole = matches!(query.subject, PastSubject::Changes(_));
-        let mut choice = PodChoice::of(query);
+        let mut choice = WantedPods::of(query);
+        // Otherwise the events are read below, while the pods come in.
         if is_whole {
             self.read_events(source, namespace)?;
             let events = self.events.iter().flat_map(|(_, events)| events);
             events.for_each(|it| choice.keep_named(&it.unpack()));
         }
         let add =
-            |(pods, listed, choice): &mut (Vec<Packed<Pod>>, Option<ListedPods>, PodChoice),
+            |(pods, listed, choice): &mut (Vec<Packed<Pod>>, Option<ListedPods>, WantedPods),
              pod: Pod| {
                 listed.iter_mut().for_each(|it| it.add(&pod));
                 pods.extend(

@@ -11,9 +11,9 @@ use rusqlite::{Connection, Result};
 use super::events::{self, MAX_CAUSE_DELAY};
 use super::stays::{self, COLUMNS, RUN_COLUMNS, StayRow};
 use super::{covered, gaps, node_changes, node_names};
-use crate::model::ending::cannot_finish_by_itself;
-use crate::model::owners::keep_only_revision_labels;
-use crate::model::{Container, ContainerRun, Past, Pod, Span, Stay, UsageSample};
+use crate::model::ending::{cannot_finish_by_itself, disruption};
+use crate::model::owners::{REVISION_HASH_LABEL, keep_only_revision_labels};
+use crate::model::{CLOCK_SKEW, Container, ContainerRun, Kind, Past, Pod, Span, Stay, UsageSample};
 use crate::store::rows::{Json, Ms, query_all, query_one, resources};
 
 /// Usage is sampled once a minute, so a shorter step would miss some nodes.
@@ -25,12 +25,12 @@ pub fn read(connection: &Connection, namespace: Option<&str>, asked: Span) -> Re
     let (range, nodes) = (asked.widened(MAX_CAUSE_DELAY), node_names(connection)?);
     let (sender, batches) = mpsc::channel();
     let (past, stays) = thread::scope(|scope| {
-        // Decoding the pods takes as long as all the queries.
+        // The pods are decoded while the other queries run.
         let decoder = scope.spawn(|| {
             batches
                 .into_iter()
                 .flatten()
-                .map(decode)
+                .map(Found::decode)
                 .collect::<Result<Vec<_>>>()
         });
         let past = send_changed_stays(connection, namespace, range, &nodes, sender)
@@ -46,6 +46,11 @@ pub fn read(connection: &Connection, namespace: Option<&str>, asked: Span) -> Re
     };
     past.events
         .extend(events::scalings(connection, range, &past.stays)?);
+    for stay in past.stays.iter().filter(|it| needs_stop_order(it)) {
+        let own = events::of_pod(connection, stay)?.into_iter();
+        past.events
+            .extend(own.filter(|it| it.message.starts_with(events::STOPPING)));
+    }
     Ok(past)
 }
 
@@ -74,64 +79,116 @@ fn all_but_stays(
     })
 }
 
-fn decode((row, runs): (StayRow, Vec<ContainerRun>)) -> Result<Stay> {
-    let stay = row.decode()?;
-    Ok(Stay {
-        pod: outline(stay.pod),
-        runs,
-        ..stay
-    })
+/// A stay that is yet to be decoded.
+struct Found {
+    row: StayRow,
+    node: String,
+    /// The pod is Succeeded.
+    has_succeeded: bool,
+    /// The kubelet gave no reason for the pod's end.
+    has_no_reason: bool,
+    oom_kills: Vec<ContainerRun>,
 }
 
-/// Without most of its containers' fields, which matter only to a pod that may have failed by itself.
-fn outline(mut pod: Pod) -> Pod {
-    keep_only_revision_labels(&mut pod);
-    let may_have_failed =
-        pod.is_finished() && !(pod.metadata.is_deleting() && cannot_finish_by_itself(&pod));
-    if !may_have_failed {
-        let spec = &mut pod.spec;
-        // One is left, since a pod with none is one whose spec is not known.
-        (spec.containers, spec.init_containers) = (vec![Container::default()], Vec::new());
-        (spec.affinity, spec.volumes) = (None, Vec::new());
+impl Found {
+    /// A ReplicaSet has one revision. That of other controllers' pods is found without decoding them.
+    fn template(&self) -> (Option<String>, Option<String>) {
+        let after_key = self.row.pod.split_once(REVISION_HASH_LABEL).map(|it| it.1);
+        let revision = after_key.and_then(|it| it.split('"').nth(2));
+        let owner = self.row.owner.as_ref().map(|it| it.uid.clone() + &it.name);
+        (owner, revision.map(str::to_owned))
     }
-    if !pod.is_finished() {
-        (
-            pod.status.container_statuses,
-            pod.status.init_container_statuses,
-        ) = Default::default();
+
+    fn decode(self) -> Result<Stay> {
+        let stay = match self.outline() {
+            Some(pod) => self.row.with(pod),
+            None => self.row.decode()?,
+        };
+        Ok(Stay {
+            runs: self.oom_kills,
+            ..stay
+        })
     }
-    // A copy has no spare capacity, which is half of a decoded pod.
-    pod.clone()
+
+    /// Most pods end as a Deployment's undisturbed replica or as a Job's success. Their metadata
+    /// decides their cause, and comes first in their text, so the rest is left unread.
+    fn outline(&self) -> Option<Pod> {
+        let (row, owner) = (&self.row, self.row.owner.as_ref()?);
+        let is_completed_job = owner.kind == Kind::Job.name() && self.has_succeeded;
+        let is_undisturbed = self.has_no_reason && !row.pod.contains("DisruptionTarget");
+        if !is_undisturbed || !(is_completed_job || owner.deployment.is_some()) {
+            return None;
+        }
+        let text = row.pod.strip_prefix(r#"{"metadata":"#)?;
+        let metadata = serde_json::Deserializer::from_str(text)
+            .into_iter()
+            .next()?
+            .ok()?;
+        let mut pod = Pod {
+            metadata,
+            ..Pod::default()
+        };
+        // A pod with no container is one whose spec is not known.
+        (pod.spec.node_name, pod.spec.containers) = (self.node.clone(), vec![Container::default()]);
+        keep_only_revision_labels(&mut pod);
+        pod.metadata.owner_references.shrink_to_fit();
+        if is_completed_job {
+            let ended = Span::at(row.to.0?.0).widened(CLOCK_SKEW).to;
+            if pod
+                .metadata
+                .deletion_asked()
+                .is_some_and(|asked| asked <= ended)
+            {
+                return None;
+            }
+            (pod.status.phase, pod.metadata.deletion_timestamp) =
+                ("Succeeded".into(), Default::default());
+        }
+        Some(pod)
+    }
 }
 
-/// Those that came, went or were OOM-killed, and of the others one for each controller.
+/// The kubelet's order to stop decides only whether a pod ended by itself, or was deleted unseen.
+fn needs_stop_order(stay: &Stay) -> bool {
+    let pod = &stay.pod;
+    let was_asked = pod.metadata.is_deleting() || disruption(pod).is_some();
+    stay.to_uncertain || (was_asked && pod.is_finished() && !cannot_finish_by_itself(pod))
+}
+
+/// Those that came, went or were OOM-killed, and of the others one for each controller and revision.
 fn send_changed_stays(
     connection: &Connection,
     namespace: Option<&str>,
     range: Span,
     nodes: &[String],
-    sender: Sender<Vec<(StayRow, Vec<ContainerRun>)>>,
+    sender: Sender<Vec<Found>>,
 ) -> Result<()> {
     let mut kills = oom_kills(connection, range)?;
     // The inner query needs only an index, and the outer one then reads the table in its order.
     let mut statement = connection.prepare(&format!(
-        "SELECT {COLUMNS}, ifnull(from_ms >= ?1 OR to_ms <= ?2 OR reason NOTNULL
-            OR instr(pod, 'deletionTimestamp'), 0) AS has_changed
+        "SELECT {COLUMNS}, node, phase = 'Succeeded', reason ISNULL, ifnull(from_ms >= ?1 OR to_ms <= ?2, 0)
         FROM stays WHERE +namespace = ifnull(?4, namespace) AND id IN (
             SELECT id FROM stays INDEXED BY stays_by_node
             WHERE node IN (SELECT value FROM json_each(?3))
                 AND ifnull(to_ms, 9e18) >= ?1 AND from_ms <= ?2)"
     ))?;
-    let (has_changed, owner) = (
-        statement.column_index("has_changed")?,
-        statement.column_index("owner_uid")?,
-    );
+    let own = statement.column_index("node")?;
     let mut rows = statement.query((Ms(range.from), Ms(range.to), Json(nodes), namespace))?;
-    let (mut found, mut owners) = (Vec::new(), HashSet::<Option<String>>::new());
+    let (mut found, mut templates) = (Vec::new(), HashSet::new());
     while let Some(row) = rows.next()? {
-        let runs = kills.remove(&row.get(0)?).unwrap_or_default();
-        if row.get(has_changed)? || !runs.is_empty() || owners.insert(row.get(owner)?) {
-            found.push((StayRow::read(row)?, runs));
+        let stay = Found {
+            row: StayRow::read(row)?,
+            node: row.get(own)?,
+            has_succeeded: row.get(own + 1)?,
+            has_no_reason: row.get(own + 2)?,
+            oom_kills: kills.remove(&row.get(0)?).unwrap_or_default(),
+        };
+        let has_changed = row.get(own + 3)?
+            || !stay.has_no_reason
+            || !stay.oom_kills.is_empty()
+            || stay.row.pod.contains("deletionTimestamp");
+        if has_changed || templates.insert(stay.template()) {
+            found.push(stay);
         }
         if found.len() == BATCH {
             // The decoder leaves only with an error, which the caller gets from it.

@@ -18,6 +18,8 @@ pub const MAX_CAUSE_DELAY: SignedDuration = SignedDuration::from_mins(15);
 /// range.
 const MAX_REPEAT_DELAY: SignedDuration = SignedDuration::from_hours(24);
 
+/// How the kubelet starts its message when it stops a container for good.
+pub const STOPPING: &str = "Stopping container";
 const OF_OBJECT: &str =
     "object_name = ?1 AND object_kind = ?2 AND object_namespace = ifnull(?3, object_namespace)";
 
@@ -202,20 +204,21 @@ fn event(row: &Row) -> Result<Event> {
     Ok(event)
 }
 
-/// For all the stays of a cluster at once, in no order.
+/// For all the stays of a cluster at once, in no order. It leaves out the kubelets' orders to stop.
 pub fn around(
     connection: &Connection,
     range: Span,
     namespace: Option<&str>,
     nodes: &[String],
 ) -> Result<Vec<Event>> {
-    // The reasons that are left out are half of all events, and explain no departure.
+    // What is left out is most of all events.
     let query = "SELECT * FROM events WHERE last_ms BETWEEN ?1 AND ?2
         AND object_kind NOT IN ('Node', 'Deployment', 'Rollout')
         AND object_namespace = ifnull(?3, object_namespace)
         AND reason NOT IN ('Scheduled', 'FailedScheduling', 'BackOff')
+        AND NOT (reason = 'Killing' AND instr(message, ?4) = 1)
         AND NOT (reason = 'SuccessfulCreate' AND object_kind IN ('ReplicaSet', 'Job'))";
-    let values = (Ms(range.from), Ms(range.to), namespace);
+    let values = (Ms(range.from), Ms(range.to), namespace, STOPPING);
     let mut events = query_all(connection, query, values, event)?;
     let mut wanted = EventRanges::default();
     let onwards = Span {

@@ -182,11 +182,11 @@ pub fn siblings(connection: &Connection, queries: &[SiblingQuery]) -> Result<Vec
 /// A row of [`COLUMNS`], whose pod is still text.
 pub struct StayRow {
     id: i64,
-    pod: String,
+    pub pod: String,
     from: (Ms, bool),
-    to: (Option<Ms>, bool),
+    pub to: (Option<Ms>, bool),
     gone: bool,
-    owner: Option<OwnerReference>,
+    pub owner: Option<OwnerReference>,
 }
 
 impl StayRow {
@@ -226,12 +226,16 @@ impl StayRow {
     pub fn decode(self) -> Result<Stay> {
         let damaged =
             |error| rusqlite::Error::FromSqlConversionFailure(1, Type::Text, Box::new(error));
-        let mut pod: Pod = serde_json::from_str(&self.pod).map_err(damaged)?;
+        let pod = serde_json::from_str(&self.pod).map_err(damaged)?;
+        Ok(self.with(pod))
+    }
+
+    pub fn with(self, mut pod: Pod) -> Stay {
         // An orphaned pod's last state has lost its owner reference, which the columns still hold.
         if pod.metadata.controller().is_none() {
             pod.metadata.owner_references.extend(self.owner);
         }
-        Ok(Stay {
+        Stay {
             from: self.from.0.0,
             from_uncertain: self.from.1,
             // Files from kres 0.1 end the stay of a crash-looping pod at its last crash.
@@ -240,7 +244,7 @@ impl StayRow {
             gone: self.gone,
             runs: Vec::new(),
             pod,
-        })
+        }
     }
 }
 

@@ -170,12 +170,19 @@ fn a_rollout_that_stalls_is_listed_though_no_pod_has_left() {
         json!({"metadata": meta}),
     );
     let scaled_up = replica("more", "z1", "03:30:00", json!({}));
-    let stalled = "shop/deployment/web began a rollout, which has replaced no pod yet";
+    let stalled = "shop/deployment/web began a rollout, which is not finished";
     assert_eq!(
         told(&saved([new.clone(), scaled_up.clone()]), "--since 2h"),
         [stalled]
     );
-    assert_eq!(told(&saved([new]), "--since 30m"), [""; 0]);
+    let sandbox = saved([new]);
+    assert_eq!(told(&sandbox, "--since 30m"), [stalled]);
+    assert_eq!(
+        sandbox
+            .kres("history --from dump --fail-on rollout-stalls")
+            .code,
+        4
+    );
     assert_eq!(told(&saved([scaled_up]), ""), [""; 0]);
 }
 
@@ -248,6 +255,118 @@ fn what_is_cut_from_a_long_list_is_the_least() {
         page.lines().nth(2).unwrap().contains("b1 went NotReady")
             && page.contains("and 11 lesser changes"),
         "{page}"
+    );
+}
+
+#[test]
+fn an_entry_holds_only_the_nodes_of_the_time_asked_for() {
+    let joined = (0..12).map(|n| {
+        let created = at(&format!("03:{:02}:00", 12 + n * 4));
+        worker(
+            &format!("a{n}"),
+            json!({"metadata": {"creationTimestamp": created}}),
+        )
+    });
+    let undated = worker("b1", json!({"spec": {"unschedulable": true}}));
+    let cordon = event("03:55:00", "Node b2 NodeNotSchedulable words");
+    let dated = worker("b2", json!({"spec": {"unschedulable": true}}));
+    let sandbox = saved(joined.chain([undated, dated, cordon]));
+    assert_eq!(
+        told(&sandbox, "--since 13m"),
+        ["3 nodes in a joined", "b2 was cordoned, and still is"]
+    );
+}
+
+#[test]
+fn a_merged_event_stands_for_all_its_repeats() {
+    let repeated = |first, last, words| {
+        merged(
+            event(last, words),
+            json!({"firstTimestamp": at(first), "count": 6}),
+        )
+    };
+    let sandbox = saved([
+        worker("a1", condition("Ready", "True", "03:52:00")),
+        repeated("03:00:00", "03:50:00", "Node a1 NodeNotReady words"),
+        repeated("03:02:00", "03:52:00", "Node a1 NodeReady words"),
+        repeated("03:05:00", "03:55:00", "Node a1 SystemOOM words"),
+    ]);
+    for window in ["", "--since 40m --until 20m"] {
+        assert_eq!(
+            told(&sandbox, window),
+            ["a1 went NotReady 6 times", "a1 ran out of memory 6 times"]
+        );
+    }
+}
+
+#[test]
+fn a_reclaim_that_was_announced_is_no_outage() {
+    let notice = merged(
+        event("03:00:00", "Node spot SpotInterrupted words"),
+        json!({"reportingComponent": "karpenter"}),
+    );
+    let rest = [("03:02:00", "NodeNotReady"), ("03:03:00", "RemovingNode")];
+    let rest = rest.map(|(time, reason)| event(time, &format!("Node spot {reason} words")));
+    assert_eq!(
+        told(&saved(rest.into_iter().chain([notice])), ""),
+        ["spot was removed (Karpenter, spot reclaim)"]
+    );
+}
+
+#[test]
+fn a_recreated_pod_of_a_half_updated_stateful_set_starts_no_rollout() {
+    let member = |name: &str, revision: &str, created: &str| {
+        let owner = json!({"kind": "StatefulSet", "name": "db", "uid": "db", "controller": true});
+        let meta = json!({"creationTimestamp": at(created), "ownerReferences": [owner], "labels": {"controller-revision-hash": revision}});
+        merged(
+            pod(name, "z1", "1m", "1Mi"),
+            json!({"metadata": meta, "status": {"startTime": at(created)}}),
+        )
+    };
+    let sandbox = saved([
+        member("shop/db-0", "a", "00:00:00"),
+        member("shop/db-1", "b", "01:00:00"),
+        member("shop/db-2", "b", "03:50:00"),
+    ]);
+    for source in ["--from dump", "--db db"] {
+        let report = sandbox
+            .kres(&format!(
+                "history {source} --since {} -o json",
+                at("03:00:00")
+            ))
+            .json();
+        assert_eq!(report["changes"][0]["from"], at("01:00:00"), "{source}");
+    }
+}
+
+#[test]
+fn pods_that_went_between_two_looks_go_with_their_node_or_their_rollout() {
+    let set =
+        json!({"kind": "ReplicaSet", "name": "web-7c6b5d4f8", "uid": "new", "controller": true});
+    let meta = json!({"name": "web-7c6b5d4f8-n", "labels": {"pod-template-hash": "7c6b5d4f8"}, "ownerReferences": [set]});
+    let sandbox = saved([worker("a1", json!({})), pod("shop/solo", "a1", "1", "1Gi")]);
+    let later = [
+        worker("z1", json!({})),
+        merged(
+            replica("n", "z1", "04:20:00", json!({})),
+            json!({"metadata": meta}),
+        ),
+        event("05:00:00", "Node z1 Tick tock"),
+        // Without its system pods, a dump is taken for a part of the cluster.
+        pod("kube-system/dns", "z1", "1m", "1Mi"),
+        pod("ops/agent", "z1", "1m", "1Mi"),
+    ];
+    sandbox.write(
+        "dump",
+        json!({"apiVersion": "v1", "kind": "List", "items": later}).to_string(),
+    );
+    assert_eq!(sandbox.kres("record --once --from dump --db db").code, 0);
+    assert_eq!(
+        summaries(&sandbox.kres("history --db db -o json").json()),
+        [
+            "shop/deployment/web rolled out, replacing 1 pod",
+            "a1 was removed; shop/solo was displaced"
+        ]
     );
 }
 

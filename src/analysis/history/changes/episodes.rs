@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::analysis::departure::{Notice, PastIndex};
+use crate::analysis::departure::PastIndex;
 use crate::model::{Condition, Event, NodeChange, Past, REBOOTED, Span};
 
 const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
@@ -12,6 +12,8 @@ const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 const REPORTING_DELAY: SignedDuration = SignedDuration::from_secs(15);
 /// Two sources' times for one arrival or removal are no further apart than this.
 const SAME_MOMENT: SignedDuration = SignedDuration::from_mins(2);
+/// How long a drain may take after its notice.
+const MAX_NOTICE: SignedDuration = SignedDuration::from_mins(30);
 /// A new node is NotReady until its network is up.
 const MAX_STARTUP: SignedDuration = SignedDuration::from_mins(10);
 
@@ -43,7 +45,13 @@ pub struct Episode<'a> {
     /// It was found so at `from`, and began earlier.
     pub from_uncertain: bool,
     pub end: End,
+    /// It was found to be over at its end, and ended earlier.
+    pub to_uncertain: bool,
     pub has_reboot: bool,
+    /// Above 1 for a node that flapped, of which a merged event keeps only the first and the last time.
+    pub times: usize,
+    /// Who removed the node, and why.
+    pub notice: Option<String>,
 }
 
 /// That an aspect held at some time, or did not.
@@ -64,7 +72,21 @@ impl End {
     }
 }
 
-impl Episode<'_> {
+impl<'a> Episode<'a> {
+    fn at(node: &'a str, aspect: Aspect, time: Timestamp) -> Self {
+        Self {
+            node,
+            aspect,
+            from: time,
+            from_uncertain: false,
+            end: End::Over(time),
+            to_uncertain: false,
+            has_reboot: false,
+            times: 1,
+            notice: None,
+        }
+    }
+
     pub fn span(&self) -> Span {
         Span {
             from: self.from,
@@ -103,17 +125,34 @@ pub fn of<'a>(index: &PastIndex, node: &'a str, now: Timestamp) -> Vec<Episode<'
             .any(|it| it.to >= now && is_lost_sight_of(it.from));
     let mut all = Vec::new();
     for (aspect, sightings) in sightings(states, events, past) {
-        let open = Episode {
-            node,
-            aspect,
-            from: now,
-            from_uncertain: false,
-            end: if is_stale { End::Unseen } else { End::Ongoing },
-            has_reboot: false,
-        };
-        all.extend(collapse(&open, sightings, &removals, slack));
+        let end = if is_stale { End::Unseen } else { End::Ongoing };
+        let mut own = collapse(
+            &Episode {
+                end,
+                ..Episode::at(node, aspect.clone(), now)
+            },
+            sightings,
+            &removals,
+            slack,
+        );
+        for event in events
+            .iter()
+            .filter(|it| told_by(it) == Some((aspect.clone(), true)))
+        {
+            join_flaps(&mut own, event, slack);
+        }
+        all.extend(own);
     }
-    drop_routine(&mut all, &arrivals, states, now);
+    let notice = |to| {
+        index.notice_to(
+            node,
+            Span {
+                from: Span::at(to).widened(MAX_NOTICE).from,
+                to,
+            },
+        )
+    };
+    drop_routine(&mut all, &arrivals, |time| notice(time).is_some(), now);
 
     // An outage tells of the reboot or the removal that goes with it, so that they make one entry.
     for outage in all.iter_mut().filter(|it| it.aspect == Aspect::NotReady) {
@@ -128,15 +167,37 @@ pub fn of<'a>(index: &PastIndex, node: &'a str, now: Timestamp) -> Vec<Episode<'
         (Aspect::Rebooted, reboots),
     ] {
         all.extend(times.into_iter().map(|time| Episode {
-            node,
-            aspect: aspect.clone(),
-            from: time,
             from_uncertain: aspect == Aspect::Removed && !was_watched(past, time),
-            end: End::Over(time),
-            has_reboot: false,
+            ..Episode::at(node, aspect.clone(), time)
         }));
     }
+    for episode in &mut all {
+        match episode.end {
+            End::Removed(time) if episode.aspect == Aspect::Cordoned => {
+                episode.notice = notice(time)
+            }
+            _ if episode.aspect == Aspect::Removed => episode.notice = notice(episode.from),
+            _ => {}
+        }
+    }
     all
+}
+
+/// Makes one episode of those that a repeated event spans, if it counts more than were seen.
+fn join_flaps(episodes: &mut Vec<Episode>, event: &Event, slack: SignedDuration) {
+    let Some(span) = Span::union(occurrences(event).map(Span::at)) else {
+        return;
+    };
+    let first = episodes.partition_point(|it| it.span().to < span.from);
+    let end = episodes.partition_point(|it| it.from <= span.widened(slack).to);
+    if first + 2 <= end && end - first < event.occurrences() {
+        let last = episodes.drain(first + 1..end).next_back();
+        episodes[first] = Episode {
+            from: episodes[first].from,
+            times: event.occurrences(),
+            ..last.unwrap_or(episodes[first].clone())
+        };
+    }
 }
 
 pub fn occurrences(event: &Event) -> impl Iterator<Item = Timestamp> + use<> {
@@ -263,9 +324,9 @@ fn collapse<'a>(
 ) -> Vec<Episode<'a>> {
     sightings.sort();
     let (mut all, mut removals) = (Vec::<Episode>::new(), removals.iter().peekable());
-    let close = |all: &mut Vec<Episode>, end| {
+    let close = |all: &mut Vec<Episode>, end, is_undated| {
         if let Some(last) = all.last_mut().filter(|it| it.end == open.end) {
-            last.end = end;
+            (last.end, last.to_uncertain) = (end, is_undated);
         }
     };
     let mut removed = None;
@@ -276,12 +337,12 @@ fn collapse<'a>(
     } in sightings
     {
         while let Some(&removal) = removals.next_if(|it| **it < time) {
-            close(&mut all, End::Removed(removal));
+            close(&mut all, End::Removed(removal), false);
             removed = Some(removal);
         }
         let is_soon_after = |end: Timestamp| time.duration_since(end) <= slack;
         match all.last_mut().map(|it| &mut it.end) {
-            _ if !holds => close(&mut all, End::Over(time)),
+            _ if !holds => close(&mut all, End::Over(time), is_undated),
             _ if removed.is_some_and(is_soon_after) => {}
             Some(end) if *end == open.end || end.time().is_some_and(is_soon_after) => {
                 *end = open.end
@@ -294,7 +355,7 @@ fn collapse<'a>(
         }
     }
     if let Some(&removal) = removals.next() {
-        close(&mut all, End::Removed(removal));
+        close(&mut all, End::Removed(removal), false);
     }
     all
 }
@@ -303,17 +364,11 @@ fn collapse<'a>(
 fn drop_routine(
     all: &mut Vec<Episode>,
     arrivals: &[Timestamp],
-    states: &[&NodeChange],
+    was_announced: impl Fn(Timestamp) -> bool,
     now: Timestamp,
 ) {
     let cordons = all.iter().filter(|it| it.aspect == Aspect::Cordoned);
     let cordons = Vec::from_iter(cordons.map(|it| (it.from, it.end)));
-    let has_remover = |it: &&&NodeChange| {
-        it.taints
-            .iter()
-            .any(|it| Notice::of_taint(it).is_some_and(|it| it.by.is_some()))
-    };
-    let marked = states.iter().find(has_remover).map(|it| it.time);
     all.retain(|it| {
         let length = it.end.time().unwrap_or(now).duration_since(it.from);
         let is_new = arrivals
@@ -327,7 +382,7 @@ fn drop_routine(
                     SAME_MOMENT
                 };
         let was_planned = matches!(it.end, End::Removed(_))
-            && (marked.is_some_and(|time| time < it.from)
+            && (was_announced(it.from)
                 || cordons
                     .iter()
                     .any(|(from, end)| *from < it.from && *end == it.end));

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use self::nodes::NodeGroups;
+use self::nodes::NodeEpisodes;
 use self::pods::Hit;
 use super::Amounts;
 use crate::analysis::departure::PastIndex;
@@ -54,7 +54,12 @@ pub struct Change {
     pub to: Option<Timestamp>,
     /// It was noticed at `from`, and began earlier.
     pub from_uncertain: bool,
+    /// It was found to be over at `to`, and ended earlier.
+    pub to_uncertain: bool,
+    /// For nodes, at the newest evidence. For a rollout, at the end of the time asked for.
     pub ongoing: bool,
+    #[serde(skip)]
+    is_stalled: bool,
     /// No event or status names the cause.
     pub inferred: bool,
     pub summary: String,
@@ -108,10 +113,24 @@ pub struct Scope<'a> {
     pub clock: Clock,
 }
 
+impl Changes {
+    /// From when the sources saw most of the time. `None` if they saw less than half of what is left.
+    pub fn watched_from(&self) -> Option<Timestamp> {
+        let Span { from, to } = self.span;
+        let start = self.covered?.from.max(from);
+        let unseen = self
+            .gaps
+            .iter()
+            .map(|it| it.to.min(to).duration_since(it.from.max(start)));
+        (unseen.sum::<SignedDuration>() * 2 < to.duration_since(start)).then_some(start)
+    }
+}
+
 impl ChangeKind {
     /// Whether it happens to a cluster, as opposed to being done to it.
     pub fn is_harm(self) -> bool {
-        self < Self::NodesCordoned
+        use ChangeKind::*;
+        !matches!(self, NodesCordoned | NodesRemoved | NodesJoined | Rollout)
     }
 }
 
@@ -127,7 +146,9 @@ impl Change {
             from,
             to: Some(last.map_or(from, |it| it.time)),
             from_uncertain: hits.iter().any(|it| it.time == from && it.is_uncertain),
+            to_uncertain: last.is_some_and(|it| it.is_uncertain),
             ongoing: false,
+            is_stalled: false,
             inferred: last.is_some() && hits.iter().all(|it| it.inferred),
             summary: String::new(),
             nodes: all(|it| it.stay.pod.node().map(str::to_owned)),
@@ -153,11 +174,15 @@ impl Change {
     }
 
     fn finding(&self) -> Option<Finding> {
+        use ChangeKind::*;
         let (kind, subject) = match self.kind {
-            kind if kind < ChangeKind::OomKills => {
+            NodesNotReady | NodePressure | NodeOutOfMemory | NodesRebooted => {
                 (FindingKind::NodeDisrupted, self.nodes.first()?)
             }
-            ChangeKind::Rollout => return None,
+            Rollout => (
+                FindingKind::RolloutStalls,
+                self.workloads.first().filter(|_| self.is_stalled)?,
+            ),
             _ => (FindingKind::PodDisrupted, self.pods.first()?),
         };
         Some(Finding::new(kind, subject, &self.summary).see(self.next.clone()?))
@@ -206,9 +231,10 @@ pub fn report(
     let episodes = selected
         .iter()
         .flat_map(|it| episodes::of(index, it, scope.clock.now));
-    let mut groups = NodeGroups::new(episodes.collect());
+    let mut groups = NodeEpisodes::new(episodes);
     let (mut replaced, mut disrupted, mut kills) = (Vec::new(), Vec::new(), Vec::new());
-    let mut other_departures = BTreeMap::new();
+    let (mut other_departures, mut unexplained) = (BTreeMap::new(), Vec::new());
+    let resolution = past.resolution.unwrap_or_default();
     for stay in past
         .stays
         .iter()
@@ -224,9 +250,8 @@ pub fn report(
         };
         match hit.cause {
             Cause::Rollout => replaced.push(hit),
-            _ if is_disruption => {
-                disrupted.extend(groups.take(hit, past.resolution.unwrap_or_default()))
-            }
+            Cause::Unknown => unexplained.extend(groups.take(hit, resolution)),
+            _ if is_disruption => disrupted.extend(groups.take(hit, resolution)),
             Cause::OomKilled if Hit::oom_kills(stay).next().is_some() => {}
             cause => *other_departures.entry(cause).or_default() += 1,
         }
@@ -239,7 +264,15 @@ pub fn report(
         selected.iter().copied(),
         span,
     ));
-    changes.extend(rollouts::changes(replaced, &past.stays, counts, span));
+    changes.extend(rollouts::changes(
+        replaced,
+        &mut unexplained,
+        &past.stays,
+        counts,
+        span,
+    ));
+    other_departures
+        .extend((!unexplained.is_empty()).then_some((Cause::Unknown, unexplained.len())));
     changes.sort_by(|one, other| {
         (one.from, one.kind, &one.summary).cmp(&(other.from, other.kind, &other.summary))
     });
@@ -276,7 +309,11 @@ pub fn report(
         span,
         covered: past.covered,
         resolution_seconds: past.resolution.map(|it| it.as_secs()),
-        gaps: past.gaps_within(span),
+        gaps: past
+            .gaps_within(span)
+            .into_iter()
+            .filter(|it| it.from < span.to)
+            .collect(),
         changes,
         other_departures,
         usage: usage(index, &selected, span),

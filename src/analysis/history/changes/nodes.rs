@@ -18,55 +18,42 @@ const NEAR: SignedDuration = SignedDuration::from_mins(2);
 /// A drain comes before its node's removal, and pod garbage collection after it.
 const NEAR_REMOVAL: SignedDuration = SignedDuration::from_mins(30);
 
-pub struct NodeGroups<'a> {
-    groups: Vec<(Vec<Episode<'a>>, Vec<Hit<'a>>)>,
-    /// Each episode, with its place in `groups`.
-    by_node: HashMap<&'a str, Vec<(Episode<'a>, usize)>>,
-}
+/// By node, each episode with the pods that it cost.
+pub struct NodeEpisodes<'a>(BTreeMap<&'a str, Vec<(Episode<'a>, Vec<Hit<'a>>)>>);
 
-impl<'a> NodeGroups<'a> {
-    pub fn new(episodes: Vec<Episode<'a>>) -> Self {
-        let mut alike: BTreeMap<Aspect, Vec<Episode>> = BTreeMap::new();
-        episodes
-            .into_iter()
-            .for_each(|it| alike.entry(it.aspect.clone()).or_default().push(it));
-        let (mut groups, mut by_node) = (Vec::new(), HashMap::<_, Vec<_>>::new());
-        for (aspect, episodes) in alike {
-            let minutes = match aspect {
-                Aspect::NotReady => 2,
-                // An upgrade takes one node after another.
-                Aspect::Cordoned => 15,
-                _ => 5,
-            };
-            for group in chains(episodes, |it| it.from, SignedDuration::from_mins(minutes)) {
-                group.iter().for_each(|it| {
-                    by_node
-                        .entry(it.node)
-                        .or_default()
-                        .push((it.clone(), groups.len()))
-                });
-                groups.push((group, Vec::new()));
-            }
-        }
-        Self { groups, by_node }
+impl<'a> NodeEpisodes<'a> {
+    pub fn new(episodes: impl Iterator<Item = Episode<'a>>) -> Self {
+        let mut by_node: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        episodes.for_each(|it| by_node.entry(it.node).or_default().push((it, Vec::new())));
+        Self(by_node)
     }
 
     /// Gives the pod back if nothing that its node went through explains it.
     pub fn take(&mut self, hit: Hit<'a>, resolution: SignedDuration) -> Option<Hit<'a>> {
         let explains = |episode: &Episode| {
+            let removal = match episode.end {
+                End::Removed(time) => Some(time),
+                _ => (episode.aspect == Aspect::Removed).then_some(episode.from),
+            };
             let reach = match (hit.cause, &episode.aspect) {
+                // A recorder that was away finds the pod and its node gone at once.
+                (Cause::Unknown, Aspect::NotReady | Aspect::Cordoned | Aspect::Removed) => {
+                    return removal.is_some_and(|it| it.duration_since(hit.time).abs() <= NEAR);
+                }
                 (Cause::NodeLost | Cause::NodeShutdown, Aspect::NotReady | Aspect::Rebooted) => {
                     NEAR
                 }
-                (Cause::NodeLost | Cause::NodeShutdown, Aspect::Cordoned)
-                    if matches!(episode.end, End::Removed(_)) =>
-                {
+                (Cause::NodeLost | Cause::NodeShutdown, Aspect::Cordoned) if removal.is_some() => {
                     NEAR
                 }
                 (Cause::Drained, Aspect::Cordoned) => NEAR,
                 (Cause::Evicted, Aspect::Pressure(_)) if hit.is_for_pressure() => NEAR,
                 (Cause::NodeLost | Cause::NodeShutdown, Aspect::Removed) => NEAR_REMOVAL,
-                (Cause::Drained, Aspect::Removed) if hit.time <= episode.from => NEAR_REMOVAL,
+                (Cause::Drained, Aspect::NotReady | Aspect::Removed)
+                    if removal.is_some() && hit.time <= episode.from =>
+                {
+                    NEAR_REMOVAL
+                }
                 _ => return false,
             };
             episode
@@ -74,10 +61,10 @@ impl<'a> NodeGroups<'a> {
                 .widened(reach + resolution)
                 .contains(hit.time)
         };
-        let episodes = self.by_node.get(hit.stay.node()).into_iter().flatten();
+        let episodes = self.0.get_mut(hit.stay.node()).into_iter().flatten();
         let found = episodes.filter(|it| explains(&it.0));
         match found.min_by_key(|it| !it.0.span().contains(hit.time)) {
-            Some(&(_, at)) => self.groups[at].1.push(hit),
+            Some((_, hits)) => hits.push(hit),
             None => return Some(hit),
         }
         None
@@ -92,14 +79,34 @@ impl<'a> NodeGroups<'a> {
             }
             _ => it.from <= within.to && it.span().to >= within.from,
         };
-        let places = Places::new(nodes);
-        let shown = self
-            .groups
-            .into_iter()
-            .filter(|(episodes, hits)| !hits.is_empty() || episodes.iter().any(is_news));
-        shown
-            .map(|(episodes, hits)| change(&episodes, &hits, &places))
-            .collect()
+        let mut alike: BTreeMap<_, Vec<(Episode, Vec<Hit>)>> = BTreeMap::new();
+        let all = self.0.into_values().flatten();
+        for (episode, hits) in all.filter(|(episode, hits)| !hits.is_empty() || is_news(episode)) {
+            let key = (
+                episode.aspect.clone(),
+                episode.from_uncertain,
+                episode.notice.clone(),
+            );
+            alike.entry(key).or_default().push((episode, hits));
+        }
+        let (places, mut changes) = (Places::new(nodes), Vec::new());
+        for ((aspect, ..), episodes) in alike {
+            let minutes = match aspect {
+                Aspect::NotReady => 2,
+                // An upgrade takes one node after another.
+                Aspect::Cordoned => 15,
+                _ => 5,
+            };
+            for group in chains(episodes, |it| it.0.from, SignedDuration::from_mins(minutes)) {
+                let (episodes, hits): (Vec<_>, Vec<_>) = group.into_iter().unzip();
+                changes.push(change(
+                    &episodes,
+                    &Vec::from_iter(hits.into_iter().flatten()),
+                    &places,
+                ));
+            }
+        }
+        changes
     }
 }
 
@@ -164,7 +171,11 @@ fn change(episodes: &[Episode], hits: &[Hit], places: &Places) -> Change {
         Aspect::Cordoned => (
             ChangeKind::NodesCordoned,
             format!("{was} cordoned"),
-            "drained",
+            if hits.iter().all(|it| it.cause == Cause::Drained) {
+                "drained"
+            } else {
+                "displaced"
+            },
         ),
         Aspect::Joined => (ChangeKind::NodesJoined, "joined".to_owned(), ""),
         Aspect::Removed => (
@@ -178,6 +189,9 @@ fn change(episodes: &[Episode], hits: &[Hit], places: &Places) -> Change {
     let mut change = Change {
         to: ends.and_then(|it| it.into_iter().max()),
         from_uncertain: first.from_uncertain,
+        to_uncertain: episodes
+            .iter()
+            .any(|it| it.to_uncertain && it.end.time().is_some()),
         ongoing: episodes.iter().any(|it| it.end == End::Ongoing),
         nodes: names.into_iter().map(str::to_owned).collect(),
         // The nodes' part is seen, whatever is inferred about the pods.
@@ -195,7 +209,11 @@ fn change(episodes: &[Episode], hits: &[Hit], places: &Places) -> Change {
         .pop_first()
         .flatten()
         .filter(|_| details.is_empty() && kind != ChangeKind::NodePressure);
-    let detail = detail.map(|it| format!(" ({it})")).unwrap_or_default();
+    let [notice, detail] = [
+        first.notice.as_deref(),
+        detail.filter(|_| first.notice.is_none()),
+    ]
+    .map(|it| it.map(|it| format!(" ({it})")).unwrap_or_default());
     let cost = (!hits.is_empty()).then(|| {
         format!(
             "; {} {} {fate}{detail}",
@@ -204,7 +222,7 @@ fn change(episodes: &[Episode], hits: &[Hit], places: &Places) -> Change {
         )
     });
     change.summary = format!(
-        "{} {verb}{ending}{}",
+        "{} {verb}{ending}{notice}{}",
         places.subject(&change),
         cost.unwrap_or_default()
     );
@@ -230,14 +248,19 @@ fn ending(episodes: &[Episode], nodes: usize) -> String {
         .iter()
         .filter_map(|it| Some(it.end.time()?.duration_since(it.from)));
     let mut text = String::new();
-    if episodes.len() > nodes {
-        text += &format!(" {} times", episodes.len());
+    let times: usize = episodes.iter().map(|it| it.times).sum();
+    if times > nodes {
+        text += &format!(" {times} times");
     }
     if let Some(longest) = lengths
         .max()
-        .filter(|_| over == nodes && !episodes[0].from_uncertain)
+        .filter(|_| over == nodes && times == episodes.len() && !episodes[0].from_uncertain)
     {
-        let bound = if episodes.len() > 1 { "up to " } else { "" };
+        let bound = if times > 1 || episodes[0].to_uncertain {
+            "up to "
+        } else {
+            ""
+        };
         text += &format!(" for {bound}{}", span(longest));
     }
     let still = |number| {

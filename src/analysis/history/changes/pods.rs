@@ -10,7 +10,7 @@ use crate::analysis::departure::{Departure, PastIndex};
 use crate::analysis::explanation::Cause;
 use crate::model::owners::Workload;
 use crate::model::text::{count, join_some};
-use crate::model::{Action, Span, Stay};
+use crate::model::{Action, Event, Span, Stay};
 
 const ONE_WAVE: SignedDuration = SignedDuration::from_mins(5);
 /// A leak kills its container again and again, at leisure.
@@ -127,6 +127,41 @@ fn disruption(hits: &[Hit]) -> Change {
     change
 }
 
+/// A node out of memory, once or several times in a row.
+struct Shortage<'a> {
+    /// A merged event keeps only its first and its last.
+    times: Vec<Timestamp>,
+    kills: usize,
+    victims: Vec<Hit<'a>>,
+}
+
+fn shortages<'a>(events: &[&Event], within: Span) -> Vec<Shortage<'a>> {
+    let reports = events
+        .iter()
+        .filter(|it| it.reason == SYSTEM_OOM)
+        .flat_map(|event| {
+            let times = Vec::from_iter(occurrences(event));
+            match event.occurrences() {
+                kills @ 3.. => vec![(times, kills)],
+                _ => times.into_iter().map(|it| (vec![it], 1)).collect(),
+            }
+        });
+    let overlaps = |times: &[Timestamp]| {
+        times.iter().any(|it| *it <= within.to) && times.iter().any(|it| *it >= within.from)
+    };
+    let waves = chains(
+        reports.filter(|it| overlaps(&it.0)).collect(),
+        |it| it.0[0],
+        ONE_WAVE,
+    );
+    let shortage = |wave: Vec<(Vec<Timestamp>, usize)>| Shortage {
+        kills: wave.iter().map(|it| it.1).sum(),
+        times: wave.into_iter().flat_map(|it| it.0).collect(),
+        victims: Vec::new(),
+    };
+    waves.into_iter().map(shortage).collect()
+}
+
 /// By node where the node itself ran out of memory, and otherwise by workload.
 pub fn oom_kills<'a>(
     kills: Vec<Hit>,
@@ -135,32 +170,21 @@ pub fn oom_kills<'a>(
     within: Span,
 ) -> Vec<Change> {
     let reach = ONE_KILL + index.past.resolution.unwrap_or_default();
-    let mut shortages: BTreeMap<&str, Vec<(Vec<Timestamp>, Vec<Hit>)>> = BTreeMap::new();
-    for node in nodes {
-        let events = index
-            .events_of_node(node)
-            .iter()
-            .filter(|it| it.reason == SYSTEM_OOM);
-        let times = events
-            .flat_map(|it| occurrences(it))
-            .filter(|it| within.contains(*it));
-        let waves = chains(times.collect(), |it| *it, ONE_WAVE);
-        shortages.insert(node, waves.into_iter().map(|it| (it, Vec::new())).collect());
-    }
+    let mut shortages = BTreeMap::from_iter(
+        nodes.map(|node| (node, shortages(index.events_of_node(node), within))),
+    );
     let mut by_workload: BTreeMap<_, Vec<Hit>> = BTreeMap::new();
     for kill in kills {
         let is_near = |time: &Timestamp| time.duration_since(kill.time).abs() <= reach;
         let mut waves = shortages.get_mut(kill.stay.node()).into_iter().flatten();
-        match waves.find(|(times, _)| times.iter().any(is_near)) {
-            Some((_, victims)) => victims.push(kill),
+        match waves.find(|it| it.times.iter().any(is_near)) {
+            Some(shortage) => shortage.victims.push(kill),
             None => by_workload.entry(kill.workload()).or_default().push(kill),
         }
     }
-    let of_nodes = shortages.iter().flat_map(|(node, waves)| {
-        waves
-            .iter()
-            .map(|(times, victims)| shortage(node, times, victims))
-    });
+    let of_nodes = shortages
+        .iter()
+        .flat_map(|(node, waves)| waves.iter().map(|it| shortage(node, it)));
     let leaks = by_workload
         .into_values()
         .flat_map(|kills| chains(kills, |it| it.time, ONE_LEAK));
@@ -179,12 +203,27 @@ pub fn oom_kills<'a>(
     of_nodes.chain(of_workloads).collect()
 }
 
-fn shortage(node: &str, times: &[Timestamp], victims: &[Hit]) -> Change {
+fn shortage(
+    node: &str,
+    Shortage {
+        times,
+        kills,
+        victims,
+    }: &Shortage,
+) -> Change {
+    let again = if *kills > 1 {
+        format!(" {kills} times")
+    } else {
+        String::new()
+    };
     let change = Change::of_pods(ChangeKind::NodeOutOfMemory, times[0], victims);
     let cost = (!victims.is_empty()).then(|| format!("; the OOM killer hit {}", how_many(victims)));
     Change {
-        to: times.last().copied(),
-        summary: format!("{node} ran out of memory{}", cost.unwrap_or_default()),
+        to: times.iter().max().copied(),
+        summary: format!(
+            "{node} ran out of memory{again}{}",
+            cost.unwrap_or_default()
+        ),
         nodes: vec![node.to_owned()],
         next: Some(Action::oom_kills_on(Some(node))),
         ..change

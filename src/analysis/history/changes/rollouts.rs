@@ -12,9 +12,14 @@ use crate::model::{Action, Span, Stay};
 
 const ONE_ROLLOUT: SignedDuration = SignedDuration::from_mins(15);
 
-/// `stays` are all that are known. `counts` says which of them the question is about.
-pub fn changes(
-    replaced: Vec<Hit>,
+/// An old pod's end, or with no hit the first pod of a new template.
+type Step<'a> = (Timestamp, Option<Hit<'a>>);
+
+/// `counts` says which of the `stays` the question is about. Of the `unexplained` ends, it takes
+/// those that nobody saw and that a new template came before.
+pub fn changes<'a>(
+    replaced: Vec<Hit<'a>>,
+    unexplained: &mut Vec<Hit<'a>>,
     stays: &[Stay],
     counts: impl Fn(&Stay) -> bool,
     within: Span,
@@ -25,21 +30,49 @@ pub fn changes(
             .or_default()
             .push(stay);
     }
-    // A step is an old pod's end, or with no hit a new template's start.
-    let mut steps: BTreeMap<Workload, Vec<(Timestamp, Option<Hit>)>> = BTreeMap::new();
+    let mut steps: BTreeMap<Workload, Vec<Step>> = BTreeMap::new();
     for hit in replaced {
         steps
             .entry(hit.workload())
             .or_default()
             .push((hit.time, Some(hit)));
     }
+    let mut firsts = HashMap::new();
     for (workload, pods) in &mut pods {
         pods.sort_by_key(|it| it.created());
-        for first in starts(pods).filter(|it| within.contains(it.created()) && counts(it)) {
+        let all = Vec::from_iter(starts(pods).filter(|it| it.created() <= within.to && counts(it)));
+        let mut shown = &all[all.partition_point(|it| it.created() < within.from)..];
+        // One that has long been unfinished is listed, so that a quiet day does not read as a good one.
+        if shown.is_empty() && !steps.contains_key(workload) && is_mixed(pods, within.to) {
+            shown = &all[all.len().saturating_sub(1)..];
+        }
+        for first in shown {
             steps
                 .entry(workload.clone())
                 .or_default()
                 .push((first.created(), None));
+        }
+        firsts.insert(workload.clone(), shown.to_vec());
+    }
+    for hit in std::mem::take(unexplained) {
+        let replaces = |first: &&&Stay| {
+            (hit.stay.created()..=hit.time).contains(&first.created())
+                && revision(&first.pod) != revision(&hit.stay.pod)
+        };
+        let workload = hit.workload();
+        match firsts
+            .get(&workload)
+            .and_then(|it| it.iter().rfind(replaces))
+            .filter(|_| hit.is_uncertain)
+        {
+            Some(first) => steps.entry(workload).or_default().push((
+                first.created(),
+                Some(Hit {
+                    inferred: true,
+                    ..hit
+                }),
+            )),
+            None => unexplained.push(hit),
         }
     }
     let mut changes = Vec::new();
@@ -51,9 +84,7 @@ pub fn changes(
                 .is_some_and(|it| is_mixed(it, within.to)),
         );
         for (at, steps) in rollouts.into_iter().enumerate() {
-            let from = steps[0].0;
-            let hits = Vec::from_iter(steps.into_iter().filter_map(|it| it.1));
-            changes.push(change(&workload, from, &hits, is_mixed && at == last));
+            changes.push(change(&workload, steps, is_mixed && at == last, within));
         }
     }
     changes
@@ -84,11 +115,13 @@ fn is_mixed(pods: &[&Stay], time: Timestamp) -> bool {
         .is_some_and(|first| revisions.any(|it| it != first))
 }
 
-fn change(workload: &Workload, from: Timestamp, hits: &[Hit], is_unfinished: bool) -> Change {
-    let change = Change::of_pods(ChangeKind::Rollout, from, hits);
+fn change(workload: &Workload, steps: Vec<Step>, is_unfinished: bool, within: Span) -> Change {
+    let (from, latest) = (steps[0].0, steps[steps.len() - 1].0);
+    let hits = Vec::from_iter(steps.into_iter().filter_map(|it| it.1));
+    let change = Change::of_pods(ChangeKind::Rollout, from, &hits);
     let pods = count(hits.len(), "pod");
     let summary = match (is_unfinished, hits.is_empty()) {
-        (true, true) => format!("{workload} began a rollout, which has replaced no pod yet"),
+        (true, true) => format!("{workload} began a rollout, which is not finished"),
         (true, false) => {
             format!("{workload} began a rollout, which has replaced {pods} and is not finished")
         }
@@ -97,8 +130,11 @@ fn change(workload: &Workload, from: Timestamp, hits: &[Hit], is_unfinished: boo
     };
     Change {
         summary,
+        // Of the pods from before the question's start, only some are read.
+        from_uncertain: from < within.from,
         to: change.to.filter(|_| !is_unfinished),
         ongoing: is_unfinished,
+        is_stalled: is_unfinished && within.to.duration_since(latest) > ONE_ROLLOUT,
         inferred: hits.iter().all(|it| it.inferred),
         workloads: vec![workload.to_string()],
         next: known_kind(&workload.kind)

@@ -3,23 +3,24 @@
 use std::collections::HashSet;
 
 use crate::analysis::departure::pod_created_or_deleted;
+use crate::model::owners::revision;
 use crate::model::{ContainerRun, Event, ObjectKey, PastQuery, PastSubject, Pod};
 
 #[derive(Clone)]
-pub struct PodChoice {
+pub struct WantedPods {
     query: PastQuery,
     /// A pod that an event names, and that the list lacks, would be taken for gone.
     named: HashSet<ObjectKey>,
-    /// The controllers of which a pod that only ran on is held already.
-    controllers: HashSet<(String, Option<String>)>,
+    /// The namespace, controller and revision of each pod that is held though it only ran on.
+    templates: HashSet<(String, Option<String>, Option<String>)>,
 }
 
-impl PodChoice {
+impl WantedPods {
     pub fn of(query: &PastQuery) -> Self {
         Self {
             query: query.clone(),
             named: HashSet::new(),
-            controllers: HashSet::new(),
+            templates: HashSet::new(),
         }
     }
 
@@ -36,10 +37,12 @@ impl PodChoice {
         if !subject.includes(pod) || !matches!(subject, PastSubject::Changes(_)) {
             return subject.includes(pod);
         }
-        let controller = || {
+        let template = || {
+            let controller = meta.controller().map(|it| it.name.clone());
             (
                 meta.namespace.clone(),
-                meta.controller().map(|it| it.name.clone()),
+                controller,
+                revision(pod).map(str::to_owned),
             )
         };
         pod.is_finished()
@@ -48,6 +51,6 @@ impl PodChoice {
             || meta.creation_timestamp.get() >= self.query.since
             || self.named.contains(&meta.key())
             || ContainerRun::all_in(pod).any(|run| run.oom_kill().is_some())
-            || self.controllers.insert(controller())
+            || self.templates.insert(template())
     }
 }

@@ -12,7 +12,7 @@ use super::oom::OomArgs;
 use super::question::Question;
 use super::quota::QuotaArgs;
 use super::tables::{HolderTable, NodeTable};
-use super::what_if::{EachLoss, ShrinkArgs};
+use super::what_if::{EachLoss, Read, ShrinkArgs, Start};
 use super::why::WhyAll;
 use crate::analysis::history::changes::Changes;
 use crate::analysis::holders::{Holder, Holders};
@@ -188,19 +188,21 @@ impl Present {
         }
         // The forecasts are most of the work, and each has a copy of the cluster to play on.
         thread::scope(|scope| {
-            let shrink = scope.spawn(|| {
-                ask(
-                    session,
-                    &ShrinkArgs::default(),
-                    ShrinkArgs::default().command(),
-                )
-            });
-            let losses = scope.spawn(|| {
-                let each = |question: EachLoss| ask(session, &question, question.command());
-                (
-                    each(EachLoss::of(None)),
-                    zone_label(reader).map(|it| each(EachLoss::of(Some(it)))),
-                )
+            let forecasts = scope.spawn(move || {
+                let start = Start::read(reader);
+                let copy = start.clone();
+                let shrink = scope.spawn(move || {
+                    let shrink = ShrinkArgs::default();
+                    forecast(reader, copy, shrink.command(), |read| {
+                        shrink.report(read, None)
+                    })
+                });
+                let each = |start, label| {
+                    let each = EachLoss::of(label);
+                    forecast(reader, start, each.command(), |read| each.report(read))
+                };
+                let zones = zone_label(reader).map(|it| each(start.clone(), Some(it)));
+                (each(start, None), zones, joined(shrink))
             });
             let table = NodeTable {
                 selector: Default::default(),
@@ -209,13 +211,13 @@ impl Present {
             };
             let (rest, table) = (rest(), ask(session, &table, Action::kres(&[]).wide()));
             let pods = reader.noting(pods_by_node).0.ok();
-            let (node_losses, zone_losses) = joined(losses);
+            let (node_losses, zone_losses, shrink) = joined(forecasts);
             let nodes = OfNodes {
                 table,
                 pods,
                 node_losses,
                 zone_losses,
-                shrink: joined(shrink),
+                shrink,
             };
             Self {
                 nodes: Some(nodes),
@@ -229,6 +231,19 @@ fn ask<Q: Question>(session: &Session, question: &Q, command: Action) -> Asked<Q
     Asked {
         command,
         answer: question.ask(session),
+    }
+}
+
+fn forecast<Body>(
+    reader: Reader,
+    start: Result<Start>,
+    command: Action,
+    report: impl FnOnce(Read) -> Result<Report<Body>>,
+) -> Asked<Body> {
+    let (answer, notes) = reader.noting(|reader| report(Read::starting(reader, |_| start)?));
+    Asked {
+        command,
+        answer: answer.map(|it| it.after_notes(notes)),
     }
 }
 

@@ -9,6 +9,7 @@ mod shrink;
 use std::path::PathBuf;
 
 use self::nodes::{Grouping, NewNodes, NodeChoice};
+pub use self::read::{Read, Start};
 pub use self::shrink::{ShrinkArgs, verdict_on};
 use super::question::{Command, Question, examples};
 use super::values::refuse_shared_stdin;
@@ -167,7 +168,7 @@ impl Question for DrainArgs {
     type Body = WhatIf<Drained>;
 
     fn read(&self, session: &Session) -> Result<Report<Self::Body>> {
-        let mut read = read::Read::of(session)?;
+        let mut read = Read::of(session)?;
         let drain = self
             .accepted
             .drain(self.nodes.resolve(read.reader, read.cluster.nodes())?);
@@ -191,7 +192,7 @@ impl Question for LoseArgs {
     type Body = WhatIf<Lost>;
 
     fn read(&self, session: &Session) -> Result<Report<Self::Body>> {
-        let read = read::Read::of(session)?;
+        let read = Read::of(session)?;
         let lose = Lose {
             nodes: self.nodes.resolve(read.reader, read.cluster.nodes())?,
             selector: self.nodes.selector.clone(),
@@ -214,13 +215,9 @@ impl EachLoss {
         args.nodes
             .after(args.command().args(&["--each"]).operand(grouping))
     }
-}
 
-impl Question for EachLoss {
-    type Body = WhatIf<Losses>;
-
-    fn read(&self, session: &Session) -> Result<Report<Self::Body>> {
-        let (Self(args, Grouping(label)), read) = (self, read::Read::of(session)?);
+    pub fn report(&self, read: Read) -> Result<Report<WhatIf<Losses>>> {
+        let (Self(args, Grouping(label)), session) = (self, read.reader.session);
         let nodes = read.cluster.nodes();
         let among = args.nodes.resolve(read.reader, nodes)?;
         let each = Each::new(
@@ -245,5 +242,13 @@ impl Question for EachLoss {
         }
 
         read.report(&args.new, self.command(), |_| each)
+    }
+}
+
+impl Question for EachLoss {
+    type Body = WhatIf<Losses>;
+
+    fn read(&self, session: &Session) -> Result<Report<Self::Body>> {
+        self.report(Read::of(session)?)
     }
 }

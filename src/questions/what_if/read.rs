@@ -18,6 +18,17 @@ const SCALED: [Kind; 4] = [
     Kind::ReplicationController,
 ];
 
+/// The nodes and the pods, which are most of the reading. Several scenarios can each take a copy.
+#[derive(Clone)]
+pub struct Start(Cluster, Census);
+
+impl Start {
+    pub fn read(reader: Reader) -> Result<Self> {
+        let (cluster, census) = scheduling::read_with(reader, Census::default(), Census::add)?;
+        Ok(Self(cluster, census))
+    }
+}
+
 pub struct Read<'a> {
     pub reader: Reader<'a>,
     pub cluster: Cluster,
@@ -29,9 +40,15 @@ pub struct Read<'a> {
 
 impl<'a> Read<'a> {
     pub fn of(session: &'a Session) -> Result<Self> {
-        let reader = session.reader()?;
+        Self::starting(session.reader()?, Start::read)
+    }
+
+    pub fn starting(
+        reader: Reader<'a>,
+        start: impl FnOnce(Reader) -> Result<Start>,
+    ) -> Result<Self> {
         let quotas = reader.list(Query::all());
-        let (mut cluster, census) = scheduling::read_with(reader, Census::default(), Census::add)?;
+        let Start(mut cluster, census) = start(reader)?;
         cluster.budgets = scheduling::read_budgets(reader);
         let mut read = Self {
             reader,

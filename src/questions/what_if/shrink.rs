@@ -7,6 +7,7 @@ use crate::analysis::report::Report;
 use crate::analysis::sizing::{RunningPods, Sizing};
 use crate::analysis::what_if::{Drain, Shrink, ShrinkVerdict, Shrunk, WhatIf};
 use crate::error::Result;
+use crate::model::money::Prices;
 use crate::model::sampled::Window;
 use crate::model::{Action, Pod};
 use crate::questions::money::{self, PriceArgs};
@@ -48,7 +49,13 @@ impl Question for ShrinkArgs {
     fn read(&self, session: &Session) -> Result<Report<Self::Body>> {
         refuse_peak_alone(self.peak, session)?;
         let prices = self.prices.of_file(session)?;
-        let mut read = Read::of(session)?;
+        self.report(Read::of(session)?, prices)
+    }
+}
+
+impl ShrinkArgs {
+    /// `prices` are those of the file, if there is one.
+    pub fn report(&self, mut read: Read, prices: Option<Prices>) -> Result<Report<WhatIf<Shrunk>>> {
         let (reader, all) = (read.reader, read.cluster.nodes());
         let nodes = self.nodes.resolve(reader, all)?;
         (self.by.iter().chain(&self.survive)).try_for_each(|it| it.refuse_unknown_label(all))?;
@@ -57,7 +64,7 @@ impl Question for ShrinkArgs {
         let notes = prices
             .iter()
             .flat_map(|prices| money::notes(prices, nodes.iter().map(|it| &all[*it])));
-        session.account.notes(notes);
+        reader.account().notes(notes);
         let shrink = Shrink {
             drain: Drain {
                 is_for_good: true,
@@ -75,9 +82,7 @@ impl Question for ShrinkArgs {
         read.needs_budgets();
         read.report(&self.new, self.command(), |_| shrink)
     }
-}
 
-impl ShrinkArgs {
     pub fn command(&self) -> Action {
         let mut command = self.nodes.after(Action::kres(&["what-if", "shrink"]));
         let texts = [&self.by, &self.survive].map(|it| it.as_ref().map(ToString::to_string));

@@ -78,9 +78,14 @@ pub struct SpoolReader<'a> {
 impl SpoolReader<'_> {
     pub fn get(&mut self, span: SpoolRange) -> Result<&[u8]> {
         let buffered = self.reader.buffer().len();
-        if self.reader.get_ref().offset - buffered as u64 != span.offset {
-            self.reader.consume(buffered);
-            self.reader.get_mut().offset = span.offset;
+        let position = self.reader.get_ref().offset - buffered as u64;
+        // Kinds that alternate in a file leave a short gap before each object.
+        match span.offset.checked_sub(position) {
+            Some(gap) if gap <= buffered as u64 => self.reader.consume(gap as usize),
+            _ => {
+                self.reader.consume(buffered);
+                self.reader.get_mut().offset = span.offset;
+            }
         }
         self.bytes.resize(span.length, 0);
         self.reader.read_exact(&mut self.bytes).map_err(unusable)?;

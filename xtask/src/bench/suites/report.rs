@@ -21,7 +21,7 @@ pub fn run(bench: &Bench) -> Result<()> {
             "A report on a dump of {nodes} nodes and {} pods",
             nodes * PODS_PER_NODE
         );
-        race(bench, &title, &sandbox, &["--from", FILE])?;
+        race(bench, &title, &sandbox, &["--from", FILE], "nodes might go")?;
     }
     let cluster = bench.cluster()?;
     race(
@@ -29,10 +29,12 @@ pub fn run(bench: &Bench) -> Result<()> {
         &format!("A report on {}", cluster.describe()),
         &cluster.sandbox,
         &[],
+        "nodes could",
     )
 }
 
-fn race(bench: &Bench, title: &str, sandbox: &Sandbox, source: &[&str]) -> Result<()> {
+/// `words` are from the summary of the shrink, which is the slowest part.
+fn race(bench: &Bench, title: &str, sandbox: &Sandbox, source: &[&str], words: &str) -> Result<()> {
     let contestants = [
         bench
             .kres("`kres`", source)
@@ -42,7 +44,7 @@ fn race(bench: &Bench, title: &str, sandbox: &Sandbox, source: &[&str]) -> Resul
                 "`kres report`",
                 &[source, &["report", PAGE, "--force"]].concat(),
             )
-            .printing("nodes could"),
+            .printing(words),
     ];
     bench.race(title, sandbox, &contestants)?;
     println!(

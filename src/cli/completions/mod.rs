@@ -57,9 +57,12 @@ pub fn script(shell: Shell, mut command: Command) -> String {
     }
 }
 
-/// Of the commands, only `history` has a target that cannot be left out, and it is usually a node.
+/// The help of an argument starts with what it usually is, as for `history` and `what-if`.
 fn with_zsh_names(line: &str) -> String {
-    let names = if line.contains(":NODE:") || line.starts_with("':target ") {
+    let takes_nodes = [":NODE:", " -- A node,", " -- The nodes "]
+        .iter()
+        .any(|it| line.contains(it));
+    let names = if takes_nodes {
         "nodes"
     } else if line.contains(":CONTEXT:") {
         "contexts"

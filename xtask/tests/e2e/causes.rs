@@ -143,6 +143,12 @@ fn lose_node(api: &Api) -> Result<End> {
         "10m",
         pool("edge").with(json!({"tolerations": [toleration]})),
     )?;
+    let silent =
+        json!({"type": "Ready", "status": "Unknown", "lastTransitionTime": objects::now()});
+    api.set_status(
+        &objects::object("v1", "Node", node(&pod)),
+        &json!({"conditions": [silent]}),
+    )?;
     let repel = taint.clone().with(json!({"effect": "NoSchedule"}));
     change_node(
         api,

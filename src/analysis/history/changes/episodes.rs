@@ -152,7 +152,12 @@ pub fn of<'a>(index: &PastIndex, node: &'a str, now: Timestamp) -> Vec<Episode<'
             },
         )
     };
-    drop_routine(&mut all, &arrivals, |time| notice(time).is_some(), now);
+    drop_routine(
+        &mut all,
+        (&arrivals, states),
+        |time| notice(time).is_some(),
+        now,
+    );
 
     // An outage tells of the reboot or the removal that goes with it, so that they make one entry.
     for outage in all.iter_mut().filter(|it| it.aspect == Aspect::NotReady) {
@@ -363,7 +368,7 @@ fn collapse<'a>(
 /// A node is NotReady as it starts, and as it is shut down on purpose.
 fn drop_routine(
     all: &mut Vec<Episode>,
-    arrivals: &[Timestamp],
+    (arrivals, states): (&[Timestamp], &[&NodeChange]),
     was_announced: impl Fn(Timestamp) -> bool,
     now: Timestamp,
 ) {
@@ -371,9 +376,14 @@ fn drop_routine(
     let cordons = Vec::from_iter(cordons.map(|it| (it.from, it.end)));
     all.retain(|it| {
         let length = it.end.time().unwrap_or(now).duration_since(it.from);
-        let is_new = arrivals
-            .iter()
-            .any(|time| it.from.duration_since(*time).abs() <= SAME_MOMENT);
+        let is_new = arrivals.iter().any(|&arrival| {
+            let was_ready = |state: &&NodeChange| {
+                (arrival..=it.from).contains(&state.time)
+                    && !state.is_sampled
+                    && in_state(&Aspect::NotReady, state).is_some_and(|it| !it.0)
+            };
+            it.from.duration_since(arrival).abs() <= SAME_MOMENT && !states.iter().any(was_ready)
+        });
         let is_starting = is_new
             && length
                 <= if it.end.time().is_some() {

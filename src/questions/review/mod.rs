@@ -71,15 +71,8 @@ impl Review {
     /// A part that fails says so in its place. Only if all do is there no review.
     pub fn read(session: &Session, since: Option<Moment>) -> Result<Self> {
         let (review, notes) = session.in_all_namespaces().noting(|session| {
-            // A history file is checked against the cluster's one namespace object, which needs no list.
-            let kinds = Vec::from_iter(
-                Kind::ALL
-                    .iter()
-                    .copied()
-                    .filter(|it| *it != Kind::Namespace),
-            );
             let held = past::reader_if_it_answers(session)?
-                .map(|it| it.read_once(session.namespace(), &kinds));
+                .map(|it| it.read_once(session.namespace(), Kind::ALL));
             let reader = held.as_ref().map(|it| it.reader());
             Self::ask(reader.map_or(session, |it| it.session), reader, since)
         });

@@ -11,7 +11,7 @@ use super::usage::{CPU, MAX_INSTANTS, MEMORY, ONLY_PODS, ROOT_CGROUP, UsageQuery
 use crate::error::Result;
 use crate::model::ResourceName::{Cpu, Memory};
 use crate::model::sampled::Window;
-use crate::model::{NodeChange, Resources, UsageSample};
+use crate::model::{Resources, UsageSample};
 
 impl Prometheus {
     /// One node's usage at each step: its root cgroup's, or else the sum of its containers.
@@ -38,8 +38,7 @@ impl Prometheus {
     }
 
     /// Every node's usage at a few steps. A timeline can do without it, so a failure is a note.
-    pub(super) fn cluster_samples(&self, states: &[NodeChange], grid: Grid) -> Vec<UsageSample> {
-        let nodes = HashSet::from_iter(states.iter().map(|it| it.node.as_str()));
+    pub(super) fn cluster_samples(&self, nodes: HashSet<&str>, grid: Grid) -> Vec<UsageSample> {
         let read = || -> Result<_> {
             let scope = self.scope(Exporter::Cadvisor, grid)?;
             let scope = scope.with_grid(grid.with_points(UsageSample::points_for(nodes.len())));

@@ -40,7 +40,11 @@ impl Prometheus {
         // A bare name is tried as a node's first, and a pod's must leave no note about usage.
         let usage = match node.filter(|_| !stays.is_empty() || !node_changes.is_empty()) {
             Some(node) => self.usage_samples(node, grid)?,
-            None if is_whole => self.cluster_samples(&node_changes, grid),
+            None if is_whole => {
+                let stated = node_changes.iter().map(|it| it.node.as_str());
+                let used = stays.iter().filter_map(|it| it.pod.node());
+                self.cluster_samples(stated.chain(used).collect(), grid)
+            }
             None => Vec::new(),
         };
         Ok(Past {

@@ -19,11 +19,12 @@ fn unpack(archive: &Path, into: &Path) -> Result<()> {
 /// Installs from `origin`, and runs the result on the sample and on a real cluster.
 fn install_and_run(sandbox: &Sandbox, origin: &[&str]) -> Result<()> {
     let target = workspace_root().join("target");
-    // A package's files all have one old date, so cargo would take an earlier build for theirs.
-    cargo()
-        .args(["clean", "--package=kres", "--target-dir"])
-        .arg(&target)
-        .succeeds()?;
+    // A package's files all have one old date, so cargo would take one tree's build for another's.
+    let forget_build = || {
+        let clean = ["clean", "--package=kres", "--target-dir"];
+        cargo().args(clean).arg(&target).succeeds()
+    };
+    forget_build()?;
     let built = cargo()
         .args([
             "install",
@@ -37,7 +38,9 @@ fn install_and_run(sandbox: &Sandbox, origin: &[&str]) -> Result<()> {
         .args(origin)
         .arg("--target-dir")
         .arg(&target)
-        .succeeds()?;
+        .succeeds();
+    forget_build()?;
+    let built = built?;
     ensure!(built.stderr.contains("Compiling kres"), "{built}");
     let kres = sandbox.path("root/bin/kres");
     let sample = sandbox.command(&kres).arg("--demo").succeeds()?.stdout;

@@ -39,7 +39,7 @@ fn a_clusters_changes_need_no_cluster() -> Result<()> {
         let last = report["usage"]
             .as_array()
             .and_then(|it| it.last())
-            .context("no usage")?;
+            .with_context(|| format!("{setup}: no usage in {report}"))?;
         assert_eq!(
             json!([last["nodes"], last["used"], last["allocatable"]["cpu"]]),
             json!([2, {"cpu": 2000, "memory": 8192 * MI}, 8000]),

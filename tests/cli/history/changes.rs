@@ -236,6 +236,36 @@ fn kills_go_with_their_node_only_if_it_ran_out_and_routine_ends_are_counted() {
 }
 
 #[test]
+fn nodes_that_ran_out_of_memory_together_are_one_entry() {
+    let short = |node: &str, time: &str| {
+        let end = json!({"reason": "OOMKilled", "exitCode": 137, "finishedAt": at(time)});
+        let status =
+            json!({"containerStatuses": [{"name": "app", "lastState": {"terminated": end}}]});
+        [
+            worker(node, json!({})),
+            replica(node, node, "00:10:00", status),
+            event(time, &format!("Node {node} SystemOOM words")),
+        ]
+    };
+    let wave = (1..=9).flat_map(|n| short(&format!("b{n}"), &format!("03:0{n}:00")));
+    let again = event("03:10:00", "Node b9 SystemOOM words");
+    let sandbox = saved(wave.chain([again]).chain(short("a1", "01:00:00")));
+    assert_eq!(
+        told(&sandbox, ""),
+        [
+            format!("a1 ran out of memory; the OOM killer hit shop/{SET}-a1"),
+            "9 nodes in b ran out of memory 10 times; the OOM killer hit 9 pods of shop/deployment/web".to_owned(),
+        ]
+    );
+    let report = sandbox.kres("history --from dump -o json").json();
+    let wave = &report["changes"][1];
+    assert_eq!(
+        [&wave["from"], &wave["to"], &wave["zone"]],
+        [&json!(at("03:01:00")), &json!(at("03:10:00")), &json!("b")]
+    );
+}
+
+#[test]
 fn what_is_cut_from_a_long_list_is_the_least() {
     let joined = (0..40).map(|n| {
         let created = format!("2026-03-01T{:02}:{}0:00Z", 5 + n / 4, n % 4);

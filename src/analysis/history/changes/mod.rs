@@ -2,6 +2,7 @@
 
 mod episodes;
 mod nodes;
+mod places;
 mod pods;
 mod rollouts;
 
@@ -11,6 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use self::nodes::NodeEpisodes;
+use self::places::Places;
 use self::pods::Hit;
 use super::Amounts;
 use crate::analysis::departure::PastIndex;
@@ -256,12 +258,14 @@ pub fn report(
             cause => *other_departures.entry(cause).or_default() += 1,
         }
     }
-    let mut changes = groups.changes(span, nodes);
+    let places = Places::new(nodes);
+    let mut changes = groups.changes(span, &places);
     changes.extend(pods::disruptions(disrupted));
     changes.extend(pods::oom_kills(
         kills,
         index,
         selected.iter().copied(),
+        &places,
         span,
     ));
     changes.extend(rollouts::changes(

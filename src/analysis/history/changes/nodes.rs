@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use jiff::{SignedDuration, Timestamp};
 
 use super::episodes::{Aspect, End, Episode};
+use super::places::Places;
 use super::pods::{Hit, how_many};
 use super::{Change, ChangeKind, chains, were};
 use crate::analysis::explanation::Cause;
-use crate::model::text::{count, join_and};
+use crate::model::text::join_and;
 use crate::model::units::span;
-use crate::model::{Action, Node, Span};
+use crate::model::{Action, Span};
 
-const MAX_NAMED: usize = 2;
 /// A pod's end and its node's state are dated by different clocks and controllers.
 const NEAR: SignedDuration = SignedDuration::from_mins(2);
 /// A drain comes before its node's removal, and pod garbage collection after it.
@@ -71,7 +71,7 @@ impl<'a> NodeEpisodes<'a> {
     }
 
     /// A node that has long been unwell is listed, so that a quiet day does not read as a good one.
-    pub fn changes(self, within: Span, nodes: &BTreeMap<&str, Node>) -> Vec<Change> {
+    pub fn changes(self, within: Span, places: &Places) -> Vec<Change> {
         let is_news = |it: &Episode| match it.aspect {
             Aspect::Cordoned => {
                 (within.contains(it.from) && !it.from_uncertain)
@@ -89,7 +89,7 @@ impl<'a> NodeEpisodes<'a> {
             );
             alike.entry(key).or_default().push((episode, hits));
         }
-        let (places, mut changes) = (Places::new(nodes), Vec::new());
+        let mut changes = Vec::new();
         for ((aspect, ..), episodes) in alike {
             let minutes = match aspect {
                 Aspect::NotReady => 2,
@@ -102,54 +102,11 @@ impl<'a> NodeEpisodes<'a> {
                 changes.push(change(
                     &episodes,
                     &Vec::from_iter(hits.into_iter().flatten()),
-                    &places,
+                    places,
                 ));
             }
         }
         changes
-    }
-}
-
-type PlaceOf = fn(&Node) -> Option<&str>;
-
-struct Places<'a> {
-    nodes: &'a BTreeMap<&'a str, Node>,
-    zones: usize,
-    pools: usize,
-}
-
-impl<'a> Places<'a> {
-    fn new(nodes: &'a BTreeMap<&'a str, Node>) -> Self {
-        let number = |of: PlaceOf| BTreeSet::from_iter(nodes.values().filter_map(of)).len();
-        Self {
-            nodes,
-            zones: number(Node::zone),
-            pools: number(Node::pool),
-        }
-    }
-
-    fn shared(&self, names: &[String], of: PlaceOf) -> Option<String> {
-        let mut places = names.iter().map(|it| of(self.nodes.get(it.as_str())?));
-        let first = places.next()??;
-        places.all(|it| it == Some(first)).then(|| first.to_owned())
-    }
-
-    /// The names, or such as `9 nodes in zone-b`. The only zone or pool goes without saying.
-    fn subject(&self, change: &Change) -> String {
-        if change.nodes.len() <= MAX_NAMED {
-            return join_and(&change.nodes);
-        }
-        let pool = change
-            .pool
-            .iter()
-            .filter(|_| self.pools > 1)
-            .map(|it| format!(" of pool {it}"));
-        let zone = change
-            .zone
-            .iter()
-            .filter(|_| self.zones > 1)
-            .map(|it| format!(" in {it}"));
-        count(change.nodes.len(), "node") + &String::from_iter(pool.chain(zone))
     }
 }
 
@@ -198,8 +155,7 @@ fn change(episodes: &[Episode], hits: &[Hit], places: &Places) -> Change {
         inferred: false,
         ..Change::of_pods(kind, first.from, hits)
     };
-    change.zone = places.shared(&change.nodes, Node::zone);
-    change.pool = places.shared(&change.nodes, Node::pool);
+    places.locate(&mut change);
     let ending = match first.aspect {
         Aspect::Joined | Aspect::Removed | Aspect::Rebooted => String::new(),
         _ => ending(episodes, change.nodes.len()),

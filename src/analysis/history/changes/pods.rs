@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 
 use super::episodes::occurrences;
+use super::places::Places;
 use super::{Change, ChangeKind, chains, were};
 use crate::analysis::departure::{Departure, PastIndex};
 use crate::analysis::explanation::Cause;
@@ -129,13 +130,14 @@ fn disruption(hits: &[Hit]) -> Change {
 
 /// A node out of memory, once or several times in a row.
 struct Shortage<'a> {
+    node: &'a str,
     /// A merged event keeps only its first and its last.
     times: Vec<Timestamp>,
     kills: usize,
     victims: Vec<Hit<'a>>,
 }
 
-fn shortages<'a>(events: &[&Event], within: Span) -> Vec<Shortage<'a>> {
+fn shortages<'a>(node: &'a str, events: &[&Event], within: Span) -> Vec<Shortage<'a>> {
     let reports = events
         .iter()
         .filter(|it| it.reason == SYSTEM_OOM)
@@ -155,6 +157,7 @@ fn shortages<'a>(events: &[&Event], within: Span) -> Vec<Shortage<'a>> {
         ONE_WAVE,
     );
     let shortage = |wave: Vec<(Vec<Timestamp>, usize)>| Shortage {
+        node,
         kills: wave.iter().map(|it| it.1).sum(),
         times: wave.into_iter().flat_map(|it| it.0).collect(),
         victims: Vec::new(),
@@ -162,16 +165,17 @@ fn shortages<'a>(events: &[&Event], within: Span) -> Vec<Shortage<'a>> {
     waves.into_iter().map(shortage).collect()
 }
 
-/// By node where the node itself ran out of memory, and otherwise by workload.
+/// By time where the nodes themselves ran out of memory, and otherwise by workload.
 pub fn oom_kills<'a>(
-    kills: Vec<Hit>,
+    kills: Vec<Hit<'a>>,
     index: &PastIndex,
     nodes: impl Iterator<Item = &'a str>,
+    places: &Places,
     within: Span,
 ) -> Vec<Change> {
     let reach = ONE_KILL + index.past.resolution.unwrap_or_default();
     let mut shortages = BTreeMap::from_iter(
-        nodes.map(|node| (node, shortages(index.events_of_node(node), within))),
+        nodes.map(|node| (node, shortages(node, index.events_of_node(node), within))),
     );
     let mut by_workload: BTreeMap<_, Vec<Hit>> = BTreeMap::new();
     for kill in kills {
@@ -182,9 +186,10 @@ pub fn oom_kills<'a>(
             None => by_workload.entry(kill.workload()).or_default().push(kill),
         }
     }
-    let of_nodes = shortages
-        .iter()
-        .flat_map(|(node, waves)| waves.iter().map(|it| shortage(node, it)));
+    let shortages = shortages.into_values().flatten().collect();
+    let of_nodes = chains(shortages, |it| it.times[0], ONE_WAVE)
+        .into_iter()
+        .map(|wave| out_of_memory(wave, places));
     let leaks = by_workload
         .into_values()
         .flat_map(|kills| chains(kills, |it| it.time, ONE_LEAK));
@@ -203,29 +208,30 @@ pub fn oom_kills<'a>(
     of_nodes.chain(of_workloads).collect()
 }
 
-fn shortage(
-    node: &str,
-    Shortage {
-        times,
-        kills,
-        victims,
-    }: &Shortage,
-) -> Change {
-    let again = if *kills > 1 {
-        format!(" {kills} times")
-    } else {
-        String::new()
+fn out_of_memory(wave: Vec<Shortage>, places: &Places) -> Change {
+    let (first, from) = (wave[0].node, wave[0].times[0]);
+    let to = wave.iter().flat_map(|it| &it.times).max().copied();
+    let kills: usize = wave.iter().map(|it| it.kills).sum();
+    let nodes = BTreeSet::from_iter(wave.iter().map(|it| it.node));
+    let again = (kills > nodes.len()).then(|| format!(" {kills} times"));
+    let victims = Vec::from_iter(wave.into_iter().flat_map(|it| it.victims));
+    let cost =
+        (!victims.is_empty()).then(|| format!("; the OOM killer hit {}", how_many(&victims)));
+    let mut change = Change {
+        to,
+        next: Some(match nodes.len() {
+            1 => Action::oom_kills_on(Some(first)),
+            _ => Action::kres(&["oom"]),
+        }),
+        nodes: nodes.into_iter().map(str::to_owned).collect(),
+        ..Change::of_pods(ChangeKind::NodeOutOfMemory, from, &victims)
     };
-    let change = Change::of_pods(ChangeKind::NodeOutOfMemory, times[0], victims);
-    let cost = (!victims.is_empty()).then(|| format!("; the OOM killer hit {}", how_many(victims)));
-    Change {
-        to: times.iter().max().copied(),
-        summary: format!(
-            "{node} ran out of memory{again}{}",
-            cost.unwrap_or_default()
-        ),
-        nodes: vec![node.to_owned()],
-        next: Some(Action::oom_kills_on(Some(node))),
-        ..change
-    }
+    places.locate(&mut change);
+    change.summary = format!(
+        "{} ran out of memory{}{}",
+        places.subject(&change),
+        again.unwrap_or_default(),
+        cost.unwrap_or_default()
+    );
+    change
 }

@@ -91,7 +91,7 @@ const QUESTIONS: [(Scene, &str, &str); 24] = [
     (Scene::LostZone, "history node-00000", "app-0-"),
     (Scene::LostZone, "history", "went NotReady"),
     (Scene::OomKills, "oom", "java"),
-    (Scene::OomKills, "history", "OOM kills"),
+    (Scene::OomKills, "history", "nodes ran out of memory"),
     (Scene::OomKills, "why", "OOM"),
     (
         Scene::HugeDeployment,

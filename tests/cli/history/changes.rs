@@ -27,6 +27,12 @@ fn evicted_by(reason: &str, pod: Value, time: &str) -> Value {
     deleted(merged(pod, status), time)
 }
 
+fn oom_killed(name: &str, node: &str, time: &str) -> Value {
+    let end = json!({"reason": "OOMKilled", "exitCode": 137, "finishedAt": at(time)});
+    let status = json!({"containerStatuses": [{"name": "app", "lastState": {"terminated": end}}]});
+    replica(name, node, "00:10:00", status)
+}
+
 /// The dump, and its recording, of a cluster whose clock says 04:00.
 fn saved(objects: impl IntoIterator<Item = Value>) -> Sandbox {
     let rest = [
@@ -188,15 +194,6 @@ fn a_rollout_that_stalls_is_listed_though_no_pod_has_left() {
 
 #[test]
 fn kills_go_with_their_node_only_if_it_ran_out_and_routine_ends_are_counted() {
-    let killed = |name, time| {
-        let end = json!({"reason": "OOMKilled", "exitCode": 137, "finishedAt": at(time)});
-        replica(
-            name,
-            "z1",
-            "00:10:00",
-            json!({"containerStatuses": [{"name": "app", "lastState": {"terminated": end}}]}),
-        )
-    };
     let preempted = |name| {
         evicted_by(
             "PreemptionByScheduler",
@@ -211,9 +208,9 @@ fn kills_go_with_their_node_only_if_it_ran_out_and_routine_ends_are_counted() {
     );
     let shortage = event("03:00:01", "Node z1 SystemOOM System OOM encountered");
     let sandbox = saved([
-        killed("a", "01:00:00"),
-        killed("b", "01:20:00"),
-        killed("c", "03:00:00"),
+        oom_killed("a", "z1", "01:00:00"),
+        oom_killed("b", "z1", "01:20:00"),
+        oom_killed("c", "z1", "03:00:00"),
         shortage,
         preempted("d"),
         preempted("e"),
@@ -238,12 +235,9 @@ fn kills_go_with_their_node_only_if_it_ran_out_and_routine_ends_are_counted() {
 #[test]
 fn nodes_that_ran_out_of_memory_together_are_one_entry() {
     let short = |node: &str, time: &str| {
-        let end = json!({"reason": "OOMKilled", "exitCode": 137, "finishedAt": at(time)});
-        let status =
-            json!({"containerStatuses": [{"name": "app", "lastState": {"terminated": end}}]});
         [
             worker(node, json!({})),
-            replica(node, node, "00:10:00", status),
+            oom_killed(node, node, time),
             event(time, &format!("Node {node} SystemOOM words")),
         ]
     };

@@ -2,6 +2,7 @@
 
 mod episodes;
 mod nodes;
+mod oom_kills;
 mod places;
 mod pods;
 mod rollouts;
@@ -261,7 +262,7 @@ pub fn report(
     let places = Places::new(nodes);
     let mut changes = groups.changes(span, &places);
     changes.extend(pods::disruptions(disrupted));
-    changes.extend(pods::oom_kills(
+    changes.extend(oom_kills::changes(
         kills,
         index,
         selected.iter().copied(),

@@ -7,12 +7,11 @@ use std::cell::Cell;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use super::arrival::{Arrival, Relations, relations};
 use super::cluster::Fate;
-use super::occupancy::Shape;
 use super::packing::{Item, Packing};
-use super::term::{Term, narrowed};
 use super::{Cluster, PodFilter, spread};
-use crate::model::{Amount, Pod, ResourceName, Resources};
+use crate::model::{Amount, ResourceName, Resources};
 
 /// Past these sizes the search through all packings is not begun.
 const MAX_SEARCHED_NODES: usize = 32;
@@ -20,30 +19,6 @@ const MAX_SEARCHED_ARRIVALS: usize = 200;
 
 /// What is asked of the nodes that some labels allow, or of all.
 type Demand = (Option<Arc<Vec<bool>>>, Resources);
-
-/// Pods of one template.
-pub struct Arrival<'a> {
-    pub pod: &'a Pod,
-    pub shape: &'a Shape,
-    pub count: usize,
-    /// One on each of these nodes, as a DaemonSet's.
-    pub nodes: Option<&'a [usize]>,
-}
-
-/// How the other arrivals bear on one.
-#[derive(Clone, Default)]
-struct Relations {
-    /// Those that it cannot share a node with.
-    excluding: BTreeSet<usize>,
-    /// Those of which one pod can close a node to it by a spread rule.
-    crowding: BTreeSet<usize>,
-    /// Anti-affinity between it and another can close a whole domain.
-    is_repelled_widely: bool,
-    /// Another counts in its spread over domains.
-    shares_spread: bool,
-    /// Another can meet its affinity.
-    needs_other: bool,
-}
 
 pub struct Bounds<'a> {
     cluster: &'a Cluster,
@@ -393,64 +368,4 @@ impl<'a> Bounds<'a> {
         (0..self.cluster.nodes().len())
             .any(|node| filter.may_be_cleared(node) || has_lesser_arrivals && loose.passes(node))
     }
-}
-
-impl Arrival<'_> {
-    fn held(&self) -> &Resources {
-        self.shape.held()
-    }
-}
-
-fn relations(cluster: &Cluster, arrivals: &[Arrival]) -> Vec<Relations> {
-    let mut by_group: HashMap<usize, Vec<usize>> = HashMap::new();
-    for (at, arrival) in arrivals.iter().enumerate() {
-        by_group.entry(arrival.shape.group).or_default().push(at);
-    }
-    let among = |groups: Vec<usize>| {
-        Vec::from_iter(
-            groups
-                .iter()
-                .filter_map(|it| by_group.get(it))
-                .flatten()
-                .copied(),
-        )
-    };
-    let with_ports = Vec::from_iter(
-        (0..arrivals.len()).filter(|at| !arrivals[*at].shape.footprint.ports.is_empty()),
-    );
-    let mut all = vec![Relations::default(); arrivals.len()];
-    for (at, Arrival { pod, shape, .. }) in arrivals.iter().enumerate() {
-        for term in Term::repelling(pod) {
-            let is_per_node = cluster.domains(&term.key).are_single_nodes();
-            for other in among(cluster.selected(std::slice::from_ref(&term))) {
-                for (one, other) in [(at, other), (other, at)] {
-                    all[one].excluding.extend(is_per_node.then_some(other));
-                    all[one].is_repelled_widely |= !is_per_node && one != other;
-                }
-            }
-        }
-        all[at].needs_other = among(cluster.selected(&Term::attracting(pod)))
-            .iter()
-            .any(|it| *it != at);
-        for rule in spread::required(pod) {
-            let selector = narrowed(&rule.label_selector, &rule.match_label_keys, &[], pod);
-            let counted = among(cluster.counted(&pod.metadata.namespace, selector.as_ref()));
-            match cluster.domains(&rule.topology_key).are_single_nodes() {
-                true => all[at].crowding.extend(counted),
-                false => all[at].shares_spread |= counted.iter().any(|it| *it != at),
-            }
-        }
-        for port in &shape.footprint.ports {
-            let takes_it = |other: &&usize| {
-                arrivals[**other]
-                    .shape
-                    .footprint
-                    .ports
-                    .iter()
-                    .any(|it| it.conflicts_with(port))
-            };
-            all[at].excluding.extend(with_ports.iter().filter(takes_it));
-        }
-    }
-    all
 }

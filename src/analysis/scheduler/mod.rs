@@ -5,6 +5,7 @@
 //! under `pkg/scheduler/framework/plugins/`, unless their path starts with `pkg/`.
 
 mod affinity;
+mod arrival;
 mod bounds;
 mod budgets;
 mod cache;
@@ -32,7 +33,8 @@ mod unchecked;
 mod volumes;
 
 pub use self::affinity::companions;
-pub use self::bounds::{Arrival, Bounds};
+pub use self::arrival::Arrival;
+pub use self::bounds::Bounds;
 pub use self::budgets::Budgets;
 pub use self::cluster::{Cluster, Fate};
 pub use self::filter::{PodFilter, blocker};

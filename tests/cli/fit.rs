@@ -2,6 +2,7 @@
 
 mod admission;
 mod manifests;
+mod verdicts;
 
 use insta::assert_snapshot;
 use serde_json::{Value, json};
